@@ -1,0 +1,1 @@
+"""Evaluators: they return plain values and know no logger."""

@@ -1,0 +1,1 @@
+"""Planning, policies and the one rollout path."""

@@ -1,0 +1,1 @@
+"""The `glamor` command: one file per subcommand."""

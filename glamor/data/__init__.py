@@ -1,0 +1,1 @@
+"""Trajectories, goals, labels and the buffer: plain numpy values."""

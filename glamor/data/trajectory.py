@@ -1,0 +1,69 @@
+"""One episode, and how its frames are stacked.
+
+Shapes, here and everywhere: B batch, T time, K tokens, N plans, A actions, S stack, L labels.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+Labels: TypeAlias = dict[str, float]
+
+NO_ACTIONS = np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """An observation with the labels, and perhaps the rendered picture, of that same instant."""
+
+    frame: Array
+    labels: Labels = field(default_factory=dict)
+    picture: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Trajectory:
+    """T actions and the T + 1 observations around them."""
+
+    frames: Array
+    actions: Array
+    rewards: Array
+    labels: dict[str, Array]  # T + 1 values for each name
+    terminated: bool = False
+    # Planned and never played because the episode terminated first.
+    unplayed: Array = field(default_factory=NO_ACTIONS.copy)
+    reset_seed: int = 0
+    goal: Goal | None = None
+    plans: dict[int, Array] = field(default_factory=dict)  # by the step at which each was made
+    pictures: dict[int, Array] = field(default_factory=dict)  # by step, where it was filmed
+
+    def __post_init__(self) -> None:
+        per_frame = {len(self.frames), *(len(values) for values in self.labels.values())}
+        if per_frame != {len(self) + 1} or len(self.rewards) != len(self):
+            raise ValueError("T actions need T rewards, and T + 1 frames and values of each label")
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def as_goal(self, step: int) -> Goal:
+        labels = {name: float(values[step]) for name, values in self.labels.items()}
+        return Goal(self.frames[step].copy(), labels, self.pictures.get(step))
+
+    def remaining_plan(self, step: int) -> Array:
+        """What the policy still meant to do at `step`."""
+        made = max(made for made in self.plans if made <= step)
+        return self.plans[made][step - made :]
+
+
+def stack_steps(step: ArrayLike, stack: int) -> Array:
+    """The S steps that make the state at `step`; the first frame stands in for earlier ones."""
+    steps: Array = np.maximum(np.asarray(step)[..., None] + np.arange(1 - stack, 1), 0)
+    return steps
+
+
+def latest_state(frames: list[Array], stack: int) -> Array:
+    """The state [S, ...] at the newest of an episode's frames."""
+    return np.stack([frames[step] for step in stack_steps(len(frames) - 1, stack)])

@@ -1,0 +1,25 @@
+"""The failures that the command line reports in one line."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BadInput(ValueError):
+    """Something the user gave cannot be used. The message names the cause and the fix."""
+
+
+class RunFailed(RuntimeError):
+    """A run cannot go on. Its last checkpoint is whole."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> BadInput:
+    """The error for a misspelt name: it offers the nearest known name, or else all of them."""
+    names = list(known)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    fix = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return BadInput(f"unknown {what} {name!r}; {fix}")
+
+
+def describe(error: BaseException) -> str:
+    """An exception's type and message on one line."""
+    return " ".join(f"{type(error).__name__}: {error}".split())

@@ -1,0 +1,1 @@
+"""The inverse model, its action prior and their encoders."""

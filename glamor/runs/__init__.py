@@ -1,0 +1,1 @@
+"""The run folder: records, checkpoints, snapshots and the sinks that fill it."""

@@ -1,0 +1,62 @@
+"""Files that are either whole or absent, and the one container for arrays."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import zstandard
+
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput
+
+PARTIAL_SUFFIX = ".partial"
+_NOTES = "notes.json"
+
+
+class Damaged(BadInput):
+    """A stored file is missing, cut short or fails its checksum."""
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Write `content` so that a kill, a power cut or a full disk leaves the old file whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+    directory = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(directory)
+    finally:
+        os.close(directory)
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Array], notes: Any = None) -> None:
+    """Store arrays and JSON notes as safetensors inside one checksummed Zstandard frame."""
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    tensors[_NOTES] = np.frombuffer(json.dumps(notes).encode(), np.uint8)
+    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    write_atomically(path, compressor.compress(safetensors.numpy.save(tensors)))
+
+
+def read_arrays(path: Path) -> tuple[dict[str, Array], Any]:
+    """The arrays and notes that `write_arrays` stored."""
+    try:
+        arrays = safetensors.numpy.load(zstandard.decompress(path.read_bytes()))
+        return arrays, json.loads(arrays.pop(_NOTES).tobytes())
+    except FileNotFoundError:
+        raise Damaged(f"{path} is missing") from None
+    except (zstandard.ZstdError, safetensors.SafetensorError, KeyError, MemoryError) as error:
+        raise Damaged(f"{path} is damaged or was not written by glamor ({error})") from None

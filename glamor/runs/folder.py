@@ -1,0 +1,106 @@
+"""The run folder: where each thing lies, who owns it, and which format it has."""
+
+import json
+import secrets
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+import tomli_w
+
+from glamor.errors import BadInput
+from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
+
+FORMAT = 1
+_IDENTITY = "run.json"
+_LOCK = ".lock"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise BadInput(f"{path} is not valid UTF-8 TOML: {error}") from None
+
+
+class RunFolder:
+    """Holds no absolute path in any file, so a folder can be moved or copied."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.config_file = self.path / "config.toml"
+        self.metrics_file = self.path / "metrics.jsonl"
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        """An existing run, in a format that this release reads."""
+        folder = cls(path)
+        if not folder.holds_run():
+            raise BadInput(f"{path} is not a run folder; give the one that `glamor train` printed")
+        if (found := folder._identity()["format"]) > FORMAT:
+            raise BadInput(f"{path} has format {found}, newer than {FORMAT}; upgrade glamor")
+        return folder
+
+    def holds_run(self) -> bool:
+        return (self.path / _IDENTITY).is_file()
+
+    @property
+    def id(self) -> str:
+        """Drawn once, when the run is created; also its id on W&B."""
+        return str(self._identity()["id"])
+
+    def _identity(self) -> dict[str, Any]:
+        path = self.path / _IDENTITY
+        try:
+            identity = json.loads(path.read_bytes())
+            return {"format": int(identity["format"]), "id": identity.get("id")}
+        except (ValueError, KeyError, TypeError):
+            raise Damaged(f"{path} is damaged; restore it from a copy") from None
+
+    @contextmanager
+    def own(self) -> Iterator[Self]:
+        """Create the run if it is new, and keep other processes from writing to it."""
+        if not self.holds_run() and self._is_in_use():
+            raise BadInput(f"{self.path} exists and is not a run; choose a new or empty folder")
+        lock = filelock.FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise BadInput(f"{self.path} is in use by another process; stop that first") from None
+        except OSError as error:
+            raise BadInput(f"cannot write to {self.path}: {error.strerror}") from None
+        try:
+            if not self.holds_run():
+                identity = {"format": FORMAT, "id": secrets.token_hex(6)}
+                write_atomically(self.path / _IDENTITY, json.dumps(identity).encode())
+            for leftover in list(self.path.rglob(f".*{PARTIAL_SUFFIX}")):
+                leftover.unlink()
+            yield self.open(self.path)
+        finally:
+            lock.release()
+
+    def _is_in_use(self) -> bool:
+        names = (entry.name for entry in self.path.glob("*"))
+        return self.path.is_file() or any(not name.startswith(".") for name in names)
+
+    def read_config(self) -> dict[str, Any]:
+        return read_toml(self.config_file)
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        write_atomically(self.config_file, tomli_w.dumps(config, multiline_strings=True).encode())
+
+    def rows(self, start: int = 0) -> list[dict[str, Any]]:
+        """The rows of metrics.jsonl from number `start` on, less a last one that is cut short."""
+        lines = self.metrics_file.read_bytes().split(b"\n") if self.metrics_file.exists() else []
+        rows = []
+        for number, line in enumerate(lines[start:-1], start + 1):
+            try:
+                rows.append(json.loads(line))
+            except ValueError:
+                raise Damaged(f"line {number} of {self.metrics_file} is not JSON; mend it") from None
+        return rows
