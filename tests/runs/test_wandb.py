@@ -1,0 +1,388 @@
+"""The real wandb client, against a stand-in on the loopback interface."""
+
+import argparse
+import io
+import json
+import math
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+import av
+import numpy as np
+import psutil
+import pytest
+
+from glamor.cli import sync as sync_command
+from glamor.errors import BadInput, RunFailed
+from glamor.runs import wandb_sink
+from glamor.runs.folder import RunFolder
+from glamor.runs.wandb_sink import WandbConfig, WandbSink
+from glamor.stopping import Stopped, stop_on_signals
+from tests.wandb_stand_in import StandIn, read_offline, safe_environment
+
+FRAMES = 3
+
+
+@pytest.fixture(autouse=True)
+def logged_out(tmp_path, monkeypatch):
+    for name, value in safe_environment(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(wandb_sink, "PATIENCE", 8.0)
+
+
+@pytest.fixture
+def server(logged_out, tmp_path, monkeypatch):
+    with StandIn() as stand_in:
+        for name, value in safe_environment(tmp_path, stand_in).items():
+            monkeypatch.setenv(name, value)
+        yield stand_in
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return make_run(tmp_path / "first")
+
+
+@pytest.fixture
+def said():
+    return []
+
+
+def make_run(path, **config):
+    with RunFolder(path).own() as folder:
+        folder.write_config({"steps": 100, "env": {"id": "maze"}, **config})
+    return folder
+
+
+def log(folder, env_steps, sink=None, **values):
+    row = {"env_steps": env_steps, "loss": 1 / env_steps, **values}
+    with folder.metrics_file.open("a") as file:
+        file.write(json.dumps(row) + "\n")
+    if sink:
+        sink.write(row)
+
+
+def video(folder, shade):
+    name = f"videos/{shade}.mp4"
+    (folder.path / "videos").mkdir(exist_ok=True)
+    with av.open(folder.path / name, "w") as container:
+        stream = container.add_stream("libx264", rate=10, width=16, height=16)
+        for _ in range(FRAMES):
+            frame = av.VideoFrame.from_ndarray(np.full((16, 16, 3), shade, np.uint8))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return {"video": name}
+
+
+def snapshot(folder, step):
+    name = f"snapshots/{step:09}.safetensors"
+    (folder.path / "snapshots").mkdir(exist_ok=True)
+    (folder.path / name).write_bytes(f"weights {step}".encode())
+    return {"weights": name}
+
+
+def shades(copy, key="eval/video"):
+    """The grey level of each video, decoded from the file that its row names."""
+    found = []
+    for row in copy.rows:
+        if key in row:
+            with av.open(io.BytesIO(copy.files[row[key]["path"]])) as container:
+                frames = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+            assert len(frames) == FRAMES
+            found.append(round(np.mean(frames), -1))
+    return found
+
+
+def steps(copy):
+    return [row["env_steps"] for row in copy.rows]
+
+
+def snapshots(copy):
+    return [content for name, content in sorted(copy.files.items()) if "snapshots" in name]
+
+
+def sync(*paths):
+    parser = argparse.ArgumentParser()
+    sync_command.add_arguments(parser)
+    sync_command.run(parser.parse_args([str(path) for path in paths]))
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def wait_for_steps(server, folder, expected):
+    wait_for(lambda: folder.id in server.runs and steps(server.runs[folder.id]) == expected)
+
+
+def uploading_processes(parent=None):
+    processes = psutil.Process(parent).children(recursive=True)
+    assert "wandb-core" in [process.name() for process in processes]
+    return processes
+
+
+def are_gone(processes):
+    def is_gone(process):
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    return all(map(is_gone, processes))
+
+
+def test_the_sink_imports_neither_wandb_nor_torch():
+    code = "import sys, glamor.runs.wandb_sink; print({'wandb', 'torch'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_logged_out_a_resumed_run_has_one_whole_offline_copy(folder, said, capfd, tmp_path):
+    with WandbSink(folder, WandbConfig(), said.append) as sink:
+        log(folder, 10, sink, **{"eval/video": video(folder, 50)})
+    [line] = said
+    assert str(folder.path / "wandb") in line
+    assert f"glamor sync {folder.path}" in line
+
+    shutil.copytree(folder.path, tmp_path / "moved")
+    shutil.rmtree(folder.path)
+    folder = RunFolder(tmp_path / "moved")
+    with WandbSink(folder, WandbConfig(), said.append) as sink:
+        log(folder, 20, sink, loss=None, error="it broke", episodes={"records": "episodes/a.jsonl"})
+        log(folder, 40, sink, **{"eval/video": video(folder, 200)})
+
+    copy = read_offline(folder.path)
+    assert steps(copy) == [10, 20, 40]
+    assert copy.x_axis == {"*": "env_steps"}
+    assert copy.config == folder.read_config()
+    assert copy.rows[0]["loss"] == 0.1
+    assert math.isnan(copy.rows[1]["loss"])
+    assert copy.rows[1]["error"] == "it broke"
+    assert not any(key.startswith("episodes") for key in copy.rows[1])
+    assert shades(copy) == [50, 200]
+    assert capfd.readouterr() == ("", "")
+
+
+def test_thinned_snapshots_leave_the_disk(folder, said):
+    with WandbSink(folder, WandbConfig(mode="offline"), said.append) as sink:
+        old = snapshot(folder, 10)
+        log(folder, 10, sink, weights=old)
+        wait_for(lambda: list(folder.path.glob("wandb/**/*.safetensors")))
+        (folder.path / old["weights"]).unlink()
+        log(folder, 20, sink, weights=snapshot(folder, 20))
+    assert len({path.stat().st_ino for path in folder.path.rglob("*.safetensors")}) == 1
+
+
+@pytest.mark.parametrize("mode", ["offline", "disabled"])
+def test_auto_obeys_wandb_mode(server, folder, said, monkeypatch, mode):
+    monkeypatch.setenv("WANDB_MODE", mode)
+    with WandbSink(folder, WandbConfig(), said.append) as sink:
+        log(folder, 10, sink)
+    [line] = said
+    assert mode in line
+    assert not server.runs
+    assert (folder.path / "wandb").exists() == (mode == "offline")
+
+
+def test_logged_in_a_resume_continues_the_same_run(server, folder, said, capfd):
+    config = WandbConfig(project="mazes")
+    with WandbSink(folder, config, said.append) as sink:
+        log(folder, 10, sink, weights=snapshot(folder, 10), **{"eval/video": video(folder, 50)})
+        wait_for_steps(server, folder, [10])
+        processes = uploading_processes()
+    wait_for(lambda: are_gone(processes), seconds=0.5)
+    assert said == [f"W&B: {server.url}/tester/mazes/runs/{folder.id}"]
+
+    log(folder, 20)  # as if killed before it was sent
+    folder.write_config({**folder.read_config(), "steps": 200})
+    with WandbSink(folder, config, said.append) as sink:
+        log(folder, 30, sink, **{"eval/video": video(folder, 200)})
+
+    [copy] = server.runs.values()
+    assert steps(copy) == [10, 20, 30]
+    assert (copy.name, copy.exit_code) == ("first", 0)
+    assert copy.config == {"steps": 200, "env": {"id": "maze"}}
+    assert copy.x_axis == {"*": "env_steps"}
+    assert shades(copy) == [50, 200]
+    assert snapshots(copy) == [b"weights 10"]
+    assert len(said) == 2
+    assert capfd.readouterr() == ("", "")
+
+
+def test_an_outage_is_reported_and_the_rest_arrives_after_it(server, folder, said, monkeypatch):
+    monkeypatch.setattr(wandb_sink, "PATIENCE", 6.0)
+    with WandbSink(folder, WandbConfig(), said.append) as sink:
+        log(folder, 10, sink)
+        wait_for_steps(server, folder, [10])
+        server.fault, before = "down", len(said)
+        log(folder, 20, sink, **{"eval/video": video(folder, 50)})
+        wait_for(lambda: len(said) > before)
+        assert f"glamor sync {folder.path}" in said[-1]
+        log(folder, 30, sink)
+        server.fault = None
+        wait_for_steps(server, folder, [10, 20, 30])
+        log(folder, 40, sink)
+    assert steps(server.runs[folder.id]) == [10, 20, 30, 40]
+    assert shades(server.runs[folder.id]) == [50]
+    assert "again" in said[-1]
+
+
+@pytest.mark.slow
+def test_a_server_that_is_down_at_the_start_gets_everything_later(server, folder, said):
+    server.fault = "down"
+    with WandbSink(folder, WandbConfig(), said.append) as sink:
+        log(folder, 10, sink)
+        wait_for(lambda: said)
+        server.fault = None
+        wait_for_steps(server, folder, [10])
+    trouble, place = said
+    assert "glamor sync" in trouble
+    assert folder.id in place
+
+
+@pytest.mark.slow
+def test_a_killed_uploader_is_replaced(server, folder, said):
+    with WandbSink(folder, WandbConfig(), said.append) as sink:
+        log(folder, 10, sink)
+        wait_for_steps(server, folder, [10])
+        processes = uploading_processes()
+        processes[0].kill()
+        log(folder, 20, sink)
+    assert steps(server.runs[folder.id]) == [10, 20]
+    assert are_gone(processes)
+
+
+@pytest.mark.parametrize(
+    ("ending", "seconds"),
+    [
+        ("exception", 3),
+        pytest.param("signal while it waits", 3.5, marks=pytest.mark.slow),
+        pytest.param("normal", 9, marks=pytest.mark.slow),
+    ],
+)
+def test_a_silent_server_delays_the_end_only_so_long(server, folder, said, ending, seconds):
+    with (
+        suppress(Stopped),
+        stop_on_signals(),
+        WandbSink(folder, WandbConfig(), said.append) as sink,
+    ):
+        wait_for(lambda: said)
+        server.fault = "silent"
+        processes = uploading_processes()
+        started = time.monotonic()
+        log(folder, 10, sink)
+        for _ in range(100_000):  # more than a pipe holds
+            sink.write({})
+        if ending == "exception":
+            raise Stopped(signal.SIGTERM)
+        if ending != "normal":
+            threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGUSR1]).start()
+    assert time.monotonic() - started < seconds
+    assert "incomplete" in said[-1]
+    assert "glamor sync" in said[-1]
+    wait_for(lambda: are_gone(processes), seconds=0.5)
+
+
+def test_nothing_outlives_a_killed_parent(server, folder):
+    code = (
+        "import sys, time; from glamor.runs.wandb_sink import *\n"
+        "with WandbSink(RunFolder(sys.argv[1]), WandbConfig(), print): time.sleep(60)"
+    )
+    command = [sys.executable, "-u", "-c", code, folder.path]
+    log(folder, 10)
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as parent:
+        try:
+            assert folder.id in parent.stdout.readline().decode()
+            server.fault = "silent"
+            processes = uploading_processes(parent.pid)
+        finally:
+            parent.kill()
+    wait_for(lambda: are_gone(processes), seconds=5)
+
+
+def test_sync_sends_only_what_the_server_lacks(server, folder, tmp_path, capsys):
+    (tmp_path / "private").write_text("not part of the run")
+    log(folder, 10, weights={"weights": "snapshots/thinned.safetensors"})
+    log(folder, 20, weights=snapshot(folder, 20), **{"eval/video": video(folder, 50)})
+    log(folder, 30, weights={"weights": "../private"}, **{"eval/video": video(folder, 200)})
+    sync(folder.path)
+    assert folder.id in capsys.readouterr().out
+
+    copy = server.runs[folder.id]
+    lost = copy.rows[2]["eval/video"]["path"]
+    del copy.files[lost]
+    server.uploads.clear()
+    sync(folder.path.rename(tmp_path / "moved"))
+
+    assert steps(copy) == [10, 20, 30]
+    assert shades(copy) == [50, 200]
+    assert snapshots(copy) == [b"weights 20"]
+    assert b"not part of the run" not in copy.files.values()
+    assert set(server.uploads) - {"config.yaml", "wandb-summary.json"} == {lost}
+
+
+def test_sync_goes_on_after_a_failure_and_obeys_the_runs_settings(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    misspelt = make_run(tmp_path / "misspelt", wandb={"projekt": "a"})
+    good = make_run(tmp_path / "good", wandb={"mode": "off", "project": "mine", "weights": False})
+    log(good, 10, weights=snapshot(good, 10))
+    with pytest.raises(BadInput, match=r"absent is not a run folder.*wandb\.projekt"):
+        sync(tmp_path / "absent", misspelt.path, good.path)
+    [copy] = server.runs.values()
+    assert (copy.project, steps(copy), snapshots(copy)) == ("mine", [10], [])
+
+
+def test_a_sync_during_online_training_doubles_nothing(server, folder, said):
+    with WandbSink(folder, WandbConfig(), said.append) as sink:
+        wait_for(lambda: said)
+        log(folder, 10, sink)
+        with pytest.raises(RunFailed, match="another process"):
+            sync(folder.path)
+    assert steps(server.runs[folder.id]) == [10]
+
+
+@pytest.mark.slow
+def test_a_run_can_be_synced_while_it_trains_offline(server, folder, said):
+    with WandbSink(folder, WandbConfig(mode="offline"), said.append) as sink:
+        wait_for(lambda: said)
+        log(folder, 10, sink)
+        sync(folder.path)
+        log(folder, 20, sink)
+    assert steps(server.runs[folder.id]) == [10]
+    sync(folder.path)
+    assert steps(server.runs[folder.id]) == steps(read_offline(folder.path)) == [10, 20]
+
+
+def test_sync_fails_in_one_line_when_logged_out_or_unreachable(folder, monkeypatch):
+    with pytest.raises(RunFailed, match=r"^[^\n]*not logged in; run `wandb login`[^\n]*$"):
+        sync(folder.path)
+    monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+    monkeypatch.setattr(wandb_sink, "PATIENCE", 12.0)
+    with pytest.raises(RunFailed, match=r"^[^\n]*no answer from http://127\.0\.0\.1:1;[^\n]*$"):
+        sync(folder.path)
+
+
+def test_sync_with_a_wrong_key_says_to_log_in_again(server, folder):
+    server.fault = "wrong key"
+    with pytest.raises(RunFailed, match="wandb login --relogin"):
+        sync(folder.path)
+
+
+@pytest.mark.slow
+def test_sync_fails_when_the_server_refuses_a_file(server, folder):
+    log(folder, 10, weights=snapshot(folder, 10))
+    server.fault = "no files"
+    with pytest.raises(RunFailed, match=r"did not take 000000010\.safetensors"):
+        sync(folder.path)
+    server.fault = None
+    sync(folder.path)
+    assert snapshots(server.runs[folder.id]) == [b"weights 10"]
+    assert steps(server.runs[folder.id]) == [10]
