@@ -12,11 +12,12 @@ class RunFailed(RuntimeError):
     """A run cannot go on. Its last checkpoint is whole."""
 
 
-def unknown(what: str, name: str, known: Iterable[str]) -> BadInput:
+def unknown(what: str, name: str, known: Iterable[str], otherwise: str = "") -> BadInput:
     """The error for a misspelt name: it offers the nearest known name, or else all of them."""
     names = list(known)
     nearest = difflib.get_close_matches(name, names, n=1)
-    fix = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    otherwise = otherwise or f"choose from {', '.join(names)}"
+    fix = f"did you mean {nearest[0]!r}?" if nearest else otherwise
     return BadInput(f"unknown {what} {name!r}; {fix}")
 
 

@@ -42,7 +42,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         os.close(directory)
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Array], notes: Any = None) -> None:
+def write_arrays(path: Path, arrays: Mapping[str, Array], notes: Mapping[str, Any]) -> None:
     """Store arrays and JSON notes as safetensors inside one checksummed Zstandard frame."""
     # safetensors writes an array's memory as it lies, whatever its strides.
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
@@ -51,12 +51,12 @@ def write_arrays(path: Path, arrays: Mapping[str, Array], notes: Any = None) -> 
     write_atomically(path, compressor.compress(safetensors.numpy.save(tensors)))
 
 
-def read_arrays(path: Path) -> tuple[dict[str, Array], Any]:
+def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
     """The arrays and notes that `write_arrays` stored."""
     try:
         arrays = safetensors.numpy.load(zstandard.decompress(path.read_bytes()))
         return arrays, json.loads(arrays.pop(_NOTES).tobytes())
-    except FileNotFoundError:
-        raise Damaged(f"{path} is missing") from None
+    except (FileNotFoundError, IsADirectoryError):
+        raise Damaged(f"there is no file {path}") from None
     except (zstandard.ZstdError, safetensors.SafetensorError, KeyError, MemoryError) as error:
         raise Damaged(f"{path} is damaged or was not written by glamor ({error})") from None

@@ -35,6 +35,8 @@ class RunFolder:
         self.path = Path(path)
         self.config_file = self.path / "config.toml"
         self.metrics_file = self.path / "metrics.jsonl"
+        self.goal_directory = self.path / "goals"
+        self.snapshot_directory = self.path / "snapshots"
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -102,5 +104,16 @@ class RunFolder:
             try:
                 rows.append(json.loads(line))
             except ValueError:
-                raise Damaged(f"line {number} of {self.metrics_file} is not JSON; mend it") from None
+                raise Damaged(
+                    f"line {number} of {self.metrics_file} is not JSON; mend it"
+                ) from None
         return rows
+
+    def recorded_steps(self) -> int:
+        """The `env_steps` of the last row, or −1 before the first."""
+        return max((int(row["env_steps"]) for row in self.rows()), default=-1)
+
+    def snapshots(self) -> dict[int, Path]:
+        """Snapshot files by their step, oldest first."""
+        paths = self.snapshot_directory.glob("*.safetensors")
+        return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))

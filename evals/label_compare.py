@@ -1,0 +1,91 @@
+"""Scoring: do an episode's last labels match its goal's?"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist, fmean
+from typing import Any
+
+from glamor.data.labels import Comparison
+from glamor.data.results import Records, Result
+from glamor.data.trajectory import Trajectory
+from glamor.evals.trial import Trial
+
+
+@dataclass(frozen=True)
+class LabelCompareEval:
+    """Scores `trial`, and beside it `floors`: policies that do not learn, and so play only once."""
+
+    trial: Trial
+    every: int
+    floors: Sequence[Trial] = ()
+
+    def evaluate(self, env_steps: int) -> dict[str, Result]:
+        rollouts, tolerances = self.trial.rollouts(env_steps), self.trial.tolerances
+        records = [
+            _record(n, each, Comparison(each, tolerances)) for n, each in enumerate(rollouts)
+        ]
+        return {
+            **_scores(self.trial, rollouts),
+            self.trial.key("records"): Records(records),
+            **self._floor_scores,
+        }
+
+    @cached_property
+    def _floor_scores(self) -> dict[str, float]:
+        scores: dict[str, float] = {}
+        for floor in self.floors:
+            scores |= _scores(floor, floor.rollouts(0))
+            floor.forget()
+        return scores
+
+
+def wilson_interval(successes: int, count: int) -> tuple[float, float]:
+    """The 95% interval of a success rate; unlike the normal one, it holds near 0 and 1."""
+    z = NormalDist().inv_cdf(0.975)
+    centre = (successes + z**2 / 2) / (count + z**2)
+    margin = z * math.sqrt(successes * (count - successes) / count + z**2 / 4) / (count + z**2)
+    return max(centre - margin, 0.0), min(centre + margin, 1.0)
+
+
+def _scores(trial: Trial, rollouts: list[Trajectory]) -> dict[str, float]:
+    results = [Comparison(each, trial.tolerances) for each in rollouts]
+    low, high = wilson_interval(sum(each.achieved for each in results), len(results))
+    scores = {
+        "total_achieved": fmean(each.achieved for each in results),
+        "total_achieved_low": low,
+        "total_achieved_high": high,
+        "ever_achieved": fmean(each.ever_achieved for each in results),
+        "episodes": len(results),
+        "episode_length": fmean(len(each) for each in rollouts),
+        "avg_diff": fmean(diff for each in results for diff in each.diffs.values()),
+    }
+    if pairs := _position_pairs(trial.tolerances):
+        distances = (math.hypot(each.diffs[x], each.diffs[y]) for each in results for x, y in pairs)
+        scores["avg_pos_diff"] = fmean(distances)
+    for name in trial.tolerances:
+        scores[f"achieved_{name}"] = fmean(each.within[name] for each in results)
+        scores[f"diff_{name}"] = fmean(each.diffs[name] for each in results)
+    return {trial.key(metric): value for metric, value in scores.items()}
+
+
+def _position_pairs(labels: Iterable[str]) -> list[tuple[str, str]]:
+    """Such as (x, y) and (ball_x, ball_y)."""
+    names = list(labels)
+    xs = [name for name in names if name == "x" or name.endswith("_x")]
+    return [(x, y) for x in xs if (y := f"{x[:-1]}y") in names]
+
+
+def _record(number: int, rollout: Trajectory, result: Comparison) -> dict[str, Any]:
+    return {
+        "episode": number,
+        "achieved": result.achieved,
+        "ever_achieved": result.ever_achieved,
+        "terminated": rollout.terminated,
+        "goal_labels": result.goal.labels,
+        "final_labels": rollout.as_goal(len(rollout)).labels,
+        "diffs": result.diffs,
+        "reset_seed": rollout.reset_seed,
+        "actions": rollout.actions.tolist(),
+    }

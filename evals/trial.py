@@ -1,0 +1,62 @@
+"""A policy on a goal set: the rollouts that evaluators share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.data.labels import check_label_names
+from glamor.data.trajectory import Goal, Labels, Trajectory
+from glamor.interfaces import Policy
+
+
+class Trial:
+    """Every evaluation plays the same episodes, so scores differ only as the policy does."""
+
+    def __init__(
+        self,
+        name: str,
+        sampler: TrajectorySampler,
+        policy: Policy,
+        goals: Sequence[Goal],
+        tolerances: Labels,
+        episodes_per_goal: int = 1,
+        seed: int = 0,
+    ) -> None:
+        """`name` is `<policy>_<goals>`; `tolerances` names the labels that are scored."""
+        check_label_names(tolerances, goals[0].labels)
+        self.name = name
+        self.sampler = sampler
+        self.policy = policy
+        self.goals = list(goals) * episodes_per_goal
+        self.tolerances = tolerances
+        self.seed = seed
+        self._filmed: set[int] = set()
+        self._latest: dict[int, list[Trajectory]] = {}
+
+    def film(self, count: int) -> list[int]:
+        """Have `count` episodes rendered from now on, spread over the goals. Gives their numbers."""
+        count = min(count, len(self.goals))
+        numbers = np.linspace(0, len(self.goals) - 1, count).round().astype(int).tolist()
+        self._filmed.update(numbers)
+        self._latest.clear()
+        return [int(number) for number in numbers]
+
+    def rollouts(self, env_steps: int) -> list[Trajectory]:
+        """The episodes of the evaluation at `env_steps`, played when they are first asked for."""
+        if env_steps not in self._latest:
+            self._latest.clear()
+            whole, none = range(self.sampler.spaces.horizon + 1), range(0)
+            episodes = [
+                Episode(self.seed, "evaluation", n, goal, film=whole if n in self._filmed else none)
+                for n, goal in enumerate(self.goals)
+            ]
+            self._latest[env_steps] = list(self.sampler.sample(self.policy, episodes))
+        return self._latest[env_steps]
+
+    def forget(self) -> None:
+        """Free the rollouts' memory."""
+        self._latest.clear()
+
+    def key(self, metric: str) -> str:
+        return f"eval/{self.name}/{metric}"

@@ -1,0 +1,81 @@
+"""Every setting of a run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from glamor.acting.config import PlannerConfig
+from glamor.data.config import BufferConfig
+from glamor.envs.config import EnvConfig, GridConfig
+from glamor.evals.config import EvaluatorConfig
+from glamor.models.config import ModelConfig
+from glamor.runs.wandb_sink import WandbConfig
+from glamor.settings import Settings, setting
+from glamor.training.config import CollectionConfig, LoopConfig, OptimiserConfig
+
+# These may differ between launches of one run. All others decide what is learned or scored.
+FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
+
+
+@dataclass(frozen=True)
+class GoalsConfig(Settings):
+    kind: Literal["listed", "terminal", "diverse"] = setting(
+        "listed", "The environment's own list, or ends of random rollouts: any, or spread out."
+    )
+    train: int = setting(300, "Training goals to generate.", ge=1, le=100_000)
+    test: int = setting(128, "Evaluation goals to generate, from other rollouts.", ge=1, le=100_000)
+    labels: tuple[str, ...] = setting((), "The labels that are scored; by default all.")
+    tolerances: dict[str, float] = setting(
+        {}, "Per label, in place of the environment's own or the measured one."
+    )
+    seed: int = setting(0, "Seed of goals, tolerances and evaluation episodes.", ge=0, lt=2**63)
+
+    def __post_init__(self) -> None:
+        for name, tolerance in self.tolerances.items():
+            if tolerance <= 0:
+                raise ValueError(f"the tolerance of {name} must be greater than 0")
+
+
+@dataclass(frozen=True)
+class EvaluationConfig(Settings):
+    planner: PlannerConfig = setting(PlannerConfig(), "The planner that is evaluated and saved.")
+    replan_every: int = setting(1, "Steps between the closed loop's plans.", ge=1)
+    episodes_per_goal: int = setting(
+        1, "More than one helps in a world of chance.", ge=1, le=10_000
+    )
+
+
+@dataclass(frozen=True)
+class LoggingConfig(Settings):
+    every: int = setting(1000, "Steps between rows of metrics.jsonl.", ge=1)
+    snapshot_every: int = setting(10_000, "Steps between weight snapshots.", ge=1)
+    keep_snapshots: int = setting(20, "Beyond this many, snapshots are thinned evenly.", ge=2)
+    checkpoint_seconds: float = setting(60.0, "Seconds between checkpoints.", gt=0)
+
+
+@dataclass(frozen=True)
+class MachineConfig(Settings):
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
+    precision: Literal["auto", "bf16", "fp32"] = setting("auto", "Settled at the first launch.")
+    threads: int = setting(0, "Torch threads; 0 settles it at the first launch.", ge=0, le=1024)
+    workers: int = setting(-1, "Environment processes; 0 for none, -1 to choose.", ge=-1, le=1024)
+
+
+@dataclass(frozen=True)
+class Config(Settings):
+    preset: str = setting("", "The preset that the run started from.")
+    seed: int = setting(0, "Seed of the weights, the episodes and the updates.", ge=0, lt=2**63)
+    steps: int = setting(10_000, "Environment steps to train for.", ge=1, lt=2**63)
+    env: EnvConfig = setting(GridConfig(), "The environment.")
+    goals: GoalsConfig = setting(GoalsConfig(), "Goal sets and what counts as reaching one.")
+    model: ModelConfig = setting(ModelConfig(), "The inverse model and its action prior.")
+    collection: CollectionConfig = setting(CollectionConfig(), "How episodes are collected.")
+    buffer: BufferConfig = setting(BufferConfig(), "What is kept and sampled.")
+    loop: LoopConfig = setting(LoopConfig(), "How often the model is updated.")
+    optimiser: OptimiserConfig = setting(OptimiserConfig(), "How the model is updated.")
+    evaluation: EvaluationConfig = setting(EvaluationConfig(), "How the agent acts when scored.")
+    evaluators: dict[str, EvaluatorConfig] = setting({}, "Evaluators, by a name of your choice.")
+    logging: LoggingConfig = setting(
+        LoggingConfig(), "What is written to the run folder, and when."
+    )
+    wandb: WandbConfig = setting(WandbConfig(), "The copy on Weights & Biases.")
+    machine: MachineConfig = setting(MachineConfig(), "What the run computes on.")

@@ -1,0 +1,114 @@
+"""Configs as nested tables: laying flags and files over them, and checking the result."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from glamor.errors import BadInput, unknown
+from glamor.experiments.config import Config
+
+Table: TypeAlias = dict[str, Any]
+
+_ADAPTER = TypeAdapter(Config)
+
+
+def as_table(config: Config) -> Table:
+    table: Table = _ADAPTER.dump_python(config, mode="json")
+    return table
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Dotted keys with their values."""
+    for key, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
+    """The old and the new value under each dotted key where they differ."""
+    before, after = dict(flatten(as_table(old))), dict(flatten(as_table(new)))
+    pairs = {key: (before.get(key), after.get(key)) for key in before | after}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1] and {} not in pair}
+
+
+def with_table(base: Config, changes: Table, source: object = None) -> Config:
+    """`base` with `changes` laid over it. An error names `source`, if there is one."""
+    table = _merged(_without_replaced(base, changes), changes)
+    try:
+        return _ADAPTER.validate_python(table)
+    except ValidationError as error:
+        message = _explain(error.errors()[0], table, known=dict(flatten(as_table(base))))
+        raise BadInput(f"{source}: {message}" if source else message) from None
+
+
+def with_flags(base: Config, flags: Mapping[str, str | None]) -> Config:
+    """`base` with flags such as {"env.id": "pong"} laid over it."""
+    current = dict(flatten(as_table(base)))
+    changes: Table = {}
+    for key, text in flags.items():
+        change = _flag_value(text, current.get(key))
+        for part in reversed(key.split(".")):
+            change = {part: change}
+        changes = _merged(changes, change)
+    return with_table(base, changes)
+
+
+def _flag_value(text: str | None, current: Any) -> Any:
+    if text is not None and isinstance(current, list):
+        return [item.strip() for item in text.split(",") if item.strip()]
+    if not isinstance(current, str):
+        with suppress(ValueError):
+            return tomllib.loads(f"value = {text}")["value"]  # reads 1e6 and 200_000 too
+    return text
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not isinstance(base, dict) or not isinstance(changes, dict):
+        return changes
+    return base | {key: _merged(base.get(key), each) for key, each in changes.items()}
+
+
+def _without_replaced(base: Config, changes: Table) -> Table:
+    """A table of `base`, less the environment and evaluators that `changes` give another kind."""
+    table, changed = as_table(base), dict(flatten(changes))
+    evaluators = table["evaluators"]
+    places = [(table, "env", "env"), *((evaluators, n, f"evaluators.{n}") for n in evaluators)]
+    for parent, name, key in places:
+        if changed.get(f"{key}.kind", parent[name]["kind"]) != parent[name]["kind"]:
+            del parent[name]
+    return table
+
+
+def _explain(error: ErrorDetails, table: Table, known: Table) -> str:
+    key, value = _key(error, table), error["input"]
+    if error["type"] == "unexpected_keyword_argument":
+        key = next(flatten({key: value}))[0]
+        return str(unknown("setting", key, known, otherwise="see --help for the list"))
+    if error["type"] == "union_tag_invalid":
+        return f"{key}.kind is {value['kind']!r}; choose from {error['ctx']['expected_tags']}"
+    if error["type"] == "union_tag_not_found":
+        return f"there is no {key}; check the name, or set {key}.kind to add it"
+    if error["type"] == "value_error":
+        return f"{key}: {error['ctx']['error']}"
+    if error["type"] in ("dataclass_type", "dict_type", "model_attributes_type"):
+        example = next((each for each in known if each.startswith(f"{key}.")), f"{key}.NAME")
+        return f"{key} is a group of settings; set one of them, such as {example}"
+    if value is None:
+        return f"{key} needs a value"
+    return f"{key} is {value!r}; {error['msg'].replace('Input', 'it', 1)}"
+
+
+def _key(error: ErrorDetails, table: Any) -> str:
+    """The error's place as a dotted key, less the kinds that pydantic puts in it."""
+    parts = []
+    for part in error["loc"]:
+        if isinstance(table, dict) and part in table:
+            parts.append(str(part))
+            table = table[part]
+    return ".".join(parts)

@@ -1,0 +1,111 @@
+"""Named starting points for a run. Flags and config files change any of their settings."""
+
+from dataclasses import replace
+
+from glamor.acting.config import PlannerConfig
+from glamor.data.config import BufferConfig, SegmentLengths
+from glamor.envs.config import AtariConfig, GridConfig
+from glamor.evals.config import EvaluatorConfig, LabelsConfig, VideoConfig
+from glamor.experiments.config import (
+    Config,
+    EvaluationConfig,
+    GoalsConfig,
+    LoggingConfig,
+    MachineConfig,
+)
+from glamor.models.config import ModelConfig
+from glamor.training.config import CollectionConfig, LinearSchedule, LoopConfig, OptimiserConfig
+
+
+def _score_and_film(every: int) -> dict[str, EvaluatorConfig]:
+    return {"labels": LabelsConfig(every), "video": VideoConfig(every)}
+
+
+GRIDWORLD = Config(
+    preset="gridworld",
+    steps=8000,
+    env=GridConfig(id="open", horizon=10),
+    collection=CollectionConfig(
+        episodes_per_round=20,
+        epsilon=LinearSchedule(1.0, 0.2, 1000, 4000),
+        planner=PlannerConfig(gamma=0.9),
+    ),
+    buffer=BufferConfig(capacity=100_000),
+    loop=LoopConfig(replay_ratio=8, min_step_learn=600),
+    optimiser=OptimiserConfig(3e-3, LinearSchedule(1.0, 0.1, 4000, 8000)),
+    evaluation=EvaluationConfig(PlannerConfig(gamma=0.5)),
+    evaluators=_score_and_film(2000),
+    logging=LoggingConfig(every=400, snapshot_every=2000),
+    machine=MachineConfig(threads=1),
+)
+
+DEBUG = replace(
+    GRIDWORLD,
+    preset="debug",
+    steps=600,
+    env=GridConfig(id="open", horizon=10, pixels=True),
+    model=ModelConfig("conv", (8,), 32, False, 32, 32, 16, 32, 16),
+    loop=LoopConfig(batch_size=32, replay_ratio=2, min_step_learn=200),
+    collection=CollectionConfig(10, LinearSchedule(1.0, 0.2, 200, 600), planner=PlannerConfig(8)),
+    evaluation=EvaluationConfig(PlannerConfig(8)),
+    evaluators={"labels": LabelsConfig(400), "video": VideoConfig(400, episodes=2)},
+    logging=LoggingConfig(every=100, snapshot_every=400),
+)
+
+MAZE = Config(
+    preset="maze",
+    steps=60_000,
+    env=GridConfig(id="maze", horizon=30, pixels=True),
+    model=ModelConfig(encoder="conv", channels=(16, 32)),
+    collection=CollectionConfig(
+        episodes_per_round=20,
+        epsilon=LinearSchedule(1.0, 0.1, 3000, 20_000),
+        planner=PlannerConfig(gamma=0.9),
+    ),
+    buffer=BufferConfig(capacity=70_000, lengths=SegmentLengths(geometric_share=0.3)),
+    loop=LoopConfig(replay_ratio=8, min_step_learn=3000),
+    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.1, 40_000, 60_000)),
+    evaluation=EvaluationConfig(PlannerConfig(gamma=0.7)),
+    evaluators=_score_and_film(15_000),
+    logging=LoggingConfig(every=1200, snapshot_every=15_000),
+)
+
+ATARI = Config(
+    preset="atari",
+    steps=190_000,
+    env=AtariConfig(),
+    goals=GoalsConfig(kind="diverse", train=300, test=128),
+    model=ModelConfig(encoder="conv", features=256, context=256),
+    collection=CollectionConfig(epsilon=LinearSchedule(1.0, 0.1, 10_000, 120_000), hold=2),
+    buffer=BufferConfig(lengths=SegmentLengths(geometric_share=0.7)),
+    loop=LoopConfig(replay_ratio=4, min_step_learn=10_000),
+    optimiser=OptimiserConfig(1e-3, LinearSchedule(1.0, 0.05, 120_000, 190_000)),
+    evaluators=_score_and_film(50_000),
+    logging=LoggingConfig(every=3200, snapshot_every=50_000),
+)
+
+_PAPER_PLANNER = PlannerConfig(samples=200, gamma=0.99)
+ATARI_PAPER = Config(
+    preset="atari-paper",
+    steps=1_000_000,
+    env=AtariConfig(),
+    goals=GoalsConfig(kind="diverse", train=1000, test=128),
+    model=ModelConfig(
+        encoder="impala",
+        channels=(16, 32, 32),
+        features=512,
+        context=512,
+        step_context=512,
+        inverse_units=64,
+    ),
+    collection=CollectionConfig(
+        epsilon=LinearSchedule(1.0, 0.1, 0, 300_000), planner=_PAPER_PLANNER
+    ),
+    loop=LoopConfig(batch_size=200, replay_ratio=4, min_step_learn=50_000),
+    optimiser=OptimiserConfig(learning_rate=5e-4),
+    evaluation=EvaluationConfig(_PAPER_PLANNER),
+    evaluators=_score_and_film(100_000),
+    logging=LoggingConfig(every=1600, snapshot_every=100_000),
+)
+
+PRESETS = {each.preset: each for each in (DEBUG, GRIDWORLD, MAZE, ATARI, ATARI_PAPER)}

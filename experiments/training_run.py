@@ -1,0 +1,68 @@
+"""One launch of a run: check the settings, take the folder, wire the parts, and train."""
+
+import shlex
+from contextlib import ExitStack
+from dataclasses import replace
+
+from glamor.data.buffer import FrameBuffer
+from glamor.experiments.config import Config
+from glamor.experiments.identity import continuing
+from glamor.experiments.machine import check_buffer_fits, settle
+from glamor.experiments.overrides import as_table
+from glamor.experiments.parts import make_evaluators, make_sampler, make_source
+from glamor.experiments.task import make_task, probe_env, task_in
+from glamor.interfaces import Sink
+from glamor.models.glamor_model import GlamorModel
+from glamor.runs.checkpoints import Checkpoints
+from glamor.runs.file_sink import FileSink
+from glamor.runs.folder import RunFolder
+from glamor.runs.snapshots import WeightSnapshots
+from glamor.runs.terminal import TerminalSink, say
+from glamor.runs.wandb_sink import WandbSink
+from glamor.stopping import interruptible
+from glamor.training.learner import GlamorLearner
+from glamor.training.loop import BatchTrainGLAMOR
+from glamor.training.reporter import Reporter
+
+
+def train_in(folder: RunFolder, config: Config) -> None:
+    # Everything that can refuse a setting comes before anything is written.
+    probe = probe_env(config)
+    check_buffer_fits(probe.spaces, config.buffer.capacity)
+    buffer = FrameBuffer(probe.spaces, config.buffer)
+    machine, compute = settle(config.machine)
+    config = replace(config, machine=machine)
+    model = GlamorModel(probe.spaces, config.model, config.seed)
+    learner = GlamorLearner(model, config.optimiser, compute)
+
+    with folder.own(), make_sampler(config, probe) as sampler, ExitStack() as stack:
+        folder.write_config(as_table(continuing(folder, config)))
+        say(
+            f"run {folder.path} on {compute.device}, {machine.precision}, {machine.threads} threads"
+        )
+        checkpoints = Checkpoints(folder, buffer, config.logging.checkpoint_seconds)
+        with interruptible():
+            task = task_in(folder.goal_directory, lambda: make_task(config, probe, sampler))
+            state = checkpoints.restore(say)
+
+        evaluators = make_evaluators(config, task, sampler, model, compute)
+        planner, logging = config.evaluation.planner, config.logging
+        evaluators["weight snapshots"] = WeightSnapshots(model, planner, logging.snapshot_every)
+        sinks: list[Sink] = [FileSink(folder, logging.keep_snapshots)]
+        source = make_source(config, task, sampler, model, compute)
+        reporter = Reporter(evaluators, sinks, logging.every)
+        loop = BatchTrainGLAMOR(
+            source, buffer, learner, reporter, config.loop, checkpoints, config.seed
+        )
+        if state is not None:
+            loop.load_state_dict(state)
+            say(f"resuming from step {loop.progress.env_steps:,}")
+        if config.wandb.mode != "off":
+            sinks.append(stack.enter_context(WandbSink(folder, config.wandb, say)))
+        sinks.append(stack.enter_context(TerminalSink(config.steps, loop.progress.env_steps)))
+        try:
+            loop.run(config.steps)
+        except BaseException:
+            command = shlex.join(["glamor", "resume", str(folder.path)])
+            say(f"to go on from the last checkpoint: {command}")
+            raise

@@ -1,0 +1,3 @@
+from glamor.cli.main import main
+
+raise SystemExit(main())

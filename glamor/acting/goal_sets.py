@@ -1,0 +1,93 @@
+"""Goal sets and tolerances made from random rollouts. A goal set is a list of `Goal`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from glamor.acting.policies import RandomPolicy
+from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.data.labels import label_matrix, tolerances_from_ranges
+from glamor.data.trajectory import Array, Goal, Labels
+from glamor.seeds import random_stream
+
+TOLERANCE_ROLLOUTS = 500
+ROLLOUTS_PER_GOAL = 4  # the most that are tried, so that short episodes cannot stall the search
+
+
+def measure_tolerances(sampler: TrajectorySampler, seed: int) -> Labels:
+    """A tenth of each label's range at the ends of random rollouts of random length."""
+    rng = random_stream(seed, "tolerance lengths")
+    lengths = rng.integers(1, sampler.spaces.horizon + 1, TOLERANCE_ROLLOUTS).tolist()
+    episodes = [Episode(seed, "tolerances", i, stop_after=n) for i, n in enumerate(lengths)]
+    return tolerances_from_ranges(_last_moments(sampler, episodes))
+
+
+def terminal_goals(
+    sampler: TrajectorySampler, count: int, seed: int, stream: str, pictures: bool = False
+) -> list[Goal]:
+    """Last observations of random rollouts that last the horizon."""
+    found = _find_endings(sampler, count, seed, stream)
+    return _filmed(sampler, list(found)) if pictures else list(found.values())
+
+
+def diverse_goals(
+    sampler: TrajectorySampler,
+    count: int,
+    seed: int,
+    stream: str,
+    labels: Sequence[str],
+    pictures: bool = False,
+) -> list[Goal]:
+    """Terminal goals that are spread out in `labels`, picked from twice as many."""
+    found = _find_endings(sampler, 2 * count, seed, stream)
+    episodes, goals = list(found), list(found.values())
+    kept = spread_out(label_matrix(goals, labels), count, random_stream(seed, f"{stream} spread"))
+    return _filmed(sampler, [episodes[i] for i in kept]) if pictures else [goals[i] for i in kept]
+
+
+def spread_out(points: Array, count: int, rng: np.random.Generator) -> list[int]:
+    """Indices of `count` points: each further one replaces a random member if it is lonelier."""
+    members = np.arange(count)
+    for candidate in range(count, len(points)):
+        rival = rng.integers(count)
+        others = points[np.delete(members, rival)]
+        pair = points[[candidate, members[rival]], None]
+        gaps = np.linalg.norm(others - pair, axis=2).min(axis=1, initial=np.inf)
+        if gaps[0] > gaps[1]:
+            members[rival] = candidate
+    return [int(member) for member in members]
+
+
+def _find_endings(
+    sampler: TrajectorySampler, count: int, seed: int, stream: str
+) -> dict[Episode, Goal]:
+    """Goals, each under the episode that ends on it.
+
+    Where too few rollouts last, others give a random frame from before their ending.
+    """
+    lasting: dict[Episode, Goal] = {}
+    early: dict[Episode, Goal] = {}
+    policy, tried = RandomPolicy(sampler.spaces.n_actions), 0
+    while len(lasting) < count and tried < ROLLOUTS_PER_GOAL * count:
+        episodes = [Episode(seed, stream, tried + i) for i in range(count - len(lasting))]
+        tried += len(episodes)
+        for episode, rollout in zip(episodes, sampler.sample(policy, episodes), strict=True):
+            step = len(rollout)
+            if rollout.terminated:
+                step = int(random_stream(seed, f"{stream} early", episode.number).integers(step))
+            found = early if rollout.terminated else lasting
+            found[replace(episode, stop_after=step)] = rollout.as_goal(step)
+    return dict([*lasting.items(), *early.items()][:count])
+
+
+def _filmed(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Goal]:
+    """Play the chosen episodes again, rendering only the last frame of each."""
+    steps = [episode.stop_after or 0 for episode in episodes]
+    filmed = [replace(each, film=range(n, n + 1)) for each, n in zip(episodes, steps, strict=True)]
+    return _last_moments(sampler, filmed)
+
+
+def _last_moments(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Goal]:
+    rollouts = sampler.sample(RandomPolicy(sampler.spaces.n_actions), episodes)
+    return [rollout.as_goal(len(rollout)) for rollout in rollouts]

@@ -1,0 +1,109 @@
+"""A stage spread over worker processes. Run as a module, it is one worker."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+
+import cloudpickle
+
+from glamor.acting.stage import Footage, MakeEnv, Order, Stage
+from glamor.children import start_child
+from glamor.errors import RunFailed
+
+GRACE_SECONDS = 1.0  # for a worker to close its environments
+
+
+class WorkerStage:
+    """Slot i lives in worker i mod `count`. Workers start with the first order."""
+
+    def __init__(self, make_env: MakeEnv, count: int) -> None:
+        self._make_env = make_env
+        self._count = count
+        self._workers: list[_Worker] = []
+
+    def play(self, orders: Mapping[int, Order]) -> dict[int, Footage]:
+        try:
+            while len(self._workers) < self._count:
+                self._workers.append(_Worker(self._make_env))
+            for number, worker in enumerate(self._workers):
+                worker.send({s: order for s, order in orders.items() if s % self._count == number})
+            return {s: each for worker in self._workers for s, each in worker.receive().items()}
+        except BaseException:
+            self.close()  # else the next call would read the answers to this one
+            raise
+
+    def close(self) -> None:
+        workers, self._workers = self._workers, []
+        for worker in workers:
+            worker.dismiss()
+        for worker in workers:
+            worker.wait()
+
+
+class _Worker:
+    def __init__(self, make_env: MakeEnv) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            descriptor = theirs.fileno()
+            self._process = start_child(
+                __name__, str(descriptor), pass_fds=[descriptor], env={"OMP_NUM_THREADS": "1"}
+            )
+        self._connection.send_bytes(cloudpickle.dumps(make_env))
+
+    def send(self, orders: dict[int, Order]) -> None:
+        with suppress(OSError):  # `receive` reports a dead worker
+            self._connection.send(orders)
+
+    def receive(self) -> dict[int, Footage]:
+        try:
+            answer: dict[int, Footage] | RunFailed = self._connection.recv()
+        except (EOFError, OSError):
+            raise RunFailed(f"an environment worker died with exit code {self.wait()}") from None
+        if isinstance(answer, RunFailed):
+            raise answer
+        return answer
+
+    def dismiss(self) -> None:
+        self._connection.close()
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+
+    def wait(self) -> int:
+        try:
+            return self._process.wait(2 * GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            return self._process.wait()
+
+
+def _exit_after_parent() -> None:
+    """End this worker even if its environment is stuck."""
+    os.read(sys.stdin.fileno(), 1)
+    time.sleep(GRACE_SECONDS)
+    os._exit(1)
+
+
+def _serve(connection: Connection) -> None:
+    threading.Thread(target=_exit_after_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        stage = Stage(connection.recv())
+        try:
+            while True:
+                orders = connection.recv()
+                try:
+                    connection.send(stage.play(orders))
+                except RunFailed as error:
+                    error.add_note("".join(traceback.format_exception(error.__cause__)))
+                    connection.send(error)
+        finally:
+            stage.close()
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))

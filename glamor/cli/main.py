@@ -1,0 +1,29 @@
+"""Learn to reach pictured goals by planning with an inverse dynamics model."""
+
+import sys
+from collections.abc import Sequence
+
+from glamor.cli import evaluate, resume, sync
+from glamor.errors import unknown
+from glamor.experiments import train
+from glamor.experiments.arguments import Parser, exit_code_of
+
+COMMANDS = {"train": train, "resume": resume, "eval": evaluate, "sync": sync}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return exit_code_of(lambda: _dispatch(sys.argv[1:] if argv is None else argv))
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    if not argv or argv[0] in ("-h", "--help"):
+        print(f"usage: glamor COMMAND [--help]\n\n{__doc__}\n")
+        for name, command in COMMANDS.items():
+            print(f"  {name:8}{str(command.__doc__).splitlines()[0]}")
+        return
+    if argv[0] not in COMMANDS:
+        raise unknown("command", argv[0], COMMANDS)
+    command = COMMANDS[argv[0]]
+    parser = Parser(f"glamor {argv[0]}", command.__doc__)
+    command.add_arguments(parser)
+    command.run(parser.parse(argv[1:]))

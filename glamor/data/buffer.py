@@ -1,0 +1,105 @@
+"""The frame buffer: each frame is stored once, and stacks are rebuilt on sampling."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glamor.data.config import BufferConfig
+from glamor.data.lengths import sample_lengths
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array, Trajectory, stack_steps
+from glamor.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Hindsight examples: playing `actions[:length]` from the state led to the goal."""
+
+    states: Array  # [B, S, ...]
+    goals: Array  # [B, ...]
+    actions: Array  # [B, horizon], zero past each length
+    lengths: Array  # [B]
+
+
+class FrameBuffer:
+    """The newest whole episodes that fit in `capacity` frames.
+
+    Samples depend on which episodes are held and never on where they lie in the ring, so
+    appending the same episodes to a new buffer restores this one exactly.
+    """
+
+    def __init__(self, spaces: Spaces, config: BufferConfig) -> None:
+        capacity = config.capacity
+        if capacity <= spaces.horizon:
+            raise BadInput(
+                f"a buffer of {capacity} frames cannot hold one episode; "
+                f"set buffer.capacity to at least {spaces.horizon + 1}"
+            )
+        self.spaces = spaces
+        self.capacity = capacity
+        self._lengths = config.lengths
+        self._frames = np.empty((capacity, *spaces.frame_shape), spaces.frame_dtype)
+        self.clear()
+
+    def clear(self) -> None:
+        self._oldest = 0  # ring position of the oldest frame held
+        self._actions = np.zeros(0, np.int32)  # played and unplayed, episode after episode
+        # Episode e has steps _step_edges[e]:_step_edges[e + 1], and likewise for actions.
+        self._step_edges = np.zeros(1, np.int64)
+        self._action_edges = np.zeros(1, np.int64)
+
+    def __len__(self) -> int:
+        """Steps held."""
+        return int(self._step_edges[-1])
+
+    def append(self, trajectories: Sequence[Trajectory]) -> None:
+        head = self._oldest + len(self) + len(self._step_edges) - 1
+        for trajectory in trajectories:
+            count = len(trajectory.frames)
+            self._frames[np.arange(head, head + count) % self.capacity] = trajectory.frames
+            head += count
+        actions = [np.concatenate([each.actions, each.unplayed]) for each in trajectories]
+        self._actions = np.concatenate([self._actions, *actions], dtype=np.int32)
+        self._step_edges = _extended(self._step_edges, [len(each) for each in trajectories])
+        self._action_edges = _extended(self._action_edges, [len(each) for each in actions])
+        self._forget_overwritten()
+
+    def _forget_overwritten(self) -> None:
+        frame_edges = self._step_edges + np.arange(len(self._step_edges))
+        first = np.searchsorted(frame_edges, frame_edges[-1] - self.capacity)
+        self._oldest = int(self._oldest + frame_edges[first]) % self.capacity
+        self._actions = self._actions[self._action_edges[first] :]
+        self._step_edges = self._step_edges[first:] - self._step_edges[first]
+        self._action_edges = self._action_edges[first:] - self._action_edges[first]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Segments:
+        starts = rng.integers(len(self), size=count)
+        return self.segments(starts, sample_lengths(self._lengths, rng, count, self.spaces.horizon))
+
+    def segments(self, starts: Array, lengths: Array) -> Segments:
+        """The segments that begin at the held steps `starts`, oldest first from 0.
+
+        A time limit cuts a segment short. Termination is absorbing: the segment runs on through
+        the unplayed actions and its goal is the last frame, so that dying has a cost.
+        """
+        episode = np.searchsorted(self._step_edges, starts, side="right") - 1
+        step = starts - self._step_edges[episode]
+        first_action = self._action_edges[episode] + step
+        lengths = np.minimum(lengths, self._action_edges[episode + 1] - first_action)
+        goal_step = step + np.minimum(lengths, self._step_edges[episode + 1] - starts)
+
+        offsets = np.arange(self.spaces.horizon)
+        actions = self._actions.take(first_action[:, None] + offsets, mode="clip")
+        first_frame = self._oldest + self._step_edges[episode] + episode
+        state_frames = first_frame[:, None] + stack_steps(step, self.spaces.stack)
+        return Segments(
+            states=self._frames[state_frames % self.capacity],
+            goals=self._frames[(first_frame + goal_step) % self.capacity],
+            actions=np.where(offsets < lengths[:, None], actions, 0).astype(np.int64),
+            lengths=lengths,
+        )
+
+
+def _extended(edges: Array, sizes: list[int]) -> Array:
+    return np.concatenate([edges, edges[-1] + np.cumsum(sizes, dtype=np.int64)])

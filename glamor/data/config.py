@@ -1,0 +1,24 @@
+"""The buffer's settings, apart from the buffer so that reading a config needs no numpy."""
+
+from dataclasses import dataclass
+
+from glamor.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class SegmentLengths(Settings):
+    """Steps from a segment's start to its goal: a mixture of zero, geometric and uniform."""
+
+    zero_share: float = setting(
+        0.05, "Share of segments with no action; they teach the agent to stop.", ge=0, lt=1
+    )
+    geometric_share: float = setting(
+        0.0, "Share of the others that are geometric; the rest are uniform.", ge=0, le=1
+    )
+    geometric_mean: float = setting(4.0, "Mean of the geometric lengths.", ge=1)
+
+
+@dataclass(frozen=True)
+class BufferConfig(Settings):
+    capacity: int = setting(300_000, "Frames kept; an episode of T steps has T + 1.", ge=2)
+    lengths: SegmentLengths = setting(SegmentLengths(), "Lengths of training segments.")

@@ -1,0 +1,44 @@
+"""The plain values that evaluators return and sinks write."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from tempfile import NamedTemporaryFile
+from typing import Any, Self, TypeAlias
+
+from glamor.data.trajectory import Array
+
+
+@dataclass(frozen=True)
+class Video:
+    mp4: bytes
+
+    @classmethod
+    def encode(cls, frames: Iterable[Array], fps: int = 10) -> Self:
+        """H.264 that browsers play, from RGB frames of one size with even sides."""
+        import av
+
+        # Moving the index to the front, so that playback starts at once, needs a real file.
+        with NamedTemporaryFile(suffix=".mp4") as file:
+            with av.open(file.name, "w", options={"movflags": "+faststart"}) as container:
+                stream = container.add_stream("libx264", fps, {"preset": "veryfast"})
+                stream.pix_fmt = "yuv420p"
+                for number, frame in enumerate(frames):
+                    if number == 0:
+                        stream.height, stream.width = frame.shape[:2]
+                    container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+                container.mux(stream.encode())
+            return cls(file.read())
+
+
+@dataclass(frozen=True)
+class Records:
+    rows: list[dict[str, Any]]  # JSON values
+
+
+@dataclass(frozen=True)
+class Weights:
+    arrays: dict[str, Array]
+    description: dict[str, Any]  # JSON values: what it takes to rebuild the agent
+
+
+Result: TypeAlias = float | str | Video | Records | Weights

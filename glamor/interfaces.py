@@ -1,0 +1,66 @@
+"""The seams between parts. Read it as the glossary."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+from glamor.data.buffer import Segments
+from glamor.data.progress import Progress
+from glamor.data.results import Result
+from glamor.data.situation import Chunk, Situations
+from glamor.data.trajectory import Array, Trajectory
+
+
+class Planner(Protocol):
+    def plan(self, situations: Situations) -> list[Array]:
+        """For each episode, the actions that should reach its goal; none if it is there."""
+
+
+class Policy(Protocol):
+    def act(self, situations: Situations) -> list[Chunk]:
+        """For each episode, what to play before being asked again."""
+
+
+class TrajectorySource(Protocol):
+    def collect(self, progress: Progress) -> list[Trajectory]:
+        """The next round of episodes. It changes no state, so it can be dropped and redone."""
+
+    def metrics(self, progress: Progress) -> dict[str, float]: ...
+
+
+class Stateful(Protocol):
+    """State is a nested dict of numpy arrays and JSON values."""
+
+    def state_dict(self) -> dict[str, Any]: ...
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None: ...
+
+
+class Learner(Stateful, Protocol):
+    def update(self, segments: Segments, progress: Progress) -> None:
+        """One gradient step."""
+
+    def take_metrics(self) -> dict[str, float]:
+        """Means over the updates since the last call."""
+
+
+class Evaluator(Protocol):
+    every: int  # environment steps between evaluations
+
+    def evaluate(self, env_steps: int) -> Mapping[str, Result]:
+        """Named results for the row at `env_steps`."""
+
+
+class Sink(Protocol):
+    def write(self, row: Mapping[str, Result]) -> None:
+        """Show or keep one row; it always has `env_steps`."""
+
+
+class Saver(Protocol):
+    """Keeps what a resume needs: the buffer's episodes and the loop's state."""
+
+    def record(self, trajectories: Sequence[Trajectory]) -> None:
+        """Take note of episodes that have just entered the buffer."""
+
+    def is_due(self) -> bool: ...
+
+    def save(self, state: Mapping[str, Any]) -> None: ...

@@ -1,0 +1,27 @@
+"""The model's settings, apart from the model so that reading a config needs no torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from glamor.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class ModelConfig(Settings):
+    encoder: Literal["mlp", "conv", "impala"] = setting("mlp", "What reads states and goals.")
+    channels: tuple[int, ...] = setting(
+        (32, 48, 64), "Channels of each stage of `conv` or `impala`.", min_length=1, max_length=8
+    )
+    features: int = setting(128, "Width of an encoder's output.", ge=1, le=8192)
+    share_encoder: bool = setting(False, "Read the goal with the state's encoder.")
+    mixer_hidden: int = setting(256, "Hidden width of the MLP that mixes both.", ge=1, le=8192)
+    context: int = setting(128, "Width of that MLP's output.", ge=1, le=8192)
+    step_context: int = setting(
+        32, "The context is narrowed to this before each LSTM step reads it.", ge=1, le=8192
+    )
+    inverse_units: int = setting(128, "LSTM units of the inverse model.", ge=1, le=8192)
+    prior_units: int = setting(64, "LSTM units of the action prior.", ge=1, le=8192)
+
+    def __post_init__(self) -> None:
+        if not all(1 <= count <= 8192 for count in self.channels):
+            raise ValueError(f"channels must each be from 1 to 8192, not {self.channels}")

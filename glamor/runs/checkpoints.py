@@ -1,0 +1,120 @@
+"""Checkpoints: a small file of state that lists the episode files which refill the buffer.
+
+Episodes are written once, as they arrive, so a save never has much left to write.
+"""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glamor.data.buffer import FrameBuffer
+from glamor.data.trajectory import Array, Trajectory
+from glamor.runs.episode_files import read_episodes, write_episodes
+from glamor.runs.files import Damaged, read_arrays, write_arrays
+from glamor.runs.folder import RunFolder
+
+EPISODE_FILE_BYTES = 2**24  # of frames, before compression
+EPISODE_FILE_EPISODES = 4096
+
+
+class Checkpoints:
+    """Keeps the newest two checkpoints, and the episode files that either needs."""
+
+    def __init__(self, folder: RunFolder, buffer: FrameBuffer, every_seconds: float = 60) -> None:
+        self._directory = folder.path / "checkpoints"
+        self._buffer = buffer
+        self._every_seconds = every_seconds
+        self._saved_at = time.monotonic()
+        self._unwritten: list[Trajectory] = []
+        self._episode_files: dict[str, int] = {}  # oldest first, with the frames in each
+        self._kept: list[list[str]] = []  # the files of each of the two checkpoints
+
+    def record(self, trajectories: Sequence[Trajectory]) -> None:
+        self._unwritten += trajectories
+        size = sum(each.frames.nbytes for each in self._unwritten)
+        if size >= EPISODE_FILE_BYTES or len(self._unwritten) >= EPISODE_FILE_EPISODES:
+            self._write_episodes()
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= self._every_seconds
+
+    def save(self, state: Mapping[str, Any]) -> None:
+        self._write_episodes()
+        number = max((int(path.stem) for path in self._newest_first()), default=0) + 1
+        name = f"{number:06}.state"
+        arrays: dict[str, Array] = {}
+        notes = {"state": _pack(state, arrays), "episode_files": self._episode_files}
+        write_arrays(self._directory / name, arrays, notes)
+        self._kept = [*self._kept[-1:], [name, *self._episode_files]]
+        self._delete_unneeded()
+        self._saved_at = time.monotonic()
+
+    def restore(self, say: Callable[[str], None]) -> dict[str, Any] | None:
+        """Refill the buffer from the newest whole checkpoint and return its state, if any."""
+        faults: list[str] = []
+        for path in self._newest_first():
+            try:
+                arrays, notes = read_arrays(path)
+                self._buffer.clear()
+                for name in notes["episode_files"]:
+                    self._buffer.append(list(read_episodes(self._directory / name)))
+            except Damaged as error:
+                faults.append(str(error))
+                continue
+            if faults:
+                say(f"{faults[0]}; falling back to the earlier checkpoint {path.name}")
+            self._episode_files = notes["episode_files"]
+            self._kept = [[path.name, *self._episode_files]]
+            state: dict[str, Any] = _unpack(notes["state"], arrays)
+            return state
+        if faults:
+            raise Damaged(
+                f"no checkpoint is whole: {faults[0]}; restore that file from a copy, "
+                f"or delete {self._directory} to train again from step 0"
+            )
+        return None
+
+    def _newest_first(self) -> list[Path]:
+        paths = (path for path in self._directory.glob("*.state") if path.stem.isdecimal())
+        return sorted(paths, key=lambda path: -int(path.stem))
+
+    def _write_episodes(self) -> None:
+        if not self._unwritten:
+            return
+        # A fresh name, so that a redone stretch never replaces a file that a checkpoint lists.
+        name = f"{secrets.token_hex(6)}.episodes"
+        write_episodes(self._directory / name, self._unwritten)
+        files = self._episode_files
+        files[name] = sum(len(each.frames) for each in self._unwritten)
+        self._unwritten = []
+        while sum(files.values()) - files[oldest := next(iter(files))] >= self._buffer.capacity:
+            del files[oldest]
+
+    def _delete_unneeded(self) -> None:
+        needed = {name for names in self._kept for name in names}
+        # Checkpoints go first, so that a kill here leaves none that lists a deleted file.
+        for path in [*self._newest_first(), *self._directory.glob("*.episodes")]:
+            if path.name not in needed:
+                path.unlink()
+
+
+def _pack(value: Any, arrays: dict[str, Array]) -> Any:
+    """`value` as JSON, its arrays moved into `arrays`."""
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = value
+        return {"$array": name}
+    if isinstance(value, Mapping):
+        return {key: _pack(each, arrays) for key, each in value.items()}
+    return value
+
+
+def _unpack(value: Any, arrays: dict[str, Array]) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if "$array" in value:
+        return arrays[value["$array"]]
+    return {key: _unpack(each, arrays) for key, each in value.items()}

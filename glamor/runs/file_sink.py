@@ -1,0 +1,69 @@
+"""The run's record: metrics.jsonl, and the files that its rows name."""
+
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from glamor.data.results import Records, Result, Video, Weights
+from glamor.runs.files import write_atomically
+from glamor.runs.folder import RunFolder
+
+
+class FileSink:
+    """Only ever appends, so any copy of the record, such as W&B's, stays a prefix of it."""
+
+    def __init__(self, folder: RunFolder, keep_snapshots: int = 20) -> None:
+        self._folder = folder
+        self._keep_snapshots = keep_snapshots
+        with folder.metrics_file.open("a+b") as file:
+            file.seek(0)
+            file.truncate(file.read().rfind(b"\n") + 1)  # a row that a kill cut short
+        self._recorded_steps = folder.recorded_steps()
+
+    def write(self, row: Mapping[str, Result]) -> None:
+        step = row["env_steps"]
+        assert isinstance(step, int)
+        if step <= self._recorded_steps:
+            return  # a resume is redoing the stretch after its checkpoint
+        stored = {key: self._store(key, value, step) for key, value in row.items()}
+        with self._folder.metrics_file.open("ab") as file:
+            file.write(json.dumps(stored).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        self._recorded_steps = step
+        self._thin_snapshots()
+
+    def _store(self, key: str, value: Result, step: int) -> Any:
+        """What stands in the row: the value itself, or the file that now holds it."""
+        stem = f"{step:09}"
+        name = f"{stem}-{re.sub(r'[^A-Za-z0-9_-]', '-', key.removeprefix('eval/'))}"
+        match value:
+            case Video():
+                return {"video": self._file(Path("videos", f"{name}.mp4"), value.mp4)}
+            case Records():
+                lines = "".join(json.dumps(row) + "\n" for row in value.rows)
+                return {"records": self._file(Path("records", f"{name}.jsonl"), lines.encode())}
+            case Weights():
+                metadata = {"description": json.dumps(value.description)}
+                path = Path(self._folder.snapshot_directory.name, f"{stem}.safetensors")
+                return {"weights": self._file(path, safetensors.numpy.save(value.arrays, metadata))}
+            case float() if not math.isfinite(value):
+                return None  # JSON has no NaN
+        return value
+
+    def _file(self, relative: Path, content: bytes) -> str:
+        write_atomically(self._folder.path / relative, content)
+        return relative.as_posix()
+
+    def _thin_snapshots(self) -> None:
+        """Keep the first and the last, and between them those that leave the smallest gaps."""
+        snapshots = self._folder.snapshots()
+        while len(steps := list(snapshots)) > self._keep_snapshots:
+            crowded = min(range(1, len(steps) - 1), key=lambda i: steps[i + 1] - steps[i - 1])
+            snapshots.pop(steps[crowded]).unlink()

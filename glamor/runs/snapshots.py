@@ -1,0 +1,70 @@
+"""Weight snapshots: plain safetensors files, each enough to rebuild its agent."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import safetensors
+from pydantic import TypeAdapter
+
+from glamor.acting.agent import Agent
+from glamor.acting.config import PlannerConfig
+from glamor.data.results import Result, Weights
+from glamor.data.spaces import Spaces
+from glamor.errors import BadInput, describe
+from glamor.models.compute import Compute
+from glamor.models.config import ModelConfig
+from glamor.models.glamor_model import GlamorModel
+from glamor.runs.files import Damaged
+from glamor.runs.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class _Description:
+    spaces: Spaces
+    model: ModelConfig
+    planner: PlannerConfig
+
+
+@dataclass(frozen=True)
+class WeightSnapshots:
+    """An evaluator whose one result is the weights, with the planner that `load` will use."""
+
+    model: GlamorModel
+    planner: PlannerConfig
+    every: int
+
+    def evaluate(self, env_steps: int) -> dict[str, Result]:
+        description = _Description(self.model.spaces, self.model.config, self.planner)
+        return {"snapshot": Weights(self.model.arrays(), asdict(description))}
+
+
+def find_snapshot(folder: RunFolder, step: int | None) -> tuple[int, Path]:
+    """The snapshot taken at `step`, by default the latest."""
+    snapshots = folder.snapshots()
+    if not snapshots:
+        raise BadInput(f"{folder.path} has no snapshot yet; let it train, or resume it")
+    step = max(snapshots) if step is None else step
+    if step not in snapshots:
+        steps = ", ".join(map(str, snapshots))
+        raise BadInput(f"{folder.path} has no snapshot at step {step}; choose from {steps}")
+    return step, snapshots[step]
+
+
+def read_agent(path: Path, compute: Compute) -> Agent:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            described = (file.metadata() or {})["description"]
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        description = TypeAdapter(_Description).validate_python(json.loads(described))
+        model = GlamorModel(description.spaces, description.model)
+        model.load_arrays(arrays)
+    except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        raise Damaged(f"{path} is damaged ({describe(error)}); load another step") from None
+    return Agent(model.to(compute.device), description.planner, compute)
+
+
+def load(run: str | Path, step: int | None = None, device: str | None = None) -> Agent:
+    """The agent of a run's latest snapshot, or of the one at `step`. Needs no environment."""
+    _, path = find_snapshot(RunFolder.open(run), step)
+    return read_agent(path, Compute.choose(device or "auto"))

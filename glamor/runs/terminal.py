@@ -1,0 +1,78 @@
+"""What the terminal shows: a progress bar, and a short table at each evaluation."""
+
+import math
+import sys
+from collections.abc import Mapping
+from typing import Any, Self
+
+from tqdm import tqdm
+
+from glamor.data.results import Result
+
+_SUCCESS = "/total_achieved"
+_COLUMNS = (
+    "total_achieved_low",
+    "total_achieved_high",
+    "ever_achieved",
+    "avg_diff",
+    "episode_length",
+)
+
+
+def say(message: str) -> None:
+    """A line above the bar. Standard output is left to results."""
+    tqdm.write(message, sys.stderr)
+
+
+def score_table(row: Mapping[str, Any]) -> str:
+    """A line for each policy and goal set that `row` scores, under a heading; or nothing."""
+    trials = [key.removesuffix(_SUCCESS) for key in row if key.endswith(_SUCCESS)]
+    step = f"step {row['env_steps']:,}"
+    lines = [f"{step:16}achieved  95% interval  ever  avg_diff  length"] if trials else []
+    for trial in trials:
+        low, high, ever, diff, length = (row.get(f"{trial}/{name}", math.nan) for name in _COLUMNS)
+        lines.append(
+            f"  {trial.removeprefix('eval/'):14}{row[trial + _SUCCESS]:8.2f}"
+            f"  {low:.2f} to {high:.2f}  {ever:4.2f}{diff:10.2f}{length:8.1f}"
+        )
+    return "\n".join(lines)
+
+
+class TerminalSink:
+    def __init__(self, total_steps: int, first_step: int = 0) -> None:
+        self._shown: dict[str, str] = {}
+        self._bar = tqdm(
+            total=total_steps,
+            initial=first_step,
+            dynamic_ncols=True,
+            # A log file gets a bar now and then, not one for each row.
+            mininterval=0.1 if sys.stderr.isatty() else 30,
+            bar_format="{percentage:3.0f}%|{bar}| {n}/{total} [{elapsed}<{remaining}{postfix}]",
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+
+    def write(self, row: Mapping[str, Result]) -> None:
+        step = row["env_steps"]
+        assert isinstance(step, int)
+        if "time/steps_per_second" in row:
+            self._shown["speed"] = f"{row['time/steps_per_second']:.0f} steps/s"
+        if "train/inverse_loss" in row:
+            self._shown["loss"] = (
+                f"loss {row['train/inverse_loss']:.2f}/{row['train/prior_loss']:.2f}"
+            )
+        if scores := [value for key, value in row.items() if key.endswith(_SUCCESS)]:
+            self._shown["success"] = f"success {scores[0]:.2f}"
+        self._bar.set_postfix_str(", ".join(self._shown.values()), refresh=False)
+        self._bar.total = max(self._bar.total, step)  # the last round may pass the budget
+        self._bar.update(step - self._bar.n)
+
+        if table := score_table(row):
+            say(table)
+        for key, value in row.items():
+            if key.startswith("error/"):
+                say(f"evaluator {key.removeprefix('error/')!r} failed at step {step:,}: {value}")

@@ -1,0 +1,39 @@
+"""The source of training data: the agent's own play, with noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from glamor.acting.policies import EpsilonGreedyPolicy, RandomPolicy
+from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.data.progress import Progress
+from glamor.data.trajectory import Goal, Trajectory
+from glamor.interfaces import Policy
+from glamor.seeds import random_stream
+from glamor.training.config import CollectionConfig
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Rounds of ε-greedy episodes, each towards a goal drawn from `goals`.
+
+    GLAMOR's `policy` is open loop: its ratio is causal only for actions that ignore chance events.
+    """
+
+    sampler: TrajectorySampler
+    policy: Policy
+    goals: Sequence[Goal]
+    config: CollectionConfig
+    seed: int = 0
+
+    def collect(self, progress: Progress) -> list[Trajectory]:
+        noise = RandomPolicy(self.sampler.spaces.n_actions, self.config.hold)
+        policy = EpsilonGreedyPolicy(self.policy, noise, self.config.epsilon.at(progress.env_steps))
+        numbers = range(progress.episodes, progress.episodes + self.config.episodes_per_round)
+        episodes = [Episode(self.seed, "collection", n, self._goal(n)) for n in numbers]
+        return list(self.sampler.sample(policy, episodes))
+
+    def metrics(self, progress: Progress) -> dict[str, float]:
+        return {"train/epsilon": self.config.epsilon.at(progress.env_steps)}
+
+    def _goal(self, number: int) -> Goal:
+        return self.goals[random_stream(self.seed, "goal choice", number).integers(len(self.goals))]

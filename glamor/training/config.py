@@ -1,0 +1,55 @@
+"""Training settings, apart from their parts so that reading a config needs no torch."""
+
+from dataclasses import dataclass
+
+from glamor.acting.config import PlannerConfig
+from glamor.settings import Settings, setting
+
+
+@dataclass(frozen=True)
+class LinearSchedule(Settings):
+    """A share that moves linearly between two absolute steps, so a larger budget leaves it be."""
+
+    start: float = setting(1.0, "The value up to `from_step`.", ge=0, le=1)
+    end: float = setting(1.0, "The value from `to_step` on.", ge=0, le=1)
+    from_step: int = setting(0, "The step at which it starts to move.", ge=0)
+    to_step: int = setting(0, "The step at which it arrives.", ge=0)
+
+    def __post_init__(self) -> None:
+        if self.to_step < self.from_step:
+            raise ValueError(
+                f"to_step ({self.to_step}) must be at least from_step ({self.from_step})"
+            )
+
+    def at(self, env_steps: int) -> float:
+        if env_steps >= self.to_step:
+            return self.end
+        if env_steps <= self.from_step:
+            return self.start
+        done = (env_steps - self.from_step) / (self.to_step - self.from_step)
+        return self.start + done * (self.end - self.start)
+
+
+@dataclass(frozen=True)
+class LoopConfig(Settings):
+    batch_size: int = setting(128, "Segments in one update.", ge=1, le=65_536)
+    replay_ratio: float = setting(4.0, "Segments trained on per step collected.", gt=0)
+    min_step_learn: int = setting(1000, "Steps collected before the first update.", ge=1)
+
+
+@dataclass(frozen=True)
+class OptimiserConfig(Settings):
+    learning_rate: float = setting(1e-3, "AdamW's learning rate.", gt=0)
+    rate_share: LinearSchedule = setting(LinearSchedule(), "Share of that rate in use.")
+    weight_decay: float = setting(0.01, "AdamW's weight decay.", ge=0)
+    max_gradient_norm: float = setting(1.0, "Gradients are clipped to this norm.", gt=0)
+
+
+@dataclass(frozen=True)
+class CollectionConfig(Settings):
+    episodes_per_round: int = setting(32, "Episodes collected between updates.", ge=1, le=4096)
+    epsilon: LinearSchedule = setting(
+        LinearSchedule(1.0, 0.1, 0, 10_000), "Share of planned actions that are made random."
+    )
+    hold: float = setting(1.0, "Mean number of steps for which a random action is held.", ge=1)
+    planner: PlannerConfig = setting(PlannerConfig(), "The planner that collects.")

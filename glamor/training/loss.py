@@ -1,0 +1,46 @@
+"""GLAMOR's loss: the mean token negative log-likelihoods of the inverse model and of the prior."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from glamor.models.glamor_model import GlamorModel
+
+
+def segment_losses(
+    model: GlamorModel, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor
+) -> Tensor:
+    """[2] losses of a batch of segments, whose targets are their actions and then END."""
+    contexts = model(states, goals)
+    position = torch.arange(actions.shape[1] + 1, device=actions.device)
+    targets = functional.pad(actions, (0, 1))
+    targets = targets.masked_fill(position == lengths[:, None], model.spaces.n_actions)
+    is_token = position <= lengths[:, None]
+
+    totals = torch.zeros(2, device=actions.device)
+    for rows, steps in _groups(lengths, actions.shape[1]):
+        log_probs = torch.stack(
+            [
+                head(context[rows], actions[rows, :steps])
+                for head, context in zip((model.inverse, model.prior), contexts, strict=True)
+            ]
+        )
+        chosen = log_probs.gather(3, targets[rows, : steps + 1, None].expand(2, -1, -1, 1))
+        totals = totals - (chosen[..., 0] * is_token[rows, : steps + 1]).sum((1, 2))
+    return totals / is_token.sum()
+
+
+def _groups(lengths: Tensor, horizon: int) -> list[tuple[Tensor | slice, int]]:
+    """Rows to run together, and for how many steps.
+
+    On a CPU, padding is most of an LSTM's work, so long and short segments run apart. A GPU
+    gains more from shapes that never change.
+    """
+    if lengths.is_cuda or horizon <= 12 or len(lengths) < 8:
+        return [(slice(None), horizon)]
+    longest_first = lengths.argsort(descending=True, stable=True)
+    edges = [0, len(lengths) // 8, len(lengths) * 3 // 8, len(lengths)]
+    groups = [longest_first[first:last] for first, last in pairwise(edges)]
+    return [(rows, int(lengths[rows[0]])) for rows in groups]

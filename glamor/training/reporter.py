@@ -1,0 +1,52 @@
+"""What is due to be logged and evaluated, and gathering it into one row."""
+
+import time
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from glamor.data.results import Result
+from glamor.errors import RunFailed, describe
+from glamor.interfaces import Evaluator, Sink
+
+
+@dataclass(frozen=True)
+class Reporter:
+    """Schedules count steps, never seconds, so the same run always has the same rows."""
+
+    evaluators: Mapping[str, Evaluator]
+    sinks: Sequence[Sink]
+    log_every: int = 1000
+
+    def due(self, previous: int, now: int, final: bool) -> list[str]:
+        """The evaluators to run on going from step `previous` (at first −1) to step `now`."""
+        return [
+            name
+            for name, evaluator in self.evaluators.items()
+            if final or _crossed(evaluator.every, previous, now)
+        ]
+
+    def log_is_due(self, previous: int, now: int, final: bool) -> bool:
+        return final or _crossed(self.log_every, previous, now)
+
+    def evaluate(self, names: Sequence[str], env_steps: int) -> dict[str, Result]:
+        """An evaluator that raises costs its own results only."""
+        started = time.perf_counter()
+        results: dict[str, Result] = {}
+        for name in names:
+            try:
+                results |= self.evaluators[name].evaluate(env_steps)
+            except RunFailed:
+                raise  # the environment's fault, and training shares the environment
+            except Exception as error:
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                results[f"error/{name}"] = f"{describe(error)} (in {place.name}:{place.lineno})"
+        return {**results, "time/evaluation_seconds": time.perf_counter() - started}
+
+    def write(self, row: Mapping[str, Result]) -> None:
+        for sink in self.sinks:
+            sink.write(row)
+
+
+def _crossed(every: int, previous: int, now: int) -> bool:
+    return now // every > previous // every
