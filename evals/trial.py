@@ -35,7 +35,7 @@ class Trial:
         self._latest: dict[int, list[Trajectory]] = {}
 
     def film(self, count: int) -> list[int]:
-        """Have `count` episodes rendered from now on, spread over the goals. Gives their numbers."""
+        """Render `count` episodes from now on, spread over the goals; returns their numbers."""
         count = min(count, len(self.goals))
         numbers = np.linspace(0, len(self.goals) - 1, count).round().astype(int).tolist()
         self._filmed.update(numbers)

@@ -34,7 +34,7 @@ def _keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 2**30)
-        libc.mallopt(mmap_threshold, 2**28)
+        libc.mallopt(mmap_threshold, 2**25)  # the most that it accepts
 
 
 def count_workers(machine: MachineConfig, step_seconds: float) -> int:

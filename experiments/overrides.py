@@ -60,7 +60,9 @@ def with_flags(base: Config, flags: Mapping[str, str | None]) -> Config:
 
 
 def _flag_value(text: str | None, current: Any) -> Any:
-    if text is not None and isinstance(current, list):
+    if text is None:
+        return True if isinstance(current, bool) else None
+    if isinstance(current, list):
         return [item.strip() for item in text.split(",") if item.strip()]
     if not isinstance(current, str):
         with suppress(ValueError):

@@ -54,20 +54,20 @@ DEBUG = replace(
 
 MAZE = Config(
     preset="maze",
-    steps=60_000,
+    steps=300_000,
     env=GridConfig(id="maze", horizon=30, pixels=True),
     model=ModelConfig(encoder="conv", channels=(16, 32)),
     collection=CollectionConfig(
-        episodes_per_round=20,
-        epsilon=LinearSchedule(1.0, 0.1, 3000, 20_000),
-        planner=PlannerConfig(gamma=0.9),
+        episodes_per_round=50,
+        epsilon=LinearSchedule(1.0, 0.1, 12_000, 36_000),
+        planner=PlannerConfig(samples=8, temperature=0.5, gamma=0.5),
     ),
-    buffer=BufferConfig(capacity=70_000, lengths=SegmentLengths(geometric_share=0.3)),
-    loop=LoopConfig(replay_ratio=8, min_step_learn=3000),
-    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.1, 40_000, 60_000)),
-    evaluation=EvaluationConfig(PlannerConfig(gamma=0.7)),
-    evaluators=_score_and_film(15_000),
-    logging=LoggingConfig(every=1200, snapshot_every=15_000),
+    buffer=BufferConfig(capacity=100_000, lengths=SegmentLengths(geometric_share=0.3)),
+    loop=LoopConfig(replay_ratio=2, min_step_learn=12_000),
+    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.1, 210_000, 300_000)),
+    evaluation=EvaluationConfig(PlannerConfig(gamma=0.5)),
+    evaluators=_score_and_film(75_000),
+    logging=LoggingConfig(every=3000, snapshot_every=75_000),
 )
 
 ATARI = Config(
@@ -76,7 +76,7 @@ ATARI = Config(
     env=AtariConfig(),
     goals=GoalsConfig(kind="diverse", train=300, test=128),
     model=ModelConfig(encoder="conv", features=256, context=256),
-    collection=CollectionConfig(epsilon=LinearSchedule(1.0, 0.1, 10_000, 120_000), hold=2),
+    collection=CollectionConfig(epsilon=LinearSchedule(1.0, 0.1, 10_000, 120_000)),
     buffer=BufferConfig(lengths=SegmentLengths(geometric_share=0.7)),
     loop=LoopConfig(replay_ratio=4, min_step_learn=10_000),
     optimiser=OptimiserConfig(1e-3, LinearSchedule(1.0, 0.05, 120_000, 190_000)),

@@ -1,16 +1,51 @@
-"""Learn to reach pictured goals by planning with an inverse dynamics model."""
+"""Learn to reach pictured goals by planning with an inverse dynamics model.
+
+The names below are the public ones. They load on first use, so that `--help` and the workers do
+not wait for torch.
+"""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from glamor.runs.snapshots import load
-
-__all__ = ["load"]
+_PUBLIC = {
+    "acting.config": ["PlannerConfig"],
+    "acting.goal_sets": ["diverse_goals", "measure_tolerances", "terminal_goals"],
+    "acting.planner": ["SamplingPlanner"],
+    "acting.policies": [
+        "ClosedLoopPolicy",
+        "EpsilonGreedyPolicy",
+        "IdlePolicy",
+        "OpenLoopPolicy",
+        "RandomPolicy",
+    ],
+    "acting.sampler": ["Episode", "TrajectorySampler"],
+    "data.buffer": ["FrameBuffer"],
+    "data.config": ["BufferConfig", "SegmentLengths"],
+    "data.spaces": ["Spaces"],
+    "data.trajectory": ["Goal", "Trajectory"],
+    "evals.label_compare": ["LabelCompareEval"],
+    "evals.policy_video": ["PolicyVideoEval"],
+    "evals.trial": ["Trial"],
+    "models.compute": ["Compute"],
+    "models.config": ["ModelConfig"],
+    "models.glamor_model": ["GlamorModel"],
+    "runs.checkpoints": ["Checkpoints"],
+    "runs.file_sink": ["FileSink"],
+    "runs.folder": ["RunFolder"],
+    "runs.snapshots": ["WeightSnapshots", "load"],
+    "runs.terminal": ["TerminalSink"],
+    "stopping": ["stop_on_signals"],
+    "training.collection": ["Collection"],
+    "training.config": ["CollectionConfig", "LinearSchedule", "LoopConfig", "OptimiserConfig"],
+    "training.learner": ["GlamorLearner"],
+    "training.loop": ["BatchTrainGLAMOR"],
+    "training.reporter": ["Reporter"],
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, so that `--help` and the workers do not wait for torch.
-    if name == "load":
-        return importlib.import_module("glamor.runs.snapshots").load
-    raise AttributeError(f"module 'glamor' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'glamor' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"glamor.{_MODULES[name]}"), name)

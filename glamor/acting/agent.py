@@ -22,39 +22,45 @@ class Agent:
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
-        """Forget the frames seen so far. Call it between episodes."""
+        """Forget the episode so far. Call it between episodes."""
         self._frames: list[Array] = []
         self._rng = random_stream(seed, "agent")
+        self._goal: Array | None = None
+        self._steps_left = 0
 
     def plan(
         self, observation: ArrayLike, goal: ArrayLike, steps_left: int | None = None, seed: int = 0
     ) -> list[int]:
         """The actions that should lead to `goal` if an episode began here. Changes no state."""
-        frames = [self._frame(observation, "observation")]
+        horizon = self.model.spaces.horizon  # the model has seen no longer plan
+        steps_left = horizon if steps_left is None else min(steps_left, horizon)
+        if steps_left < 0:
+            raise BadInput(f"steps_left is {steps_left}; it must be 0 or more")
+        frames, goal = [self._frame(observation, "observation")], self._frame(goal, "goal")
         return self._plan(frames, goal, steps_left, random_stream(seed, "agent"))
 
     def act(self, observation: ArrayLike, goal: ArrayLike) -> int | None:
-        """Record the frame and plan afresh: the next action, or None when it has arrived."""
-        frames = [*self._frames, self._frame(observation, "observation")]
-        plan = self._plan(frames, goal, None, self._rng)
-        self._frames = frames[-self.model.spaces.stack :]
+        """Record the frame and plan afresh: the next action, or None when it has arrived.
+
+        As in evaluation, a goal gets one horizon of steps, and then None as well. With no
+        deadline, an agent that replans can put off arriving for ever.
+        """
+        frame, goal = self._frame(observation, "observation"), self._frame(goal, "goal")
+        if self._goal is None or not np.array_equal(goal, self._goal):
+            self._goal, self._steps_left = goal, self.model.spaces.horizon
+        self._frames = [*self._frames, frame][-self.model.spaces.stack :]
+        plan = self._plan(self._frames, goal, self._steps_left, self._rng)
+        self._steps_left -= bool(plan)
         return plan[0] if plan else None
 
     def _plan(
-        self, frames: list[Array], goal: ArrayLike, steps_left: int | None, rng: np.random.Generator
+        self, frames: list[Array], goal: Array, steps_left: int, rng: np.random.Generator
     ) -> list[int]:
-        spaces = self.model.spaces
-        # The model has seen no plan longer than the horizon.
-        steps_left = spaces.horizon if steps_left is None else min(steps_left, spaces.horizon)
-        if steps_left < 0:
-            raise BadInput(f"steps_left is {steps_left}; it must be 0 or more")
-        situation = Situations(
-            states=latest_state(frames, spaces.stack)[None],
-            goals=self._frame(goal, "goal")[None],
-            steps_left=np.array([steps_left]),
-            rngs=[rng],
+        state = latest_state(frames, self.model.spaces.stack)
+        [plan] = self.planner.plan(
+            Situations(state[None], goal[None], np.array([steps_left]), [rng])
         )
-        return [int(action) for action in self.planner.plan(situation)[0]]
+        return [int(action) for action in plan]
 
     def _frame(self, value: ArrayLike, name: str) -> Array:
         frame, spaces = np.asarray(value), self.model.spaces

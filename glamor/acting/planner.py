@@ -61,15 +61,19 @@ class SamplingPlanner:
             last_resort = (ended - LAST_RESORT_PENALTY).where(out_of_steps, -math.inf)
             end_scores[step, rows] = ended.where(allowed[:, -1], last_resort)
 
-            action, score = _pick(scores[:, :-1], allowed[:, :-1], draws[step, rows])
+            scores = scores.where(allowed, -math.inf)[:, :-1]
+            action = _pick(scores / self.config.temperature, draws[step, rows])
+            score = scores.gather(1, action[:, None])[:, 0]
             actions[step, rows] = action
             total = (total + score).masked_fill(out_of_steps, -math.inf)
 
             if not self.compute.is_cuda or (step + 1) % CUDA_TOKENS_PER_DROP == 0:
-                live = total.isfinite().nonzero()[:, 0]
-                if len(live) == 0:
+                is_live = total.isfinite()
+                count = _round_up(int(is_live.sum()))
+                if count == 0:
                     break
-                if len(live) < len(rows):
+                if count < len(rows):
+                    live = is_live.argsort(descending=True, stable=True)[:count]
                     rows, action, total = rows[live], action[live], total[live]
                     steps_left = steps_left[live]
                     inverse, prior = inverse.select(live), prior.select(live)
@@ -86,9 +90,13 @@ class SamplingPlanner:
         return draws.reshape(len(draws), -1)
 
 
-def _pick(scores: Tensor, allowed: Tensor, draws: Tensor) -> tuple[Tensor, Tensor]:
-    """An allowed action from the softmax of `scores`, and its score: −inf if none is allowed."""
-    scores = scores.where(allowed, -math.inf)
-    cumulative = scores.softmax(1).cumsum(1)
-    action = (cumulative[:, :-1] <= draws[:, None] * cumulative[:, -1:]).sum(1)
-    return action, scores.gather(1, action[:, None])[:, 0]
+def _pick(logits: Tensor, draws: Tensor) -> Tensor:
+    """A column of each row, from its softmax; any column where all logits are −inf."""
+    cumulative = logits.softmax(1).cumsum(1)
+    return (cumulative[:, :-1] <= draws[:, None] * cumulative[:, -1:]).sum(1)
+
+
+def _round_up(count: int) -> int:
+    """By at most a quarter, to one of few sizes: oneDNN compiles a kernel for each new shape."""
+    unit = 2 ** max(count.bit_length() - 3, 3)
+    return unit * math.ceil(count / unit)

@@ -1,5 +1,6 @@
 """Stepping environments: the same code runs in this process and in workers."""
 
+import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -54,7 +55,9 @@ class Stage:
         try:
             return {slot: self._play(slot, order) for slot, order in orders.items()}
         except Exception as error:
-            raise RunFailed(f"the environment raised {describe(error)}") from error
+            failure = RunFailed(f"the environment raised {describe(error)}")
+            failure.add_note(traceback.format_exc().rstrip())  # as text, it can leave a worker
+            raise failure from None
 
     def _play(self, slot: int, order: Order) -> Footage:
         if slot not in self._envs:

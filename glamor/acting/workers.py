@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -99,7 +98,6 @@ def _serve(connection: Connection) -> None:
                 try:
                     connection.send(stage.play(orders))
                 except RunFailed as error:
-                    error.add_note("".join(traceback.format_exception(error.__cause__)))
                     connection.send(error)
         finally:
             stage.close()

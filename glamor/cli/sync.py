@@ -6,6 +6,7 @@ Sends each run's W&B copy the rows, videos and snapshots that it lacks, so it is
 import argparse
 
 from glamor.errors import BadInput, RunFailed
+from glamor.stopping import interruptible
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,4 +43,5 @@ def _sync(path: str) -> str:
         first = error.errors()[0]
         key = ".".join(map(str, ["wandb", *first["loc"]]))
         raise BadInput(f"mend {key} in {folder.config_file} ({first['msg']})") from None
-    return sync(folder, config)
+    with interruptible():
+        return sync(folder, config)

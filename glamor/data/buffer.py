@@ -94,8 +94,8 @@ class FrameBuffer:
         first_frame = self._oldest + self._step_edges[episode] + episode
         state_frames = first_frame[:, None] + stack_steps(step, self.spaces.stack)
         return Segments(
-            states=self._frames[state_frames % self.capacity],
-            goals=self._frames[(first_frame + goal_step) % self.capacity],
+            states=self._frames.take(state_frames % self.capacity, axis=0),
+            goals=self._frames.take((first_frame + goal_step) % self.capacity, axis=0),
             actions=np.where(offsets < lengths[:, None], actions, 0).astype(np.int64),
             lengths=lengths,
         )

@@ -46,13 +46,14 @@ class SequenceHead(nn.Module):
 
     def begin(self, context: Tensor) -> Memory:
         hidden, cell = self.start(context).chunk(2, dim=1)
-        weights = self.lstm.weight_ih_l0[:, :-EMBEDDING]
-        bias = self.lstm.bias_ih_l0 + self.lstm.bias_hh_l0
+        input_weights, _, input_bias, hidden_bias = self.lstm.parameters()
+        weights, bias = input_weights[:, :-EMBEDDING], input_bias + hidden_bias
         return Memory(hidden, cell, functional.linear(self.narrow(context), weights, bias))
 
     def step(self, memory: Memory, previous: Tensor) -> tuple[Tensor, Memory]:
         """One token of `forward`, for planning: log-probabilities [B, A + 1] and the new memory."""
-        weights = torch.cat([self.lstm.weight_ih_l0[:, -EMBEDDING:], self.lstm.weight_hh_l0], dim=1)
+        input_weights, hidden_weights, _, _ = self.lstm.parameters()
+        weights = torch.cat([input_weights[:, -EMBEDDING:], hidden_weights], dim=1)
         embedded = functional.embedding(previous, self.embedding.weight.to(memory.hidden.dtype))
         inputs = torch.cat([embedded, memory.hidden], dim=1)
         gates = torch.addmm(memory.context_gates, inputs, weights.T)

@@ -40,7 +40,7 @@ def score_table(row: Mapping[str, Any]) -> str:
 
 class TerminalSink:
     def __init__(self, total_steps: int, first_step: int = 0) -> None:
-        self._shown: dict[str, str] = {}
+        self._shown = dict.fromkeys(("speed", "loss", "success"), "")
         self._bar = tqdm(
             total=total_steps,
             initial=first_step,
@@ -67,7 +67,7 @@ class TerminalSink:
             )
         if scores := [value for key, value in row.items() if key.endswith(_SUCCESS)]:
             self._shown["success"] = f"success {scores[0]:.2f}"
-        self._bar.set_postfix_str(", ".join(self._shown.values()), refresh=False)
+        self._bar.set_postfix_str(", ".join(filter(None, self._shown.values())), refresh=False)
         self._bar.total = max(self._bar.total, step)  # the last round may pass the budget
         self._bar.update(step - self._bar.n)
 

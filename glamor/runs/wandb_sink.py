@@ -34,11 +34,11 @@ class WandbConfig(Settings):
     """The run's copy on Weights & Biases."""
 
     mode: Literal["auto", "online", "offline", "off"] = setting(
-        "auto", "auto is online when you are logged in to W&B, and offline otherwise"
+        "auto", "With auto, online when you are logged in to W&B and offline otherwise."
     )
-    project: str = setting("glamor", "the W&B project", pattern=r"^[^/\\#?%:,]{1,128}$")
-    entity: str = setting("", "the W&B team or user; empty for your default")
-    weights: bool = setting(True, "upload weight snapshots")
+    project: str = setting("glamor", "The W&B project.", pattern=r"^[^/\\#?%:,]{1,128}$")
+    entity: str = setting("", "The W&B team or user; empty for your default.")
+    weights: bool = setting(True, "Upload weight snapshots.")
 
 
 class WandbSink:

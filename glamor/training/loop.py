@@ -45,6 +45,7 @@ class BatchTrainGLAMOR:
     def run(self, total_steps: int) -> None:
         """Train up to the end of the round that reaches `total_steps`, evaluating on the way."""
         self._lap_started = time.perf_counter()
+        self._reported_at = min(self._reported_at, total_steps - 1)  # the budget may have shrunk
         while self._reported_at < total_steps:
             if self._update_is_due():
                 self._update()
@@ -110,7 +111,7 @@ class BatchTrainGLAMOR:
 
     @contextmanager
     def _droppable(self) -> Iterator[None]:
-        """Work that changes no state: a stop or a fault drops it, and saves all that came before."""
+        """Work that changes no state: a stop or a fault drops it and saves what came before."""
         try:
             with interruptible():
                 yield

@@ -1,5 +1,6 @@
 """GLAMOR's loss: the mean token negative log-likelihoods of the inverse model and of the prior."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -43,4 +44,5 @@ def _groups(lengths: Tensor, horizon: int) -> list[tuple[Tensor | slice, int]]:
     longest_first = lengths.argsort(descending=True, stable=True)
     edges = [0, len(lengths) // 8, len(lengths) * 3 // 8, len(lengths)]
     groups = [longest_first[first:last] for first, last in pairwise(edges)]
-    return [(rows, int(lengths[rows[0]])) for rows in groups]
+    # Rounded up, because oneDNN compiles a kernel for each new shape.
+    return [(rows, min(4 * math.ceil(int(lengths[rows[0]]) / 4), horizon)) for rows in groups]

@@ -1,0 +1,92 @@
+"""What checkpoints cost with a full Atari buffer: stall, disk, load time and memory.
+
+The baseline, in the same run, writes and reads the raw frames as one file.
+"""
+
+import argparse
+import os
+import resource
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+from glamor.data.buffer import FrameBuffer
+from glamor.data.trajectory import Trajectory
+from glamor.experiments.launch import launch
+from glamor.experiments.overrides import with_flags
+from glamor.experiments.presets import PRESETS
+from glamor.experiments.task import probe_env
+from glamor.runs.checkpoints import Checkpoints
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+class TimedCheckpoints(Checkpoints):
+    stalls: list[float] = []  # noqa: RUF012
+
+    def record(self, trajectories: Sequence[Trajectory]) -> None:
+        self.stalls.append(seconds(partial(super().record, trajectories)))
+
+    def save(self, state: Mapping[str, Any]) -> None:
+        self.stalls.append(seconds(partial(super().save, state)))
+
+
+def raw_baseline(path: Path, size: int) -> tuple[float, float]:
+    frames = np.ones(size, np.uint8)
+    with path.open("wb") as file:
+        write = seconds(partial(frames.tofile, file)) + seconds(partial(os.fsync, file.fileno()))
+    return write, seconds(partial(np.fromfile, path, np.uint8))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--game", default="seaquest")
+    parser.add_argument("--steps", type=int, default=300_000, help="that the buffer holds")
+    args = parser.parse_args()
+    # The real command, with few updates: they change no cost that is measured here.
+    flags = {
+        "env.id": args.game,
+        "buffer.capacity": args.steps * 51 // 50,
+        "steps": args.steps * 11 // 10,
+        "loop.replay_ratio": 0.05,
+        "evaluators.labels.every": 10**9,
+        "evaluators.video.every": 10**9,
+        "logging.checkpoint_seconds": 10,
+        "machine.device": "cpu",
+        "wandb.mode": "off",
+    }
+    config = with_flags(PRESETS["atari"], {key: str(value) for key, value in flags.items()})
+    spaces = probe_env(config).spaces
+    raw = config.buffer.capacity * spaces.frame_bytes
+
+    with TemporaryDirectory() as scratch:
+        with patch("glamor.experiments.training_run.Checkpoints", TimedCheckpoints):
+            folder = launch(config, Path(scratch, "run"))
+        buffer = FrameBuffer(spaces, config.buffer)
+        load = seconds(partial(Checkpoints(folder, buffer).restore, print))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        disk = sum(path.stat().st_size for path in folder.path.rglob("*"))
+        raw_write, raw_read = raw_baseline(Path(scratch, "raw"), raw)
+
+    stall = max(TimedCheckpoints.stalls)
+    print(f"\nbuffer         {len(buffer):,} steps in {raw / 1e9:.2f} GB")
+    print(f"longest stall  {stall:.3f} s, {raw_write / stall:.0f}× shorter than a raw write")
+    print(f"whole folder   {disk / 1e6:.0f} MB, {raw / disk:.0f}× smaller than the raw frames")
+    print(f"load           {load:.1f} s, {load / raw_read:.1f}× a raw read")
+    print(
+        f"peak memory    {peak / 1e9:.2f} GB in the training process, {peak / raw:.2f}× the buffer"
+    )
+
+
+if __name__ == "__main__":
+    main()

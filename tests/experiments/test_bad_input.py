@@ -1,0 +1,120 @@
+import sys
+
+import pytest
+
+from glamor.experiments.overrides import with_flags, with_table
+from glamor.experiments.presets import PRESETS
+from glamor.runs.folder import read_toml
+from tests.running import glamor_here, glamor_process
+
+REFUSED = {
+    "trian debug": "did you mean 'train'",
+    "train": "required: preset",
+    "train gridwrold": "did you mean 'gridworld'",
+    "train debug --step 5": "did you mean '--steps'",
+    "train debug --run-dri x": "did you mean '--run-dir'",
+    "train debug --loop.batchsize 5": "did you mean 'loop.batch_size'",
+    "train debug --lop.batch-size 5": "did you mean 'loop.batch_size'",
+    "train debug --steps": "steps needs a value",
+    "train debug --steps 0": "steps is 0; it should be greater than or equal to 1",
+    "train debug --steps many": "steps is 'many'; it should be a valid integer",
+    "train debug --seed -1": "seed is -1",
+    "train debug --loop 5": "such as loop.batch_size",
+    "train debug --optimiser.learning-rate nan": "finite",
+    "train debug --collection.epsilon.end 2": "collection.epsilon.end is 2",
+    "train debug --collection.epsilon.to-step 5": "at least from_step",
+    "train debug --model.encoder resnet": "'mlp', 'conv' or 'impala'",
+    "train debug --model.channels 8,0": "channels must each be",
+    "train debug --model.channels 8,x": "model.channels",
+    "train debug --env.kind mujoco": "choose from 'grid'",
+    "train debug --env.id mase": "did you mean 'maze'",
+    "train debug --env.layout S.x": "row 1",
+    "train debug --evaluators.vidoe.every 5": "evaluators.vidoe",
+    "train debug --goals.labels x,z": "unknown label 'z'; choose from x, y",
+    "train debug --goals.tolerances.z 1": "unknown label 'z'",
+    "train debug --goals.tolerances.x 0": "greater than 0",
+    "train debug --machine.device cuda:99": "no device 'cuda:99'",
+    "train debug --buffer.capacity 5": "at least 11",
+    "train debug --config none.toml": "cannot read none.toml",
+    "train gridworld --model.encoder conv": "use the mlp encoder",
+    "train atari --env.id seaqest": "did you mean 'seaquest'",
+    "train atari --goals.labels player_yy": "did you mean 'player_y'",
+    "train atari --goals.kind listed": "diverse or terminal",
+    "train atari --buffer.capacity 1e10": "set buffer.capacity to at most",
+    "resume nowhere": "not a run folder",
+    "eval nowhere": "not a run folder",
+    "eval nowhere --jsno": "did you mean '--json'",
+    "sync nowhere": "not a run folder",
+}
+
+
+@pytest.fixture
+def refusal(tmp_path, monkeypatch, capsys):
+    """Runs a command that must exit with 2, print one line and write nothing."""
+    monkeypatch.chdir(tmp_path)
+
+    def line(*args):
+        before = list(tmp_path.rglob("*"))
+        assert glamor_here(*args) == 2
+        [message] = capsys.readouterr().err.splitlines()
+        assert list(tmp_path.rglob("*")) == before
+        return message
+
+    return line
+
+
+@pytest.mark.parametrize(("command", "cause"), REFUSED.items())
+def test_bad_input_gets_one_line_with_the_cause(refusal, command, cause):
+    assert cause in refusal(*command.split())
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[loop]\nbatchsize = 4", "my.toml: unknown setting 'loop.batchsize'; did you mean"),
+        ("[env]\nhorizon = 0", "my.toml: env.horizon is 0"),
+        ("seed = 1\nsteps 5", "line 2"),
+    ],
+)
+def test_a_bad_config_file_is_named(refusal, tmp_path, text, cause):
+    (tmp_path / "my.toml").write_text(text)
+    assert cause in refusal("train", "debug", "--config", "my.toml")
+
+
+def test_a_missing_extra_is_named(refusal, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ale_py.roms", None)
+    assert "pip install '.[atari]'" in refusal("train", "atari")
+
+
+def test_a_folder_of_other_files_is_left_alone(refusal, tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    assert "is not a run" in refusal("train", "debug", "--run-dir", tmp_path)
+
+
+def test_a_real_process_exits_with_2_and_no_traceback():
+    done = glamor_process("train", "debug", "--sede", "1", code=2)
+    assert done.stderr == "glamor: unknown flag '--sede'; did you mean '--seed'?\n"
+
+
+def test_flags_and_a_file_as_windows_saves_it_mean_the_same(tmp_path):
+    text = "steps = 1e6\r\n[env]\r\npixels = true\r\n[goals]\r\nlabels = ['x']\r\n\r\n"
+    (tmp_path / "my.toml").write_bytes(text.encode("utf-8-sig"))
+    base = PRESETS["gridworld"]
+    config = with_flags(base, {"steps": "1e6", "env.pixels": None, "goals.labels": "x"})
+    assert config == with_table(base, read_toml(tmp_path / "my.toml"))
+    assert (config.steps, config.env.pixels, config.goals.labels) == (10**6, True, ("x",))
+
+
+def test_another_kind_of_environment_drops_the_presets_settings_for_it():
+    config = with_flags(PRESETS["maze"], {"env.kind": "atari", "env.id": "seaquest"})
+    assert (config.env.id, config.env.stack) == ("seaquest", 4)
+
+
+@pytest.mark.parametrize("command", ["train atari", "resume", "eval", "sync"])
+def test_help_imports_nothing_heavy(command):
+    python = (sys.executable, "-X", "importtime", "-m", "glamor")
+    done = glamor_process(*command.split(), "--help", command=python)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in imported
+    assert not imported & {"torch", "wandb", "gymnasium", "av"}
+    assert ('--env.id "pong"' in done.stdout) == ("atari" in command)

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+import torch
+
+import glamor
+from glamor.data.progress import Progress
+from glamor.envs.grid import LAYOUTS, GridWorld
+from tests.running import glamor_here
+from tests.worlds import random_rollouts, sampler_for
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.mark.parametrize("encoder", ["conv", "impala"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.01), ("bf16", 0.05)])
+def test_graphed_updates_follow_the_cpus(encoder, precision, tolerance):
+    sampler = sampler_for(lambda: GridWorld(LAYOUTS["open"], pixels=True), 20, stack=2)
+    buffer = glamor.FrameBuffer(sampler.spaces, glamor.BufferConfig(5000))
+    buffer.append(random_rollouts(sampler, 100))
+
+    def metrics(compute):
+        model = glamor.GlamorModel(sampler.spaces, glamor.ModelConfig(encoder, (8, 8)))
+        learner = glamor.GlamorLearner(model, glamor.OptimiserConfig(), compute)
+        for n in range(12):
+            learner.update(buffer.sample(64, np.random.default_rng(n)), Progress(updates=n))
+            yield from learner.take_metrics().values()
+
+    expected = list(metrics(glamor.Compute.choose("cpu", "fp32")))
+    got = list(metrics(glamor.Compute.choose("cuda", precision)))
+    assert got == pytest.approx(expected, rel=tolerance)
+
+
+def test_a_run_learns_while_it_moves_between_devices(tmp_path):
+    flags = ["--run-dir", tmp_path, "--wandb.mode", "off", "--steps", 3000]
+    assert glamor_here("train", "gridworld", *flags) == 0
+    assert glamor_here("resume", tmp_path, "--steps", 4000, "--machine.device", "cpu") == 0
+    assert glamor_here("resume", tmp_path, "--steps", 8000, "--machine.device", "cuda") == 0
+    assert glamor.RunFolder(tmp_path).rows()[-1]["eval/closed_test/total_achieved"] >= 48 / 49
+    for device in ("cpu", "cuda"):
+        assert glamor.load(tmp_path, device=device).act([3, 3], [3, 2]) == 0
