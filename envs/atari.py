@@ -18,7 +18,7 @@ FRAME_SKIP = 4
 FRAME_SHAPE = (104, 80)
 
 
-class Atari(gymnasium.Env[Array, int]):
+class Atari(gymnasium.Env[Array, np.int64]):
     """Grey half-size frames, the minimal action set, and an episode that ends with a life."""
 
     def __init__(self, game: str, sticky: float = 0.25, max_noops: int = 30) -> None:
@@ -57,7 +57,7 @@ class Atari(gymnasium.Env[Array, int]):
         self._play([self._noop] * (noops + len(self._screens)))
         return self._observe(), self._info()
 
-    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         inputs = []
         for draw in self.np_random.random(FRAME_SKIP).tolist():
             self._held = self._held if draw < self._sticky else self._actions[action]

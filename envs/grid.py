@@ -58,7 +58,7 @@ def read_layout(layout: str) -> Array:
     return np.array([list(row) for row in rows])
 
 
-class GridWorld(gymnasium.Env[Array, int]):
+class GridWorld(gymnasium.Env[Array, np.int64]):
     """Four moves; one into a wall or off the edge does nothing. Labels are `x` and `y`."""
 
     def __init__(self, layout: str, pixels: bool = False, slip: float = 0.0) -> None:
@@ -85,7 +85,7 @@ class GridWorld(gymnasium.Env[Array, int]):
         self._cell = self._start
         return self._observe(self._cell), {"labels": _labels(self._cell)}
 
-    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if self._slip and self.np_random.random() < self._slip:
             action = (action + self.np_random.choice((-1, 1))) % len(MOVES)
         target = (self._cell[0] + MOVES[action][0], self._cell[1] + MOVES[action][1])

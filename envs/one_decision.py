@@ -11,7 +11,7 @@ CHANCES = (0.8, 0.5)  # of winning, for each action
 START, WON, LOST = range(3)
 
 
-class OneDecision(gymnasium.Env[Array, int]):
+class OneDecision(gymnasium.Env[Array, np.int64]):
     """One step. The observation is one-hot over start, won and lost; the label is `won`."""
 
     def __init__(self) -> None:
@@ -29,7 +29,7 @@ class OneDecision(gymnasium.Env[Array, int]):
         self._now = _moment(START)
         return self._now.frame, {"labels": self._now.labels}
 
-    def step(self, action: int) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         won = self.np_random.random() < CHANCES[action]
         self._now = _moment(WON if won else LOST)
         return self._now.frame, float(won), True, False, {"labels": self._now.labels}

@@ -98,6 +98,5 @@ def exit_code_of(command: Callable[[], None]) -> int:
 
 
 def _report(error: BaseException, code: int) -> int:
-    *details, last = [*getattr(error, "__notes__", ()), f"glamor: {error}"]
-    print(*details, last, sep="\n", file=sys.stderr)
+    print(*getattr(error, "__notes__", []), f"glamor: {error}", sep="\n", file=sys.stderr)
     return code

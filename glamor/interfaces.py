@@ -44,7 +44,9 @@ class Learner(Stateful, Protocol):
 
 
 class Evaluator(Protocol):
-    every: int  # environment steps between evaluations
+    @property
+    def every(self) -> int:
+        """Environment steps between evaluations."""
 
     def evaluate(self, env_steps: int) -> Mapping[str, Result]:
         """Named results for the row at `env_steps`."""

@@ -98,5 +98,5 @@ def _pick(logits: Tensor, draws: Tensor) -> Tensor:
 
 def _round_up(count: int) -> int:
     """By at most a quarter, to one of few sizes: oneDNN compiles a kernel for each new shape."""
-    unit = 2 ** max(count.bit_length() - 3, 3)
+    unit = 1 << max(count.bit_length() - 3, 3)
     return unit * math.ceil(count / unit)

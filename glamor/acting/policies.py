@@ -41,21 +41,13 @@ class IdlePolicy:
 
 @dataclass(frozen=True)
 class RandomPolicy:
-    """Uniform actions up to the horizon, each held for `hold` steps on average."""
+    """Uniform actions up to the horizon."""
 
     n_actions: int
-    hold: float = 1.0
 
     def act(self, situations: Situations) -> list[Chunk]:
         episodes = zip(situations.rngs, situations.steps_left, strict=True)
-        return [Chunk(self.draw(rng, steps)) for rng, steps in episodes]
-
-    def draw(self, rng: np.random.Generator, steps: int) -> Array:
-        return rng.integers(self.n_actions, size=steps + 1)[self.runs(rng, steps)]
-
-    def runs(self, rng: np.random.Generator, steps: int) -> Array:
-        """For each step, the number (at most `steps`) of the run of held actions that it is in."""
-        return np.cumsum(rng.random(steps) < 1 / self.hold)
+        return [Chunk(rng.integers(self.n_actions, size=steps)) for rng, steps in episodes]
 
 
 @dataclass(frozen=True)
@@ -66,20 +58,19 @@ class EpsilonGreedyPolicy:
     """
 
     policy: Policy
-    noise: RandomPolicy
+    n_actions: int
     epsilon: float
 
     def act(self, situations: Situations) -> list[Chunk]:
+        noise = RandomPolicy(self.n_actions).act(situations)
         if self.epsilon >= 1:
-            return self.noise.act(situations)
-        chunks = self.policy.act(situations)
-        episodes = zip(chunks, situations.rngs, situations.steps_left, strict=True)
-        return [self._disturb(chunk, rng, steps) for chunk, rng, steps in episodes]
+            return noise
+        episodes = zip(self.policy.act(situations), noise, situations.rngs, strict=True)
+        return [self._mix(chunk, random.plan, rng) for chunk, random, rng in episodes]
 
-    def _disturb(self, chunk: Chunk, rng: np.random.Generator, steps_left: int) -> Chunk:
-        planned = chunk.plan[:steps_left]
-        steps = len(planned)
-        plan = self.noise.draw(rng, steps if chunk.ask_again_after else steps_left)
-        is_random = (rng.random(steps + 1) < self.epsilon)[self.noise.runs(rng, steps)]
-        plan[:steps] = np.where(is_random, plan[:steps], planned)
-        return Chunk(plan, chunk.ask_again_after)
+    def _mix(self, chunk: Chunk, plan: Array, rng: np.random.Generator) -> Chunk:
+        """Write the chunk's actions over the random `plan`, each with chance 1 − ε."""
+        steps = min(len(chunk.plan), len(plan))
+        kept = np.flatnonzero(rng.random(steps) >= self.epsilon)
+        plan[kept] = chunk.plan[kept]
+        return Chunk(plan[:steps] if chunk.ask_again_after else plan, chunk.ask_again_after)

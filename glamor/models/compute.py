@@ -1,7 +1,7 @@
 """Where the model runs and in which precision."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import torch
 from torch import Tensor
@@ -13,10 +13,12 @@ from glamor.errors import BadInput
 @dataclass(frozen=True)
 class Compute:
     device: torch.device
-    precision: str  # "bf16" or "fp32"; weights are fp32 in both
+    precision: Literal["bf16", "fp32"]  # weights are fp32 in both
 
     @classmethod
-    def choose(cls, device: str = "auto", precision: str = "auto") -> Self:
+    def choose(
+        cls, device: str = "auto", precision: Literal["auto", "bf16", "fp32"] = "auto"
+    ) -> Self:
         """By default CUDA if there is one, and bfloat16 where the hardware computes in it."""
         gpus = torch.cuda.device_count()
         usable = ["cpu", *(["cuda"] if gpus else []), *(f"cuda:{each}" for each in range(gpus))]

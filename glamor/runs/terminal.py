@@ -68,7 +68,7 @@ class TerminalSink:
         if scores := [value for key, value in row.items() if key.endswith(_SUCCESS)]:
             self._shown["success"] = f"success {scores[0]:.2f}"
         self._bar.set_postfix_str(", ".join(filter(None, self._shown.values())), refresh=False)
-        self._bar.total = max(self._bar.total, step)  # the last round may pass the budget
+        self._bar.total = max(self._bar.total or 0, step)  # the last round may pass the budget
         self._bar.update(step - self._bar.n)
 
         if table := score_table(row):

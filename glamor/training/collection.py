@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from glamor.acting.policies import EpsilonGreedyPolicy, RandomPolicy
+from glamor.acting.policies import EpsilonGreedyPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Goal, Trajectory
@@ -26,8 +26,8 @@ class Collection:
     seed: int = 0
 
     def collect(self, progress: Progress) -> list[Trajectory]:
-        noise = RandomPolicy(self.sampler.spaces.n_actions, self.config.hold)
-        policy = EpsilonGreedyPolicy(self.policy, noise, self.config.epsilon.at(progress.env_steps))
+        epsilon = self.config.epsilon.at(progress.env_steps)
+        policy = EpsilonGreedyPolicy(self.policy, self.sampler.spaces.n_actions, epsilon)
         numbers = range(progress.episodes, progress.episodes + self.config.episodes_per_round)
         episodes = [Episode(self.seed, "collection", n, self._goal(n)) for n in numbers]
         return list(self.sampler.sample(policy, episodes))
@@ -36,4 +36,5 @@ class Collection:
         return {"train/epsilon": self.config.epsilon.at(progress.env_steps)}
 
     def _goal(self, number: int) -> Goal:
-        return self.goals[random_stream(self.seed, "goal choice", number).integers(len(self.goals))]
+        rng = random_stream(self.seed, "goal choice", number)
+        return self.goals[int(rng.integers(len(self.goals)))]

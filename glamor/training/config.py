@@ -51,5 +51,4 @@ class CollectionConfig(Settings):
     epsilon: LinearSchedule = setting(
         LinearSchedule(1.0, 0.1, 0, 10_000), "Share of planned actions that are made random."
     )
-    hold: float = setting(1.0, "Mean number of steps for which a random action is held.", ge=1)
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that collects.")

@@ -86,7 +86,7 @@ def test_the_idle_policy_stops_at_step_zero():
 @pytest.mark.parametrize("inner", [OpenLoopPolicy, ClosedLoopPolicy])
 @pytest.mark.parametrize("epsilon", [0, 0.3, 1])
 def test_epsilon_disturbs_its_share_of_a_plan_and_all_that_follows(inner, epsilon):
-    policy = EpsilonGreedyPolicy(inner(WalkTo(5)), RandomPolicy(3), epsilon)
+    policy = EpsilonGreedyPolicy(inner(WalkTo(5)), 3, epsilon)
     is_two = np.array([each.actions for each in play(policy, count=500)]) == 2
     assert is_two[:, :5].mean() == pytest.approx(1 - epsilon * 2 / 3, abs=0.03)
     assert is_two[:, 5:].mean() == pytest.approx(1 / 3, abs=0.03)
