@@ -65,7 +65,7 @@ MAZE = Config(
     buffer=BufferConfig(capacity=100_000),
     loop=LoopConfig(replay_ratio=2, min_step_learn=12_000),
     optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.1, 210_000, 300_000)),
-    evaluation=EvaluationConfig(PlannerConfig(gamma=0.5)),
+    evaluation=EvaluationConfig(PlannerConfig(gamma=0.3)),
     evaluators=_score_and_film(75_000),
     logging=LoggingConfig(every=3000, snapshot_every=75_000),
 )
