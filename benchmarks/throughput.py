@@ -31,15 +31,14 @@ def floor_seconds_per_step(config: Config) -> float:
     """Bare environment steps on every worker, plus the encoders' forward and backward passes."""
     probe, (_, compute) = probe_env(config), settle(config.machine)
     spaces, batch = probe.spaces, config.loop.batch_size
-    model = GlamorModel(spaces, config.model).to(compute.device)
-    states = torch.randint(256, (batch, spaces.stack, *spaces.frame_shape), device=compute.device)
+    model = GlamorModel(spaces, config.model)
+    states = torch.randint(256, (batch, spaces.stack, *spaces.frame_shape))
     states = states.to(getattr(torch, spaces.frame_dtype))
 
-    def passes() -> float:
+    def passes() -> None:
         with compute.autocast():
-            total: torch.Tensor = model(states, states[:, 0])[0].float().sum()
-        total.backward()
-        return total.item()
+            contexts, _ = model(states, states[:, 0])
+        contexts.sum().backward()
 
     workers = max(1, count_workers(config.machine, probe.step_seconds))
     return probe.step_seconds / workers + median_seconds(passes) * config.loop.replay_ratio / batch
@@ -64,9 +63,11 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         rows = launch(config, Path(scratch, "run")).rows()
     speed = statistics.harmonic_mean([row["time/steps_per_second"] for row in rows[2:]])
-    floor = 1 / floor_seconds_per_step(config)
+    print(f"\n{args.preset}: {speed:.0f} steps/s")
+    if not torch.cuda.is_available():  # there, bare passes are slower than graphed updates
+        floor = 1 / floor_seconds_per_step(config)
+        print(f"floor: {floor:.0f} steps/s; the run reaches {speed / floor:.2f} of it")
     matrix = torch.randn(1024, 1024)
-    print(f"\n{args.preset}: {speed:.0f} steps/s, {speed / floor:.2f} of the floor's {floor:.0f}")
     print(f"yardstick: {median_seconds(lambda: matrix @ matrix) * 1e3:.1f} ms for a 1024² product")
 
 

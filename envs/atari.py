@@ -14,6 +14,8 @@ LABELS = {
     "pong": {"ball_x": 49, "ball_y": 54, "enemy_y": 50, "player_y": 51},
     "seaquest": {"player_x": 70, "player_y": 97},
 }
+# Bytes that are not zero while the player explodes; the life counter falls only afterwards.
+DYING = {"seaquest": [105]}
 FRAME_SKIP = 4
 FRAME_SHAPE = (104, 80)
 
@@ -40,6 +42,7 @@ class Atari(gymnasium.Env[Array, np.int64]):
         self._actions = self._ale.getMinimalActionSet()
         self._held = self._noop = ale_py.Action.NOOP
         self._addresses, self._sticky, self._max_noops = LABELS[game], sticky, max_noops
+        self._dying = DYING.get(game, [])
         self._screens = np.zeros((2, *self._ale.getScreenDims()), np.uint8)
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
         self.render_mode = "rgb_array"
@@ -64,7 +67,8 @@ class Atari(gymnasium.Env[Array, np.int64]):
             inputs.append(self._held)
         lives = self._ale.lives()
         reward = self._play(inputs)
-        terminated = self._ale.game_over() or self._ale.lives() < lives
+        is_dying = bool(self._ale.getRAM()[self._dying].any())
+        terminated = is_dying or self._ale.lives() < lives or self._ale.game_over()
         return self._observe(), reward, terminated, False, self._info()
 
     def render(self) -> Any:

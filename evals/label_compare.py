@@ -8,6 +8,7 @@ from statistics import NormalDist, fmean
 from typing import Any
 
 from glamor.data.labels import Comparison
+from glamor.data.progress import Progress
 from glamor.data.results import Records, Result
 from glamor.data.trajectory import Trajectory
 from glamor.evals.trial import Trial
@@ -21,23 +22,23 @@ class LabelCompareEval:
     every: int
     floors: Sequence[Trial] = ()
 
-    def evaluate(self, env_steps: int) -> dict[str, Result]:
-        rollouts, tolerances = self.trial.rollouts(env_steps), self.trial.tolerances
+    def evaluate(self, moment: Progress) -> dict[str, Result]:
+        floor_scores = self._floor_scores  # first, so that their rollouts are freed again
+        rollouts, tolerances = self.trial.rollouts(moment), self.trial.tolerances
         records = [
             _record(n, each, Comparison(each, tolerances)) for n, each in enumerate(rollouts)
         ]
         return {
             **_scores(self.trial, rollouts),
             self.trial.key("records"): Records(records),
-            **self._floor_scores,
+            **floor_scores,
         }
 
     @cached_property
     def _floor_scores(self) -> dict[str, float]:
         scores: dict[str, float] = {}
         for floor in self.floors:
-            scores |= _scores(floor, floor.rollouts(0))
-            floor.forget()
+            scores |= _scores(floor, floor.rollouts(Progress()))
         return scores
 
 

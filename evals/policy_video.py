@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from glamor.data.labels import Comparison
+from glamor.data.progress import Progress
 from glamor.data.results import Result, Video
 from glamor.data.trajectory import Array, Trajectory
 from glamor.evals.trial import Trial
@@ -26,8 +27,8 @@ class PolicyVideoEval:
         self.every = every
         self._numbers = trial.film(episodes)
 
-    def evaluate(self, env_steps: int) -> dict[str, Result]:
-        rollouts = self.trial.rollouts(env_steps)
+    def evaluate(self, moment: Progress) -> dict[str, Result]:
+        rollouts = self.trial.rollouts(moment)
         frames = (frame for n in self._numbers for frame in self._frames(n, rollouts[n]))
         return {self.trial.key("video"): Video.encode(frames)}
 

@@ -1,11 +1,13 @@
 """A policy on a goal set: the rollouts that evaluators share."""
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import check_label_names
+from glamor.data.progress import Progress
 from glamor.data.trajectory import Goal, Labels, Trajectory
 from glamor.interfaces import Policy
 
@@ -32,31 +34,25 @@ class Trial:
         self.tolerances = tolerances
         self.seed = seed
         self._filmed: set[int] = set()
-        self._latest: dict[int, list[Trajectory]] = {}
+        self._played = WeakKeyDictionary[Progress, list[Trajectory]]()
 
     def film(self, count: int) -> list[int]:
         """Render `count` episodes from now on, spread over the goals; returns their numbers."""
         count = min(count, len(self.goals))
         numbers = np.linspace(0, len(self.goals) - 1, count).round().astype(int).tolist()
         self._filmed.update(numbers)
-        self._latest.clear()
         return [int(number) for number in numbers]
 
-    def rollouts(self, env_steps: int) -> list[Trajectory]:
-        """The episodes of the evaluation at `env_steps`, played when they are first asked for."""
-        if env_steps not in self._latest:
-            self._latest.clear()
+    def rollouts(self, moment: Progress) -> list[Trajectory]:
+        """The episodes of one evaluation: played when first asked for, and freed with `moment`."""
+        if moment not in self._played:
             whole, none = range(self.sampler.spaces.horizon + 1), range(0)
             episodes = [
                 Episode(self.seed, "evaluation", n, goal, film=whole if n in self._filmed else none)
                 for n, goal in enumerate(self.goals)
             ]
-            self._latest[env_steps] = list(self.sampler.sample(self.policy, episodes))
-        return self._latest[env_steps]
-
-    def forget(self) -> None:
-        """Free the rollouts' memory."""
-        self._latest.clear()
+            self._played[moment] = list(self.sampler.sample(self.policy, episodes))
+        return self._played[moment]
 
     def key(self, metric: str) -> str:
         return f"eval/{self.name}/{metric}"

@@ -38,28 +38,38 @@ class Parser(argparse.ArgumentParser):
         flags = dict.fromkeys(each.split("=")[0] for each in argv if each.startswith("--"))
         settings = [flag for flag in flags if flag not in [*own, "--"]]
         for flag in settings:
-            self._check_group(flag, own)
+            self._check_group(flag, own, argv)
             self.add_argument(flag, dest=flag, nargs="?")
         args = self.parse_args(argv)
         args.settings = {_key(flag): vars(args).pop(flag) for flag in settings}
         return args
 
-    def _check_group(self, flag: str, own: list[str]) -> None:
-        """A flag without a dot may be a slip for one of the command's own."""
-        names = [field.name for field in dataclasses.fields(Config)] if self._help_config else []
-        if not names or ("." not in flag and _key(flag) not in names):
-            known = [*own, *(f"--{name}" for name in names)]
-            raise unknown("flag", flag, known, otherwise=f"see `{self.prog} --help`")
+    def _check_group(self, flag: str, own: list[str], argv: Sequence[str]) -> None:
+        """A flag without a dot may be a slip for one of the command's own, or lack its group."""
+        groups = [field.name for field in dataclasses.fields(Config)] if self._help_config else []
+        if groups and ("." in flag or _key(flag) in groups):
+            return
+        flags = [*own, *(each for each, _, _ in self._settings(argv))]
+        whole = [each for each in flags if each.endswith(f".{flag[2:].replace('_', '-')}")]
+        if whole:
+            raise BadInput(f"unknown flag {flag!r}; did you mean {' or '.join(map(repr, whole))}?")
+        short = [each for each in flags if "." not in each]
+        raise unknown("flag", flag, short, otherwise=f"see `{self.prog} --help`")
+
+    def _settings(self, argv: Sequence[str]) -> Iterator[tuple[str, Any, str]]:
+        """The flag, value and description of each setting that this command takes."""
+        described = _described(self._help_config(argv), "", "") if self._help_config else ()
+        for key, value, description in described:
+            if key != "preset" and (not self._groups or key.split(".")[0] in self._groups):
+                yield f"--{key.replace('_', '-')}", value, description
 
     def _settings_help(self, argv: Sequence[str]) -> str:
         if self._help_config is None:
             return ""
         lines = ["\nsettings (lists are comma-separated):"]
-        for key, value, description in _described(self._help_config(argv), "", ""):
-            if key != "preset" and (not self._groups or key.split(".")[0] in self._groups):
-                shown = ",".join(map(str, value)) if isinstance(value, tuple) else json.dumps(value)
-                lines.append(f"  --{key.replace('_', '-')} {shown}")
-                lines.append(textwrap.indent(textwrap.fill(description, 72), " " * 8))
+        for flag, value, description in self._settings(argv):
+            shown = ",".join(map(str, value)) if isinstance(value, tuple) else json.dumps(value)
+            lines += [f"  {flag} {shown}", textwrap.indent(textwrap.fill(description, 72), " " * 8)]
         return "\n".join(lines) + "\n"
 
 

@@ -14,6 +14,7 @@ from glamor.training.config import CollectionConfig, LoopConfig, OptimiserConfig
 
 # These may differ between launches of one run. All others decide what is learned or scored.
 FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
+TRAIN_GOALS, TEST_GOALS = 300, 128
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,10 @@ class GoalsConfig(Settings):
     kind: Literal["listed", "terminal", "diverse"] = setting(
         "listed", "The environment's own list, or ends of random rollouts: any, or spread out."
     )
-    train: int = setting(300, "Training goals to generate.", ge=1, le=100_000)
-    test: int = setting(128, "Evaluation goals to generate, from other rollouts.", ge=1, le=100_000)
+    train: int = setting(TRAIN_GOALS, "Training goals to generate.", ge=1, le=100_000)
+    test: int = setting(
+        TEST_GOALS, "Evaluation goals to generate, from other rollouts.", ge=1, le=100_000
+    )
     labels: tuple[str, ...] = setting((), "The labels that are scored; by default all.")
     tolerances: dict[str, float] = setting(
         {}, "Per label, in place of the environment's own or the measured one."
@@ -30,6 +33,10 @@ class GoalsConfig(Settings):
     seed: int = setting(0, "Seed of goals, tolerances and evaluation episodes.", ge=0, lt=2**63)
 
     def __post_init__(self) -> None:
+        if self.kind == "listed" and (self.train, self.test) != (TRAIN_GOALS, TEST_GOALS):
+            raise ValueError(
+                "train and test count generated goals; set kind to diverse or terminal"
+            )
         for name, tolerance in self.tolerances.items():
             if tolerance <= 0:
                 raise ValueError(f"the tolerance of {name} must be greater than 0")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from glamor.data.progress import Progress
 from glamor.data.results import Result
 from glamor.errors import BadInput
 from glamor.evals.config import EvaluatorConfig
@@ -25,9 +26,9 @@ def evaluate(
 ) -> dict[str, Result]:
     """The row that `evaluators` give. Nothing is written to the folder."""
     step, snapshot = find_snapshot(folder, step)
-    probe, task = probe_env(config), Task.read(folder.goal_directory)
+    probe, task = probe_env(config), Task.read(folder.goal_directory, config.env.id)
     if goal_file:
-        goals = read_goals(goal_file)
+        goals = read_goals(goal_file, config.env.id)
         if (shape := goals[0].frame.shape) != probe.spaces.frame_shape:
             raise BadInput(
                 f"the goals in {goal_file} have shape {shape}, not {probe.spaces.frame_shape}; "
@@ -37,8 +38,9 @@ def evaluate(
     _, compute = settle(config.machine)
     model = read_agent(snapshot, compute).model
     row: dict[str, Result] = {"env_steps": step}
+    moment = Progress(step)
     with make_sampler(config, probe) as sampler, interruptible():
         config = replace(config, evaluators=evaluators)
         for evaluator in make_evaluators(config, task, sampler, model, compute).values():
-            row |= evaluator.evaluate(step)
+            row |= evaluator.evaluate(moment)
     return row

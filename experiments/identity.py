@@ -29,9 +29,10 @@ def saved_config(folder: RunFolder) -> Config:
 
 def continuing(folder: RunFolder, config: Config) -> Config:
     """`config` as the next launch of the run in `folder`, if there is one."""
-    if not (folder.holds_run() and folder.config_file.exists()):
+    first = folder.holds_run() and RunFolder.open(folder.path).first_config()
+    if not first:
         return config
-    saved = saved_config(RunFolder.open(folder.path))
+    saved = with_table(Config(), first, source=folder.path)
     changes = [
         f"{key} {old!r} -> {new!r}"
         for key, (old, new) in differences(saved, config).items()
@@ -44,6 +45,8 @@ def continuing(folder: RunFolder, config: Config) -> Config:
             "keep them as they were, or train in another folder"
         )
     machine = config.machine
+    if folder.config_file.exists():
+        saved = saved_config(folder)
     precision = saved.machine.precision if machine.precision == "auto" else machine.precision
     threads = machine.threads or saved.machine.threads
     return replace(config, machine=replace(machine, precision=precision, threads=threads))

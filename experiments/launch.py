@@ -1,31 +1,37 @@
 """Starting, resuming or recognising as finished the run that a config describes."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from glamor.experiments.config import Config
 from glamor.experiments.identity import continuing, default_folder
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import say
+from glamor.runs.wandb_sink import complete_copy
 
 
 def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
     """Train until `config.steps`, from the folder's checkpoint if it has one."""
     folder = RunFolder(run_dir or default_folder(config))
     config = continuing(folder, config)
-    if folder.holds_run() and (steps := folder.recorded_steps()) >= config.steps:
+    rows = folder.rows() if folder.holds_run() else []
+    steps = rows[-1]["env_steps"] if rows else -1
+    if steps >= config.steps and "snapshot" in rows[-1]:
         say(f"{folder.path} is finished at step {steps:,}; give a larger --steps to go on")
+        complete_copy(folder, config.wandb, say)
     else:
         from glamor.experiments.training_run import train_in
 
-        train_in(folder, config)
+        # A run that is past its new budget still owes a final evaluation, in a row of its own.
+        train_in(folder, replace(config, steps=max(config.steps, steps + 1)))
     print(*_summary(folder), sep="\n")
     return folder
 
 
 def _summary(folder: RunFolder) -> list[str]:
-    """The latest scores and videos."""
-    latest = {key: value for row in folder.rows() for key, value in row.items()}
-    lines = {"run": str(folder.path)}
+    """The last row's scores and videos."""
+    latest = folder.rows()[-1]
+    lines = {"run": f"{folder.path}, at step {latest['env_steps']:,}"}
     for key, value in latest.items():
         if key.endswith("/total_achieved"):
             policy, goals = key.split("/")[1].split("_", 1)

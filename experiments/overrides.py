@@ -99,7 +99,9 @@ def _explain(error: ErrorDetails, table: Table, known: Table) -> str:
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}"
     if error["type"] in ("dataclass_type", "dict_type", "model_attributes_type"):
-        example = next((each for each in known if each.startswith(f"{key}.")), f"{key}.NAME")
+        inner = [each for each in known if each.startswith(f"{key}.")]
+        likely = [each for each in (f"{key}.id", f"{key}.kind") if each in inner]
+        example = [*likely, *inner, f"{key}.NAME"][0]
         return f"{key} is a group of settings; set one of them, such as {example}"
     if value is None:
         return f"{key} needs a value"

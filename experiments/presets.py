@@ -56,7 +56,7 @@ MAZE = Config(
     preset="maze",
     steps=300_000,
     env=GridConfig(id="maze", horizon=30, pixels=True),
-    model=ModelConfig(encoder="conv", channels=(8,)),
+    model=ModelConfig(encoder="conv", channels=(16, 32)),
     collection=CollectionConfig(
         episodes_per_round=50,
         epsilon=LinearSchedule(1.0, 0.1, 12_000, 36_000),

@@ -61,45 +61,46 @@ def probe_env(config: Config) -> Probe:
 
 @dataclass(frozen=True)
 class Task:
+    env: str  # its id
     goals: dict[str, list[Goal]]  # "train" and "test"
     tolerances: Labels  # of the scored labels
 
     @classmethod
-    def read(cls, directory: Path) -> Self:
-        goals = {name: read_goals(directory / f"{name}.goals") for name in ("train", "test")}
+    def read(cls, directory: Path, env: str) -> Self:
+        goals = {name: read_goals(directory / f"{name}.goals", env) for name in ("train", "test")}
         path = directory / "tolerances.json"
         try:
-            return cls(goals, json.loads(path.read_bytes()))
+            return cls(env, goals, json.loads(path.read_bytes()))
         except (OSError, ValueError):
             raise Damaged(f"{path} is missing or damaged; restore it from a copy") from None
 
     def write(self, directory: Path) -> None:
         for name, goals in self.goals.items():
-            write_goals(directory / f"{name}.goals", goals)
+            write_goals(directory / f"{name}.goals", goals, self.env)
         # Last, since it marks the directory as complete.
         write_atomically(directory / "tolerances.json", json.dumps(self.tolerances).encode())
 
 
-def task_in(directory: Path, make: Callable[[], Task]) -> Task:
+def task_in(directory: Path, env: str, make: Callable[[], Task]) -> Task:
     """The task that is kept in `directory`; the first time, `make` gives it."""
     if not (directory / "tolerances.json").exists():
         make().write(directory)
-    return Task.read(directory)
+    return Task.read(directory, env)
 
 
 def make_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
     """Generated goals cost many steps, so runs share them through a cache."""
     if config.goals.kind == "listed":
         goals = {"train": probe.listed_goals, "test": probe.listed_goals}
-        return Task(goals, _tolerances(config, probe, sampler))
+        return Task(config.env.id, goals, _tolerances(config, probe, sampler))
     key = digest(
         [asdict(config.env), asdict(config.goals), probe.source, inspect.getsource(goal_sets)]
     )
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glamor", key[:16])
     with suppress(Damaged, OSError):
-        return Task.read(cache)
+        return Task.read(cache, config.env.id)
     goals = {name: _generate(config, probe, sampler, name) for name in ("train", "test")}
-    task = Task(goals, _tolerances(config, probe, sampler))
+    task = Task(config.env.id, goals, _tolerances(config, probe, sampler))
     with suppress(OSError):  # compute nodes often have a read-only home
         task.write(cache)
     return task

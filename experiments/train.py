@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from glamor.errors import unknown
+from glamor.errors import BadInput, unknown
 from glamor.experiments.arguments import Parser, exit_code_of
 from glamor.experiments.config import Config
 from glamor.experiments.overrides import with_flags, with_table
@@ -18,7 +18,12 @@ def add_arguments(parser: Parser) -> None:
         "--run-dir", type=Path, metavar="DIR", help="default: runs/PRESET-ENV-sSEED-HASH"
     )
     parser.add_argument(
-        "--config", type=Path, metavar="FILE", help="TOML settings; flags win over them"
+        "--config",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="TOML settings; later files win, and flags win over all",
     )
     parser.take_settings(_named_preset)
 
@@ -34,9 +39,12 @@ def run(args: argparse.Namespace) -> None:
     if args.preset not in PRESETS:
         raise unknown("preset", args.preset, PRESETS)
     config = PRESETS[args.preset]
-    if args.config:
-        config = with_table(config, read_toml(args.config), source=args.config)
-    launch(with_flags(config, args.settings), args.run_dir)
+    for path in args.config:
+        config = with_table(config, read_toml(path), source=path)
+    config = with_flags(config, args.settings)
+    if config.preset != args.preset:
+        raise BadInput(f"the settings are for preset {config.preset!r}; name it after `train`")
+    launch(config, args.run_dir)
 
 
 def main(preset: str) -> int:

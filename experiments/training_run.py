@@ -19,7 +19,7 @@ from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import WeightSnapshots
 from glamor.runs.terminal import TerminalSink, say
 from glamor.runs.wandb_sink import WandbSink
-from glamor.stopping import interruptible
+from glamor.stopping import Stopped, interruptible
 from glamor.training.learner import GlamorLearner
 from glamor.training.loop import BatchTrainGLAMOR
 from glamor.training.reporter import Reporter
@@ -40,9 +40,13 @@ def train_in(folder: RunFolder, config: Config) -> None:
         say(
             f"run {folder.path} on {compute.device}, {machine.precision}, {machine.threads} threads"
         )
+        if config.steps < (first := config.loop.min_step_learn):
+            say(f"this run ends before it learns: loop.min_step_learn is {first:,}")
         checkpoints = Checkpoints(folder, buffer, config.logging.checkpoint_seconds)
         with interruptible():
-            task = task_in(folder.goal_directory, lambda: make_task(config, probe, sampler))
+            task = task_in(
+                folder.goal_directory, config.env.id, lambda: make_task(config, probe, sampler)
+            )
             state = checkpoints.restore(say)
 
         evaluators = make_evaluators(config, task, sampler, model, compute)
@@ -62,7 +66,7 @@ def train_in(folder: RunFolder, config: Config) -> None:
         sinks.append(stack.enter_context(TerminalSink(config.steps, loop.progress.env_steps)))
         try:
             loop.run(config.steps)
-        except BaseException:
+        except (Stopped, OSError):
             command = shlex.join(["glamor", "resume", str(folder.path)])
             say(f"to go on from the last checkpoint: {command}")
             raise

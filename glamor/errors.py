@@ -15,7 +15,8 @@ class RunFailed(RuntimeError):
 def unknown(what: str, name: str, known: Iterable[str], otherwise: str = "") -> BadInput:
     """The error for a misspelt name: it offers the nearest known name, or else all of them."""
     names = list(known)
-    nearest = difflib.get_close_matches(name, names, n=1)
+    bare = {each.lstrip("-"): each for each in names}  # dashes would make all flags look alike
+    nearest = [bare[each] for each in difflib.get_close_matches(name.lstrip("-"), bare, n=1)]
     otherwise = otherwise or f"choose from {', '.join(names)}"
     fix = f"did you mean {nearest[0]!r}?" if nearest else otherwise
     return BadInput(f"unknown {what} {name!r}; {fix}")

@@ -48,8 +48,8 @@ class Evaluator(Protocol):
     def every(self) -> int:
         """Environment steps between evaluations."""
 
-    def evaluate(self, env_steps: int) -> Mapping[str, Result]:
-        """Named results for the row at `env_steps`."""
+    def evaluate(self, moment: Progress) -> Mapping[str, Result]:
+        """Named results for a row. Evaluators of one row are all given the same `moment`."""
 
 
 class Sink(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
 
 
 class Stopped(BaseException):
@@ -37,8 +37,11 @@ _request = _Request()
 
 @contextmanager
 def stop_on_signals() -> Iterator[None]:
-    """Hold Ctrl-C, SIGTERM and SIGUSR1 back until an `interruptible` block raises `Stopped`."""
-    previous = {number: signal.signal(number, _request.receive) for number in STOP_SIGNALS}
+    """Hold the stop signals back until an `interruptible` block raises `Stopped`."""
+    numbers = set(STOP_SIGNALS)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under nohup
+        numbers.remove(signal.SIGHUP)
+    previous = {number: signal.signal(number, _request.receive) for number in numbers}
     try:
         yield
     finally:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-@dataclass
+@dataclass(eq=False)
 class Progress:
     env_steps: int = 0
     episodes: int = 0

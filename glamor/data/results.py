@@ -20,7 +20,9 @@ class Video:
         # Moving the index to the front, so that playback starts at once, needs a real file.
         with NamedTemporaryFile(suffix=".mp4") as file:
             with av.open(file.name, "w", options={"movflags": "+faststart"}) as container:
-                stream = container.add_stream("libx264", fps, {"preset": "veryfast"})
+                # Looking ahead would hold many frames in memory.
+                options = {"preset": "veryfast", "tune": "zerolatency", "threads": "1"}
+                stream = container.add_stream("libx264", fps, options)
                 stream.pix_fmt = "yuv420p"
                 for number, frame in enumerate(frames):
                     if number == 0:

@@ -17,7 +17,7 @@ from glamor.runs.episode_files import read_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.runs.folder import RunFolder
 
-EPISODE_FILE_BYTES = 2**24  # of frames, before compression
+EPISODE_FILE_BYTES = 2**23  # of frames, before compression
 EPISODE_FILE_EPISODES = 4096
 
 
@@ -25,6 +25,7 @@ class Checkpoints:
     """Keeps the newest two checkpoints, and the episode files that either needs."""
 
     def __init__(self, folder: RunFolder, buffer: FrameBuffer, every_seconds: float = 60) -> None:
+        self._folder = folder
         self._directory = folder.path / "checkpoints"
         self._buffer = buffer
         self._every_seconds = every_seconds
@@ -47,7 +48,16 @@ class Checkpoints:
         number = max((int(path.stem) for path in self._newest_first()), default=0) + 1
         name = f"{number:06}.state"
         arrays: dict[str, Array] = {}
-        notes = {"state": _pack(state, arrays), "episode_files": self._episode_files}
+        # Listing a file that someone deleted would make every later checkpoint useless.
+        files = {
+            n: size for n, size in self._episode_files.items() if (self._directory / n).exists()
+        }
+        notes = {
+            "state": _pack(state, arrays),
+            "episode_files": files,
+            "deleted_files": len(self._episode_files) - len(files),
+            "rows": self._folder.count_rows(),
+        }
         write_arrays(self._directory / name, arrays, notes)
         self._kept = [*self._kept[-1:], [name, *self._episode_files]]
         self._delete_unneeded()
@@ -67,6 +77,10 @@ class Checkpoints:
                 continue
             if faults:
                 say(f"{faults[0]}; falling back to the earlier checkpoint {path.name}")
+            if deleted := notes["deleted_files"]:
+                say(f"{deleted} episode files were deleted during the run; it goes on without them")
+            if (lost := notes["rows"] - self._folder.count_rows()) > 0:
+                say(f"{self._folder.metrics_file} has lost {lost} rows, and W&B will miss as many")
             self._episode_files = notes["episode_files"]
             self._kept = [[path.name, *self._episode_files]]
             state: dict[str, Any] = _unpack(notes["state"], arrays)
@@ -76,6 +90,8 @@ class Checkpoints:
                 f"no checkpoint is whole: {faults[0]}; restore that file from a copy, "
                 f"or delete {self._directory} to train again from step 0"
             )
+        if self._folder.count_rows():
+            say(f"there is no checkpoint in {self._directory}; training starts again at step 0")
         return None
 
     def _newest_first(self) -> list[Path]:
@@ -83,6 +99,7 @@ class Checkpoints:
         return sorted(paths, key=lambda path: -int(path.stem))
 
     def _write_episodes(self) -> None:
+        self._folder.check_in_place()
         if not self._unwritten:
             return
         # A fresh name, so that a redone stretch never replaces a file that a checkpoint lists.

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from glamor.data.results import Records, Result, Video, Weights
-from glamor.runs.files import write_atomically
+from glamor.runs.files import append_durably, checksum, write_atomically
 from glamor.runs.folder import RunFolder
 
 
@@ -32,11 +31,9 @@ class FileSink:
         assert isinstance(step, int)
         if step <= self._recorded_steps:
             return  # a resume is redoing the stretch after its checkpoint
+        self._folder.check_in_place()
         stored = {key: self._store(key, value, step) for key, value in row.items()}
-        with self._folder.metrics_file.open("ab") as file:
-            file.write(json.dumps(stored).encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
+        append_durably(self._folder.metrics_file, json.dumps(stored).encode() + b"\n")
         self._recorded_steps = step
         self._thin_snapshots()
 
@@ -51,7 +48,10 @@ class FileSink:
                 lines = "".join(json.dumps(row) + "\n" for row in value.rows)
                 return {"records": self._file(Path("records", f"{name}.jsonl"), lines.encode())}
             case Weights():
-                metadata = {"description": json.dumps(value.description)}
+                metadata = {
+                    "description": json.dumps(value.description),
+                    "crc32": checksum(value.arrays),
+                }
                 path = Path(self._folder.snapshot_directory.name, f"{stem}.safetensors")
                 return {"weights": self._file(path, safetensors.numpy.save(value.arrays, metadata))}
             case np.generic():

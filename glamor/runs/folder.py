@@ -11,7 +11,7 @@ from typing import Any, Self
 import filelock
 import tomli_w
 
-from glamor.errors import BadInput
+from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
 
 FORMAT = 1
@@ -33,6 +33,7 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
+        self._owned_id: str | None = None
         self.config_file = self.path / "config.toml"
         self.metrics_file = self.path / "metrics.jsonl"
         self.goal_directory = self.path / "goals"
@@ -60,9 +61,12 @@ class RunFolder:
         path = self.path / _IDENTITY
         try:
             identity = json.loads(path.read_bytes())
-            return {"format": int(identity["format"]), "id": identity.get("id")}
+            return {**identity, "format": int(identity["format"])}
         except (ValueError, KeyError, TypeError):
             raise Damaged(f"{path} is damaged; restore it from a copy") from None
+
+    def _write_identity(self, identity: dict[str, Any]) -> None:
+        write_atomically(self.path / _IDENTITY, json.dumps(identity).encode())
 
     @contextmanager
     def own(self) -> Iterator[Self]:
@@ -78,13 +82,19 @@ class RunFolder:
             raise BadInput(f"cannot write to {self.path}: {error.strerror}") from None
         try:
             if not self.holds_run():
-                identity = {"format": FORMAT, "id": secrets.token_hex(6)}
-                write_atomically(self.path / _IDENTITY, json.dumps(identity).encode())
+                self._write_identity({"format": FORMAT, "id": secrets.token_hex(6)})
             for leftover in list(self.path.rglob(f".*{PARTIAL_SUFFIX}")):
                 leftover.unlink()
-            yield self.open(self.path)
+            self._owned_id = self.open(self.path).id
+            yield self
         finally:
+            self._owned_id = None
             lock.release()
+
+    def check_in_place(self) -> None:
+        """Call it before writing. The lock follows a folder that is moved, but the path does not."""
+        if self._owned_id and not (self.holds_run() and self.id == self._owned_id):
+            raise RunFailed(f"{self.path} was moved or deleted; resume the run where it is now")
 
     def _is_in_use(self) -> bool:
         names = (entry.name for entry in self.path.glob("*"))
@@ -93,25 +103,38 @@ class RunFolder:
     def read_config(self) -> dict[str, Any]:
         return read_toml(self.config_file)
 
+    def first_config(self) -> dict[str, Any] | None:
+        """The first launch's config, which an edit of config.toml cannot change."""
+        return self._identity().get("first_config")
+
     def write_config(self, config: dict[str, Any]) -> None:
         write_atomically(self.config_file, tomli_w.dumps(config, multiline_strings=True).encode())
+        if self.first_config() is None:
+            self._write_identity({**self._identity(), "first_config": config})
 
     def rows(self, start: int = 0) -> list[dict[str, Any]]:
-        """The rows of metrics.jsonl from number `start` on, less a last one that is cut short."""
-        lines = self.metrics_file.read_bytes().split(b"\n") if self.metrics_file.exists() else []
+        """The rows of metrics.jsonl from number `start` on."""
         rows = []
-        for number, line in enumerate(lines[start:-1], start + 1):
+        for number, line in enumerate(self._lines()[start:], start + 1):
             try:
-                rows.append(json.loads(line))
-            except ValueError:
-                raise Damaged(
-                    f"line {number} of {self.metrics_file} is not JSON; mend it"
-                ) from None
+                row = json.loads(line)
+                rows.append({**row, "env_steps": int(row["env_steps"])})
+            except (ValueError, KeyError, TypeError):
+                raise Damaged(f"line {number} of {self.metrics_file} is no row; mend it") from None
         return rows
+
+    def count_rows(self) -> int:
+        return len(self._lines())
+
+    def _lines(self) -> list[bytes]:
+        """Those of metrics.jsonl, less a last one that is cut short."""
+        return (
+            self.metrics_file.read_bytes().split(b"\n")[:-1] if self.metrics_file.exists() else []
+        )
 
     def recorded_steps(self) -> int:
         """The `env_steps` of the last row, or −1 before the first."""
-        return max((int(row["env_steps"]) for row in self.rows()), default=-1)
+        return max((row["env_steps"] for row in self.rows()), default=-1)
 
     def snapshots(self) -> dict[int, Path]:
         """Snapshot files by their step, oldest first."""

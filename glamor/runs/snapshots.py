@@ -9,13 +9,14 @@ from pydantic import TypeAdapter
 
 from glamor.acting.agent import Agent
 from glamor.acting.config import PlannerConfig
+from glamor.data.progress import Progress
 from glamor.data.results import Result, Weights
 from glamor.data.spaces import Spaces
 from glamor.errors import BadInput, describe
 from glamor.models.compute import Compute
 from glamor.models.config import ModelConfig
 from glamor.models.glamor_model import GlamorModel
-from glamor.runs.files import Damaged
+from glamor.runs.files import Damaged, checksum
 from glamor.runs.folder import RunFolder
 
 
@@ -34,7 +35,7 @@ class WeightSnapshots:
     planner: PlannerConfig
     every: int
 
-    def evaluate(self, env_steps: int) -> dict[str, Result]:
+    def evaluate(self, moment: Progress) -> dict[str, Result]:
         description = _Description(self.model.spaces, self.model.config, self.planner)
         return {"snapshot": Weights(self.model.arrays(), asdict(description))}
 
@@ -54,9 +55,11 @@ def find_snapshot(folder: RunFolder, step: int | None) -> tuple[int, Path]:
 def read_agent(path: Path, compute: Compute) -> Agent:
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            described = (file.metadata() or {})["description"]
+            metadata = file.metadata() or {}
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        description = TypeAdapter(_Description).validate_python(json.loads(described))
+        if checksum(arrays) != metadata["crc32"]:
+            raise ValueError("its checksum is wrong")
+        description = TypeAdapter(_Description).validate_python(json.loads(metadata["description"]))
         model = GlamorModel(description.spaces, description.model)
         model.load_arrays(arrays)
     except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError) as error:

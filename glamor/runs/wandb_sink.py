@@ -14,12 +14,14 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any, BinaryIO, Literal, Self
 
 import psutil
 
 from glamor.children import start_child
 from glamor.errors import RunFailed
+from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
 from glamor.settings import Settings, setting
 from glamor.stopping import interruptible
@@ -82,6 +84,8 @@ class WandbSink:
             is_last_try = self._closing.is_set()
             try:
                 _upload(self._folder, self._config, self._orders, self._hear)
+                self._folder.check_in_place()
+                write_atomically(*_receipt(self._folder, self._config))
                 return
             except (RunFailed, OSError) as error:
                 if is_last_try or time.monotonic() >= self._orders.deadline:
@@ -108,6 +112,19 @@ class WandbSink:
         elif kind in ("progress", "done") and self._troubled:
             self._troubled = False
             self._say("W&B is taking rows again")
+
+
+def complete_copy(folder: RunFolder, config: WandbConfig, say: Callable[[str], None]) -> None:
+    """Copy a finished run, unless a launch already copied all of it with these settings."""
+    path, receipt = _receipt(folder, config)
+    if config.mode != "off" and not (path.exists() and path.read_bytes() == receipt):
+        with WandbSink(folder, config, say):
+            pass
+
+
+def _receipt(folder: RunFolder, config: WandbConfig) -> tuple[Path, bytes]:
+    copied = {**asdict(config), "rows": folder.count_rows()}
+    return folder.path / "wandb" / "copied.json", json.dumps(copied).encode()
 
 
 def sync(folder: RunFolder, config: WandbConfig) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from glamor.data.buffer import Segments
 from glamor.data.progress import Progress
@@ -25,9 +26,13 @@ class GlamorLearner:
         self.model = model.to(compute.device)
         self.config = config
         self.compute = compute
-        self.optimiser = torch.optim.AdamW(
-            model.parameters(), weight_decay=config.weight_decay, fused=True
-        )
+        self._weights: dict[str, Tensor] = dict(model.named_parameters())
+        # AdamW's state. Its class would import torch's compiler: a second and 100 MB at start-up.
+        self._adam = {
+            "mean": {name: torch.zeros_like(each) for name, each in self._weights.items()},
+            "square": {name: torch.zeros_like(each) for name, each in self._weights.items()},
+            "step": {name: torch.zeros((), device=compute.device) for name in self._weights},
+        }
         self._backward = CudaGraphed(self._gradients) if compute.is_cuda else self._gradients
         # Summed on the device, so that no update waits for its loss.
         self._sums = torch.zeros(len(METRICS), device=compute.device)
@@ -40,13 +45,35 @@ class GlamorLearner:
             self.model.normaliser.fit(torch.cat([states[:, -1], goals]))
         self._sums += self._backward(states, goals, actions, lengths)
         self._count += 1
-        share = self.config.rate_share.at(progress.env_steps)
-        self.optimiser.param_groups[0]["lr"] = self.config.learning_rate * share
-        self.optimiser.step()
+        self._step(self.config.learning_rate * self.config.rate_share.at(progress.env_steps))
+
+    @torch.no_grad()
+    def _step(self, learning_rate: float) -> None:
+        gradients = {name: w.grad for name, w in self._weights.items() if w.grad is not None}
+        weights, means, squares, steps = (
+            [tensors[name] for name in gradients]
+            for tensors in (self._weights, *self._adam.values())
+        )
+        adamw(
+            weights,
+            list(gradients.values()),
+            means,
+            squares,
+            [],
+            steps,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=learning_rate,
+            weight_decay=self.config.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )
 
     def _gradients(self, *batch: Tensor) -> Tensor:
         """Leave the clipped gradients in the parameters, and return the values of METRICS."""
-        self.optimiser.zero_grad()
+        self.model.zero_grad()
         with self.compute.autocast():
             losses = segment_losses(self.model, *batch)
         losses.sum().backward()
@@ -75,10 +102,9 @@ class GlamorLearner:
         self._check_finite()
         return {
             "model": self.model.arrays(),
-            "optimiser": {
-                name: {key: value.numpy(force=True).copy() for key, value in moments.items()}
-                for name, weight in self.model.named_parameters()
-                if (moments := self.optimiser.state.get(weight))
+            "adam": {
+                kind: {name: each.numpy(force=True) for name, each in tensors.items()}
+                for kind, tensors in self._adam.items()
             },
             "sums": self._sums.tolist(),
             "count": self._count,
@@ -86,10 +112,8 @@ class GlamorLearner:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.model.load_arrays(state["model"])
-        for name, moments in state["optimiser"].items():
-            self.optimiser.state[self.model.get_parameter(name)] = {
-                key: torch.tensor(value, device=self.compute.device)
-                for key, value in moments.items()
-            }
+        for kind, tensors in self._adam.items():
+            for name, each in tensors.items():
+                each.copy_(torch.tensor(state["adam"][kind][name]))
         self._sums.copy_(torch.tensor(state["sums"]))
         self._count = state["count"]

@@ -59,7 +59,8 @@ class BatchTrainGLAMOR:
     def _update_is_due(self) -> bool:
         steps, config = self.progress.env_steps, self.config
         segments = self.progress.updates * config.batch_size
-        return steps >= config.min_step_learn and segments < config.replay_ratio * steps
+        has_data = steps >= config.min_step_learn and len(self.buffer) > 0
+        return has_data and segments < config.replay_ratio * steps
 
     def _update(self) -> None:
         with self._droppable():
@@ -88,7 +89,7 @@ class BatchTrainGLAMOR:
         if evaluators or final:
             self._save()  # first, so that no score belongs to weights that a kill can lose
             with self._droppable():
-                results = self.reporter.evaluate(evaluators, now)
+                results = self.reporter.evaluate(evaluators, self.progress)
         if results or self.reporter.log_is_due(self._reported_at, now, final):
             self.reporter.write(self._take_metrics() | results)
         self._reported_at = now

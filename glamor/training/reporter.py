@@ -3,8 +3,9 @@
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from glamor.data.progress import Progress
 from glamor.data.results import Result
 from glamor.errors import RunFailed, describe
 from glamor.interfaces import Evaluator, Sink
@@ -29,13 +30,13 @@ class Reporter:
     def log_is_due(self, previous: int, now: int, final: bool) -> bool:
         return final or _crossed(self.log_every, previous, now)
 
-    def evaluate(self, names: Sequence[str], env_steps: int) -> dict[str, Result]:
+    def evaluate(self, names: Sequence[str], progress: Progress) -> dict[str, Result]:
         """An evaluator that raises costs its own results only."""
-        started = time.perf_counter()
+        started, moment = time.perf_counter(), replace(progress)
         results: dict[str, Result] = {}
         for name in names:
             try:
-                results |= self.evaluators[name].evaluate(env_steps)
+                results |= self.evaluators[name].evaluate(moment)
             except RunFailed:
                 raise  # the environment's fault, and training shares the environment
             except Exception as error:

@@ -99,21 +99,29 @@ def test_atari_labels_follow_the_sprite_on_the_screen(game, label, colour, axis)
     for seed in range(20):
         env.reset(seed=seed)
         for action in np.random.default_rng(seed).integers(env.action_space.n, size=50):
-            info = env.step(action)[4]
-        sprite = np.argwhere((env.render()[34:194] == colour).all(2))
-        if len(sprite):  # the submarine blinks at the surface
+            *_, terminated, _, info = env.step(action)
+            if terminated:
+                break
+        else:
+            sprite = np.argwhere((env.render()[34:194] == colour).all(2))
+            assert len(sprite), "an episode that lasts never ends on an explosion"
             values.append(info["labels"][label])
             places.append(np.median(sprite[:, axis]))
-    assert len(values) >= 15
+    assert len(values) >= 10
     assert np.corrcoef(values, places)[0, 1] > 0.97
 
 
-def test_a_lost_life_ends_the_episode():
-    env = AtariConfig(id="seaquest").make()
-    env.reset(seed=0)
-    down = 5
-    assert any(env.step(down)[2] for _ in range(1000))
-    assert env._ale.lives() == 3
+def test_seaquest_ends_when_a_life_is_doomed():
+    env, rng, deaths = AtariConfig(id="seaquest").make(), np.random.default_rng(0), 0
+    for seed in range(15):
+        env.reset(seed=seed)
+        if any(env.step(action)[2] for action in rng.integers(18, size=150)):
+            deaths += 1
+            assert env._ale.lives() == 4
+            for action in rng.integers(18, size=40):
+                env.step(action)
+            assert env._ale.lives() == 3
+    assert deaths >= 5
 
 
 def test_sticky_actions_change_what_the_same_actions_do():

@@ -1,4 +1,5 @@
 import io
+import weakref
 
 import av
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from PIL import ImageColor
 
 from glamor import IdlePolicy, LabelCompareEval, PolicyVideoEval, Trial
+from glamor.data.progress import Progress
 from glamor.data.situation import Chunk
 from glamor.envs.grid import AGENT, LAYOUTS, GridWorld
 from glamor.errors import BadInput
@@ -44,7 +46,7 @@ def where(frame, colour):
 def test_scores_match_a_count_by_hand():
     # The agent passes (1, 0) and ends on (1, 1) of a 2 × 2 grid.
     floor = trial_of(IdlePolicy(), "S.\n..", "idle_test")
-    row = LabelCompareEval(trial_of(Scripted(1, 2), "S.\n.."), 1, [floor]).evaluate(0)
+    row = LabelCompareEval(trial_of(Scripted(1, 2), "S.\n.."), 1, [floor]).evaluate(Progress())
     records = row.pop("eval/agent_test/records").rows
     scores = {k.removeprefix("eval/agent_test/"): v for k, v in row.items() if "agent" in k}
     assert scores == pytest.approx(
@@ -83,16 +85,21 @@ def test_evaluators_share_rollouts_and_floors_play_once():
     labels = LabelCompareEval(trial, 1, [trial_of(floor_policy, "S.", "floor_test")])
     video = PolicyVideoEval(trial, 1)
     for step in (0, 100, 200):
-        labels.evaluate(step)
-        video.evaluate(step)
+        moment = Progress(step)
+        labels.evaluate(moment)
+        video.evaluate(moment)
     assert (policy.calls, floor_policy.calls) == (3, 1)
+    rollout = weakref.ref(trial.rollouts(moment)[0])
+    del moment
+    assert rollout() is None, "rollouts are freed when their evaluation is over"
 
 
 def test_the_video_shows_the_scored_episodes_in_colour_with_goal_plan_and_outcome():
     trial = trial_of(Scripted(1, 1, 2), "...\n.S.\n...", slip=0.5)
     video = PolicyVideoEval(trial, 1, episodes=9)
-    records = LabelCompareEval(trial, 1).evaluate(0)["eval/agent_test/records"].rows
-    frames = decoded(video.evaluate(0)["eval/agent_test/video"])
+    moment = Progress()
+    records = LabelCompareEval(trial, 1).evaluate(moment)["eval/agent_test/records"].rows
+    frames = decoded(video.evaluate(moment)["eval/agent_test/video"])
     assert len(frames) == 9 * (3 + 10)
     assert {each["achieved"] for each in records} == {True, False}
     assert min(frames[0].shape[:2]) > 300
@@ -116,5 +123,5 @@ def test_an_environment_that_cannot_render_is_filmed_as_the_agent_sees_it():
 
     env = blind()
     trial = Trial("a_b", sampler_for(blind, 2), Scripted(1), env.list_goals(), env.tolerances)
-    frame = decoded(PolicyVideoEval(trial, 1, 1).evaluate(0)["eval/a_b/video"])[0]
+    frame = decoded(PolicyVideoEval(trial, 1, 1).evaluate(Progress())["eval/a_b/video"])[0]
     assert where(frame, AGENT)[:, : frame.shape[1] // 2].sum() > 1000

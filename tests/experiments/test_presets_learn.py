@@ -1,4 +1,4 @@
-"""Each preset, with its defaults, reaches its stated score."""
+"""The presets learn with their defaults."""
 
 import pytest
 
@@ -24,7 +24,9 @@ def test_maze(tmp_path):
     assert last_row(tmp_path, "maze")["eval/closed_test/total_achieved"] >= 0.9
 
 
-def test_pong_is_far_above_random_after_a_third_of_its_budget(tmp_path):
-    row = last_row(tmp_path, "atari", "--steps", 64_000, "--evaluators.labels.every", 64_000)
+@pytest.mark.parametrize("game", ["pong", "seaquest"])
+def test_atari_is_far_above_its_floors_after_a_third_of_its_budget(tmp_path, game):
+    row = last_row(tmp_path, "atari", "--env.id", game, "--steps", 64_000)
+    floor = max(row[f"eval/{policy}_test/total_achieved"] for policy in ("random", "idle"))
     assert row["eval/closed_test/episodes"] >= 100
-    assert row["eval/closed_test/total_achieved_low"] > 2 * row["eval/random_test/total_achieved"]
+    assert row["eval/closed_test/total_achieved_low"] > 2 * floor

@@ -87,7 +87,7 @@ def test_all_seeds_share_held_out_goals_and_a_resume_keeps_them(tmp_path, monkey
         flags += ["--evaluators.labels.policy", "idle", "--evaluators.video.kind", "off"]
         flags += ["--goals.train", 3, "--goals.test", 3, "--collection.episodes-per-round", 1]
         folder = train_here("atari", tmp_path / str(seed), *GENERATED, *flags, "--seed", seed)
-        return Task.read(folder.goal_directory)
+        return Task.read(folder.goal_directory, "seaquest")
 
     monkeypatch.setattr("glamor.acting.goal_sets.TOLERANCE_ROLLOUTS", 8)
     first, second = goals_of(0), goals_of(1)
@@ -97,6 +97,46 @@ def test_all_seeds_share_held_out_goals_and_a_resume_keeps_them(tmp_path, monkey
     assert first.tolerances == second.tolerances
     monkeypatch.setattr("glamor.experiments.training_run.make_task", pytest.fail)
     assert glamor_here("resume", tmp_path / "0", "--steps", 41) == 0
+
+
+def test_training_is_open_loop_on_its_own_goals_and_scoring_closed_loop_on_the_others(
+    tmp_path, monkeypatch
+):
+    played, sample = {"collection": [], "evaluation": []}, glamor.TrajectorySampler.sample
+
+    def noting(sampler, policy, episodes):
+        played.get(episodes[0].stream, []).append((policy, episodes))
+        return sample(sampler, policy, episodes)
+
+    monkeypatch.setattr(glamor.TrajectorySampler, "sample", noting)
+    flags = "--goals.train 3 --seed 5 --goals.seed 7 --evaluation.episodes-per-goal 2"
+    flags += " --evaluation.replan-every 3 --collection.episodes-per-round 40"
+    folder = train_here("debug", tmp_path, *GENERATED, *flags.split())
+    goals = Task.read(folder.goal_directory, "open").goals
+    train, test = ([str(goal.labels) for goal in goals[name]] for name in ("train", "test"))
+
+    [(noisy, collected)] = played["collection"]
+    assert isinstance(noisy.policy, glamor.OpenLoopPolicy)
+    assert {str(each.goal.labels) for each in collected} == set(train) != set(test)
+    closed, scored = played["evaluation"][-1]
+    assert closed.replan_every == 3
+    assert [str(each.goal.labels) for each in scored] == test * 2
+    assert ({each.seed for each in collected}, {each.seed for each in scored}) == ({5}, {7})
+
+
+def test_a_budget_below_a_stopped_runs_step_still_ends_with_an_evaluation(tmp_path, capsys):
+    folder = train_here("debug", tmp_path, "--steps", 400)
+    *earlier, _ = folder.metrics_file.read_text().splitlines(keepends=True)
+    folder.metrics_file.write_text("".join(earlier))  # as after a kill in the last evaluation
+    for _ in range(2):
+        assert glamor_here("resume", tmp_path, "--steps", 200) == 0
+        assert (folder.recorded_steps(), SUCCESS in folder.rows()[-1]) == (400, True)
+    assert capsys.readouterr().err.count("is finished") == 1
+
+
+def test_a_run_too_short_to_learn_says_so(tmp_path, capsys):
+    train_here("debug", tmp_path, "--steps", 100)
+    assert "ends before it learns" in capsys.readouterr().err
 
 
 def test_generated_goals_are_cached_by_their_settings(tmp_path, monkeypatch):
@@ -166,11 +206,14 @@ def test_eval_repeats_the_runs_own_score_and_writes_only_where_told(debug_run, t
 def test_eval_takes_other_goals_and_refuses_those_of_another_world(debug_run, tmp_path, capsys):
     same = train_here("debug", tmp_path / "same", *GENERATED).goal_directory
     other = train_here("gridworld", tmp_path / "other", "--steps", 1).goal_directory
+    maze = train_here("debug", tmp_path / "maze", "--env.id", "maze", "--steps", 1).goal_directory
     capsys.readouterr()
     assert glamor_here("eval", debug_run[0], "--json", "--goals", same / "train.goals") == 0
     assert json.loads(capsys.readouterr().out)["episodes"] == 20
     assert glamor_here("eval", debug_run[0], "--goals", other / "test.goals") == 2
     assert "shape (2,)" in capsys.readouterr().err
+    assert glamor_here("eval", debug_run[0], "--goals", maze / "test.goals") == 2
+    assert "goals of 'maze'" in capsys.readouterr().err
 
 
 def test_a_loaded_agent_reaches_goals_in_the_users_own_loop(tmp_path):

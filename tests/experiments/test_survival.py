@@ -8,12 +8,14 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
 
 import glamor
+from glamor.stopping import Stopped, interruptible, stop_on_signals
 from tests.running import (
     GLAMOR,
     QUIET,
@@ -34,7 +36,7 @@ ATARI = (
     "--evaluators.labels.every 1500 --logging.checkpoint-seconds 0.3"
 )
 COLLECTING = "glamor.acting.workers:_Worker.receive"
-UPDATING = "torch.optim:AdamW.step"
+UPDATING = "glamor.training.learner:adamw"
 EVALUATING = "glamor.evals.policy_video:_enlarged"
 RENAMING = "pathlib:Path.replace"
 PRUNING = "glamor.runs.checkpoints:Checkpoints._delete_unneeded"
@@ -121,6 +123,44 @@ def test_signals_to_the_whole_group_save_and_exit(tmp_path, unbroken):
     assert_same_run(tmp_path, unbroken)
 
 
+def test_the_timer_saves_between_updates(tmp_path, unbroken):
+    args = train(GRID, tmp_path, "--logging.checkpoint-seconds", "1e-9")
+    sabotage(UPDATING, 15, "SIGKILL", args)
+    assert "resuming from step 300" in sabotage(UPDATING, 1, "SIGHUP", args)
+    assert glamor_here("resume", tmp_path, "--logging.checkpoint-seconds", 60) == 0
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_worker_in_a_stuck_environment_follows_its_killed_parent(tmp_path):
+    script = f"""
+import os, time, gymnasium
+from glamor import *
+class Stuck(gymnasium.Env):
+    def reset(self, seed):
+        os.kill(os.getppid(), {signal.SIGKILL})
+        time.sleep(60)
+sampler = TrajectorySampler(Stuck, Spaces((1,), "float32", 2, 5), workers=1)
+list(sampler.sample(IdlePolicy(), [Episode(0, "test", 0)]))
+"""
+    process = start(sys.executable, "-c", script)
+    process.wait(30)
+    wait_until(lambda: not session_of(process), 5)
+    finish(process, -signal.SIGKILL)
+
+
+def test_a_second_signal_does_not_cut_the_save_short():
+    saved = []
+
+    def stop_twice():
+        with stop_on_signals(), interruptible(), ExitStack() as cleanup:
+            cleanup.callback(lambda: saved.append(signal.raise_signal(signal.SIGTERM)))
+            signal.raise_signal(signal.SIGUSR1)
+
+    with pytest.raises(Stopped, match="SIGUSR1"):
+        stop_twice()
+    assert saved == [None]
+
+
 def test_a_running_run_refuses_a_second_process_and_stops_soon_after_sigterm(tmp_path, capsys):
     process = start(*GLAMOR, *train(GRID, tmp_path, "--steps", "1e9", "--machine.workers", "2"))
     try:
@@ -174,7 +214,11 @@ def test_one_wandb_run_holds_every_row_once_over_kills(tmp_path, monkeypatch):
         args = train(GRID, path, "--wandb.mode", "auto", "--logging.checkpoint-seconds", "999")
         sabotage(LOGGED, 4, "SIGKILL", args)
         sabotage(LOGGED, 3, "SIGTERM", args)
-        glamor_process("resume", path)
+        server.fault = "down"
+        sabotage("glamor.runs.wandb_sink:WandbSink._close", 1, "SIGKILL", args)
+        server.fault = None
+        assert "is finished" in glamor_process("resume", path).stderr
+        assert len(server.runs[glamor.RunFolder(path).id].rows) == 11
         glamor_process("sync", path)
         [copy] = server.runs.values()
     sent, rows = copy.rows, glamor.RunFolder(path).rows()

@@ -2,6 +2,7 @@ import errno
 import math
 import os
 import pickle
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import glamor
 from glamor import BufferConfig, Checkpoints, FileSink, FrameBuffer, RunFolder
 from glamor.data.results import Weights
+from glamor.errors import RunFailed
 from glamor.runs import checkpoints
 from glamor.runs.episode_files import read_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
@@ -140,3 +142,46 @@ def test_snapshots_are_thinned_evenly_and_the_ends_stay(tmp_path):
 def test_rows_are_strict_json(tmp_path):
     FileSink(RunFolder(tmp_path)).write({"env_steps": 0, "a": math.nan, "b": np.float32(0.5)})
     assert RunFolder(tmp_path).metrics_file.read_text() == '{"env_steps": 0, "a": null, "b": 0.5}\n'
+
+
+def test_a_run_whose_folder_was_moved_never_writes_into_its_successor(tmp_path):
+    with RunFolder(tmp_path / "run").own() as folder:
+        sink, saver = FileSink(folder), Checkpoints(folder, opened(tmp_path)[0])
+        folder.path.rename(tmp_path / "moved")
+        with RunFolder(tmp_path / "run").own():
+            before = contents(tmp_path)
+            for write in (sink.write, saver.save):
+                with pytest.raises(RunFailed, match="was moved"):
+                    write({"env_steps": 5})
+            assert contents(tmp_path) == before
+
+
+def test_files_deleted_during_a_run_are_named_and_later_checkpoints_still_serve(tmp_path):
+    buffer, saver = opened(tmp_path)
+    FileSink(RunFolder(tmp_path)).write({"env_steps": 0})
+    add_and_save(buffer, saver, range(3))
+    shutil.rmtree(tmp_path / "checkpoints")
+    add_and_save(buffer, saver, range(3, 5))
+    (tmp_path / "metrics.jsonl").unlink()
+    (restored, reader), said = opened(tmp_path), []
+    assert (reader.restore(said.append)["last"], len(restored)) == (4, 8)
+    assert "1 episode files were deleted" in said[0]
+    assert "lost 1 rows" in said[1]
+
+
+def test_a_flipped_bit_in_a_snapshot_is_noticed(tmp_path):
+    path = train_here("debug", tmp_path, "--steps", 100).snapshots()[100]
+    content = path.read_bytes()
+    path.write_bytes(content[:-4] + bytes([content[-4] ^ 1]) + content[-3:])
+    with pytest.raises(Damaged, match="checksum"):
+        glamor.load(tmp_path)
+
+
+def test_an_edited_or_deleted_config_file_cannot_change_a_learning_setting(tmp_path, capsys):
+    file = train_here("debug", tmp_path, "--steps", 100).config_file
+    file.write_text(file.read_text().replace("batch_size = 32", "batch_size = 8"))
+    assert glamor_here("resume", tmp_path, "--steps", 200) == 2
+    assert "loop.batch_size 32 -> 8" in capsys.readouterr().err
+    file.unlink()
+    assert glamor_here("train", "debug", "--run-dir", tmp_path, "--seed", 7) == 2
+    assert "seed 0 -> 7" in capsys.readouterr().err

@@ -1,12 +1,17 @@
+import copy
 import math
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import torch
 
-from glamor import LinearSchedule, RunFolder
+from glamor import GlamorLearner, GlamorModel, LinearSchedule, RunFolder
+from glamor.data.progress import Progress
 from glamor.errors import RunFailed
-from tests.worlds import Counter, sampler_for, small_loop
+from glamor.seeds import random_stream
+from glamor.training.loss import segment_losses
+from tests.worlds import CPU, Counter, sampler_for, small_loop
 
 GOAL = np.zeros(2, np.float32)
 
@@ -16,15 +21,15 @@ class Noting:
     every: int
     key: str
 
-    def evaluate(self, env_steps):
-        return {self.key: env_steps}
+    def evaluate(self, moment):
+        return {self.key: moment.env_steps}
 
 
 @dataclass
 class Broken:
     every: int = 400
 
-    def evaluate(self, env_steps):
+    def evaluate(self, moment):
         return 1 / 0
 
 
@@ -98,6 +103,23 @@ def test_a_fault_stops_the_run_with_its_cause_and_a_checkpoint_that_continues_ex
     unbroken.run(1200)
     for name, expected in unbroken.learner.model.arrays().items():
         assert np.array_equal(mended.learner.model.arrays()[name], expected)
+
+
+def test_updates_equal_those_of_torchs_adamw_with_clipping():
+    loop = small_loop(sampler_for(Counter, 4), GOAL)
+    loop.run(400)
+    first = loop.buffer.sample(128, random_stream(0, "segments", 0))
+    model = GlamorModel(loop.buffer.spaces, loop.learner.model.config)
+    model.normaliser.fit(torch.tensor(np.concatenate([first.states[:, -1], first.goals])))
+    optimiser = torch.optim.AdamW(model.parameters(), lr=3e-3, weight_decay=0.01)
+    learner = GlamorLearner(copy.deepcopy(model), loop.learner.config, CPU)
+    for _ in range(5):
+        learner.update(first, Progress(updates=1))
+        optimiser.zero_grad()
+        segment_losses(model, *map(torch.tensor, vars(first).values())).sum().backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+    torch.testing.assert_close(learner.model.state_dict(), model.state_dict())
 
 
 def test_a_schedule_is_linear_between_its_steps():
