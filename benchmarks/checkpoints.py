@@ -5,10 +5,11 @@ The baseline, in the same run, writes and reads the raw frames as one file.
 
 import argparse
 import os
-import resource
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,11 +19,13 @@ import numpy as np
 
 from glamor.data.buffer import FrameBuffer
 from glamor.data.trajectory import Trajectory
+from glamor.experiments.config import Config
 from glamor.experiments.launch import launch
 from glamor.experiments.overrides import with_flags
 from glamor.experiments.presets import PRESETS
 from glamor.experiments.task import probe_env
 from glamor.runs.checkpoints import Checkpoints
+from glamor.runs.folder import RunFolder
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -39,6 +42,13 @@ class TimedCheckpoints(Checkpoints):
 
     def save(self, state: Mapping[str, Any]) -> None:
         self.stalls.append(seconds(partial(super().save, state)))
+
+
+def peak_memory_of(config: Config, path: Path) -> int:
+    """Launch in this process, and return the most bytes that it has held, libraries included."""
+    launch(config, path)
+    status = Path("/proc/self/status").read_text()
+    return 1024 * int(status.split("VmHWM:")[1].split()[0])
 
 
 def raw_baseline(path: Path, size: int) -> tuple[float, float]:
@@ -70,12 +80,15 @@ def main() -> None:
     raw = config.buffer.capacity * spaces.frame_bytes
 
     with TemporaryDirectory() as scratch:
+        folder = RunFolder(Path(scratch, "run"))
         with patch("glamor.experiments.training_run.Checkpoints", TimedCheckpoints):
-            folder = launch(config, Path(scratch, "run"))
+            whole_peak = peak_memory_of(config, folder.path)
+        disk = sum(path.stat().st_size for path in folder.path.rglob("*"))
+        resumed = replace(config, steps=config.steps + 5000, evaluators={})
+        with get_context("spawn").Pool(1) as fresh:
+            resume_peak = fresh.apply(peak_memory_of, (resumed, folder.path))
         buffer = FrameBuffer(spaces, config.buffer)
         load = seconds(partial(Checkpoints(folder, buffer).restore, print))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-        disk = sum(path.stat().st_size for path in folder.path.rglob("*"))
         raw_write, raw_read = raw_baseline(Path(scratch, "raw"), raw)
 
     stall = max(TimedCheckpoints.stalls)
@@ -83,9 +96,8 @@ def main() -> None:
     print(f"longest stall  {stall:.3f} s, {raw_write / stall:.0f}× shorter than a raw write")
     print(f"whole folder   {disk / 1e6:.0f} MB, {raw / disk:.0f}× smaller than the raw frames")
     print(f"load           {load:.1f} s, {load / raw_read:.1f}× a raw read")
-    print(
-        f"peak memory    {peak / 1e9:.2f} GB in the training process, {peak / raw:.2f}× the buffer"
-    )
+    print(f"peak memory    {resume_peak / raw:.2f}× the buffer to load, train and save")
+    print(f"               {whole_peak / raw:.2f}× in a whole run with scoring and video")
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ class RunFolder:
             lock.release()
 
     def check_in_place(self) -> None:
-        """Call it before writing. The lock follows a folder that is moved, but the path does not."""
+        """Call it before writing. The lock follows a moved folder, but the path does not."""
         if self._owned_id and not (self.holds_run() and self.id == self._owned_id):
             raise RunFailed(f"{self.path} was moved or deleted; resume the run where it is now")
 

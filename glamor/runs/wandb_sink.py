@@ -84,8 +84,6 @@ class WandbSink:
             is_last_try = self._closing.is_set()
             try:
                 _upload(self._folder, self._config, self._orders, self._hear)
-                self._folder.check_in_place()
-                write_atomically(*_receipt(self._folder, self._config))
                 return
             except (RunFailed, OSError) as error:
                 if is_last_try or time.monotonic() >= self._orders.deadline:
@@ -106,6 +104,9 @@ class WandbSink:
             "offline": f"W&B: offline, in {self._folder.path / 'wandb'}; upload with {self._sync}",
             "disabled": "W&B: disabled by WANDB_MODE or `wandb disabled`",
         }
+        if kind == "done" and (self._folder.path / "wandb").is_dir():
+            self._folder.check_in_place()
+            write_atomically(*_receipt(self._folder, self._config))
         if kind in places and not self._announced:
             self._announced, self._troubled = True, False
             self._say(places[kind])
