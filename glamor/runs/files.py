@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ class Damaged(BadInput):
     """A stored file is missing, cut short or fails its checksum."""
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Write `content` so that a kill, a power cut or a full disk leaves the old file whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
@@ -45,9 +45,9 @@ def append_durably(path: Path, content: bytes) -> None:
         _write_through(path, "ab", content)
 
 
-def _write_through(path: Path, mode: str, content: bytes) -> None:
+def _write_through(path: Path, mode: str, content: bytes | Iterable[bytes]) -> None:
     with path.open(mode) as file:
-        file.write(content)
+        file.writelines([content] if isinstance(content, bytes) else content)
         file.flush()
         os.fsync(file.fileno())
 
@@ -71,7 +71,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Array], notes: Mapping[str, An
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     tensors[_NOTES] = np.frombuffer(json.dumps(notes).encode(), np.uint8)
     compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-    write_atomically(path, compressor.compress(safetensors.numpy.save(tensors)))
+    write_atomically(path, compressor.read_to_iter(safetensors.numpy.save(tensors)))
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
