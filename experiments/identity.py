@@ -31,6 +31,8 @@ def continuing(folder: RunFolder, config: Config) -> Config:
     """`config` as the next launch of the run in `folder`, if there is one."""
     first = folder.holds_run() and RunFolder.open(folder.path).first_config()
     if not first:
+        if folder.holds_run() and folder.metrics_file.exists():
+            raise BadInput(f"{folder.path} holds a run that a script assembled; run that script")
         return config
     saved = with_table(Config(), first, source=folder.path)
     changes = [

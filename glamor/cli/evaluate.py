@@ -9,7 +9,7 @@ from glamor.cli.run_argument import add_run_argument
 from glamor.errors import BadInput
 from glamor.evals.config import EvaluatorConfig, LabelsConfig, PolicyName, VideoConfig
 from glamor.experiments.arguments import Parser
-from glamor.experiments.identity import saved_config
+from glamor.experiments.identity import continuing, saved_config
 from glamor.experiments.overrides import with_flags
 from glamor.runs.folder import RunFolder
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     from glamor.runs.terminal import say, score_table
 
     folder = RunFolder.open(args.dir)
-    config = with_flags(saved_config(folder), args.settings)
+    config = with_flags(continuing(folder, saved_config(folder)), args.settings)
     for key in args.settings:
         if key.split(".")[0] not in GROUPS:
             raise BadInput(f"{key} is fixed by the run; eval takes evaluation and machine settings")

@@ -29,7 +29,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 class RunFolder:
-    """Holds no absolute path in any file, so a folder can be moved or copied."""
+    """Its files name each other by relative paths, so a folder can be moved or copied."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)

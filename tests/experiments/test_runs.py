@@ -243,6 +243,7 @@ def test_the_manuals_hand_assembled_run_learns_and_resumes(tmp_path):
     for _ in range(2):
         glamor_process(command=(sys.executable, "mine.py"), cwd=tmp_path)
     assert glamor.RunFolder(tmp_path / "runs" / "by-hand").rows()[-1][SUCCESS] > 0.9
+    assert glamor_here("train", "debug", "--run-dir", tmp_path / "runs" / "by-hand") == 2
     assert glamor.load(tmp_path / "runs" / "by-hand").plan([3, 3], [3, 2]) == [0]
 
 

@@ -181,7 +181,8 @@ def test_an_edited_or_deleted_config_file_cannot_change_a_learning_setting(tmp_p
     file = train_here("debug", tmp_path, "--steps", 100).config_file
     file.write_text(file.read_text().replace("batch_size = 32", "batch_size = 8"))
     assert glamor_here("resume", tmp_path, "--steps", 200) == 2
-    assert "loop.batch_size 32 -> 8" in capsys.readouterr().err
+    assert glamor_here("eval", tmp_path) == 2
+    assert capsys.readouterr().err.count("loop.batch_size 32 -> 8") == 2
     file.unlink()
     assert glamor_here("train", "debug", "--run-dir", tmp_path, "--seed", 7) == 2
     assert "seed 0 -> 7" in capsys.readouterr().err
