@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from glamor.errors import BadInput
 from glamor.experiments.config import FREE_TO_CHANGE, Config
 from glamor.experiments.overrides import as_table, differences, with_table
+from glamor.runs.files import safe_name
 from glamor.runs.folder import RunFolder
 
 
@@ -20,7 +20,7 @@ def digest(value: Any) -> str:
 def default_folder(config: Config) -> Path:
     learning = {key: each for key, each in as_table(config).items() if key not in FREE_TO_CHANGE}
     name = f"{config.preset}-{config.env.id}-s{config.seed}"
-    return Path("runs", f"{re.sub(r'[^A-Za-z0-9_-]', '-', name)[:100]}-{digest(learning)[:8]}")
+    return Path("runs", f"{safe_name(name)[:100]}-{digest(learning)[:8]}")
 
 
 def saved_config(folder: RunFolder) -> Config:

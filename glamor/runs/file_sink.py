@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from glamor.data.results import Records, Result, Video, Weights
-from glamor.runs.files import append_durably, checksum, write_atomically
+from glamor.runs.files import append_durably, checksum, safe_name, write_atomically
 from glamor.runs.folder import RunFolder
 
 
@@ -40,7 +39,7 @@ class FileSink:
     def _store(self, key: str, value: Result, step: int) -> Any:
         """What stands in the row: the value itself, or the file that now holds it."""
         stem = f"{step:09}"
-        name = f"{stem}-{re.sub(r'[^A-Za-z0-9_-]', '-', key.removeprefix('eval/'))}"
+        name = f"{stem}-{safe_name(key.removeprefix('eval/'))}"
         match value:
             case Video():
                 return {"video": self._file(Path("videos", f"{name}.mp4"), value.mp4)}

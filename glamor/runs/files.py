@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +22,11 @@ _NOTES = "notes.json"
 
 class Damaged(BadInput):
     """A stored file is missing, cut short or fails its checksum."""
+
+
+def safe_name(text: str) -> str:
+    """`text` as part of a file's name."""
+    return re.sub(r"[^A-Za-z0-9_-]", "-", text)
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:

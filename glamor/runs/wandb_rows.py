@@ -5,7 +5,6 @@ it got. `run.step` does not: it starts at 0 after a resume.
 """
 
 import math
-import re
 from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 
 import wandb
 
+from glamor.runs.files import safe_name
 from glamor.runs.folder import RunFolder
 
 
@@ -71,7 +71,7 @@ class RowCopier:
             match value:
                 case {"video": file} if path := self._find(file):
                     # Named after its row, so that a later uploader can look for it.
-                    label = re.sub(r"[^\w-]", "-", key, flags=re.ASCII)
+                    label = safe_name(key)
                     name = f"media/videos/{label}_{number}_{row['env_steps']}.mp4"
                     if name not in held:
                         videos[key] = wandb.Video(str(path), format="mp4")
