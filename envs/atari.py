@@ -7,15 +7,9 @@ import numpy as np
 from PIL import Image
 
 from glamor.data.trajectory import Array
+from glamor.envs.atari_games import GAMES
 from glamor.errors import BadInput, unknown
 
-# RAM addresses from AtariARI (Anand et al. 2019, MIT licence).
-LABELS = {
-    "pong": {"ball_x": 49, "ball_y": 54, "enemy_y": 50, "player_y": 51},
-    "seaquest": {"player_x": 70, "player_y": 97},
-}
-# Bytes that are not zero while the player explodes; the life counter falls only afterwards.
-DYING = {"seaquest": [105]}
 FRAME_SKIP = 4
 FRAME_SHAPE = (104, 80)
 
@@ -24,8 +18,8 @@ class Atari(gymnasium.Env[Array, np.int64]):
     """Grey half-size frames, the minimal action set, and an episode that ends with a life."""
 
     def __init__(self, game: str, sticky: float = 0.25, max_noops: int = 30) -> None:
-        if game not in LABELS:
-            raise unknown("game", game, LABELS)
+        if game not in GAMES:
+            raise unknown("game", game, GAMES)
         try:
             import ale_py.roms
         except ModuleNotFoundError:
@@ -38,12 +32,13 @@ class Atari(gymnasium.Env[Array, np.int64]):
         self._ale.setFloat("repeat_action_probability", 0.0)
         self._ale.setInt("random_seed", 0)
         self._ale.loadROM(str(ale_py.roms.get_rom_path(game)))
-        self._power_on = self._ale.cloneState()
         self._actions = self._ale.getMinimalActionSet()
         self._held = self._noop = ale_py.Action.NOOP
-        self._addresses, self._sticky, self._max_noops = LABELS[game], sticky, max_noops
-        self._dying = DYING.get(game, [])
+        self._game, self._sticky, self._max_noops = GAMES[game], sticky, max_noops
         self._screens = np.zeros((2, *self._ale.getScreenDims()), np.uint8)
+        for _ in range(self._game.opening_frames):
+            self._ale.act(self._noop)
+        self._start = self._ale.cloneState()
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
         self.render_mode = "rgb_array"
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
@@ -53,7 +48,7 @@ class Atari(gymnasium.Env[Array, np.int64]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
-        self._ale.restoreState(self._power_on)  # far quicker than reset_game, and has no history
+        self._ale.restoreState(self._start)  # far quicker than reset_game, and has no history
         self._held = self._noop
         # The screen is stale after a restore, so two frames are always played.
         noops = int(self.np_random.integers(self._max_noops + 1))
@@ -67,7 +62,7 @@ class Atari(gymnasium.Env[Array, np.int64]):
             inputs.append(self._held)
         lives = self._ale.lives()
         reward = self._play(inputs)
-        is_dying = bool(self._ale.getRAM()[self._dying].any())
+        is_dying = bool(self._game.is_dying(self._ale.getRAM()))
         terminated = is_dying or self._ale.lives() < lives or self._ale.game_over()
         return self._observe(), reward, terminated, False, self._info()
 
@@ -88,5 +83,4 @@ class Atari(gymnasium.Env[Array, np.int64]):
         return np.array(Image.fromarray(screen).reduce(2))
 
     def _info(self) -> dict[str, Any]:
-        ram = self._ale.getRAM()
-        return {"labels": {name: int(ram[address]) for name, address in self._addresses.items()}}
+        return {"labels": self._game.labels(self._ale.getRAM())}

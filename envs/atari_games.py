@@ -1,0 +1,51 @@
+"""What differs from one Atari game to the next.
+
+The labels' RAM addresses are from AtariARI (Anand et al. 2019, MIT licence).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from glamor.data.trajectory import Array
+
+
+def _never(ram: Array) -> bool:
+    return False
+
+
+@dataclass(frozen=True)
+class Game:
+    """`is_dying` sees a death begin in the RAM; the life counter may fall only as it ends."""
+
+    addresses: dict[str, int]
+    is_dying: Callable[[Array], bool] = _never
+    has_changed_ends: Callable[[Array], bool] = _never
+    opening_frames: int = 0
+
+    def labels(self, ram: Array) -> dict[str, int]:
+        values = {name: int(ram[address]) for name, address in self.addresses.items()}
+        if self.has_changed_ends(ram):
+            for ours, theirs in (("player_x", "enemy_x"), ("player_y", "enemy_y")):
+                values[ours], values[theirs] = values[theirs], values[ours]
+        return values
+
+
+GAMES = {
+    "bowling": Game({"ball_x": 30, "ball_y": 41, "player_x": 29, "player_y": 40}),
+    "boxing": Game({"player_x": 32, "player_y": 34, "enemy_x": 33, "enemy_y": 35}),
+    "breakout": Game({"player_x": 72, "ball_x": 99, "ball_y": 101}),
+    "frostbite": Game({"player_x": 102, "player_y": 100}),
+    "montezuma_revenge": Game({"player_x": 42, "player_y": 43}),
+    "ms_pacman": Game({"player_x": 10, "player_y": 16}, opening_frames=200),
+    "pitfall": Game({"player_x": 97, "player_y": 105}),
+    "pong": Game({"ball_x": 49, "ball_y": 54, "enemy_y": 50, "player_y": 51}),
+    "private_eye": Game({"player_x": 63, "player_y": 86}),
+    "qbert": Game({"player_x": 43, "player_y": 67}),
+    "riverraid": Game({"player_x": 51}),
+    "seaquest": Game({"player_x": 70, "player_y": 97}, is_dying=lambda ram: ram[105] != 0),
+    "skiing": Game({"player_x": 25, "object_y_0": 87}),
+    "tennis": Game(
+        {"player_x": 26, "player_y": 24, "enemy_x": 27, "enemy_y": 25, "ball_x": 16, "ball_y": 17},
+        has_changed_ends=lambda ram: ram[80] == 1,
+    ),
+}
