@@ -57,12 +57,16 @@ GAMES = {
     "ms_pacman": Game(
         {"player_x": 10, "player_y": 16},
         is_dying=lambda ram: 72 <= ram[39] <= 82,  # the stages of the death scene
-        opening_frames=200,
+        opening_frames=200,  # most of the opening tune
     ),
     "pitfall": Game({"player_x": 97, "player_y": 105}, is_dying=_pitfall_is_dying),
     "pong": Game({"ball_x": 49, "ball_y": 54, "enemy_y": 50, "player_y": 51}),
     "private_eye": Game({"player_x": 63, "player_y": 86}),
-    "qbert": Game({"player_x": 43, "player_y": 67}, is_dying=_qbert_is_dying),
+    "qbert": Game(
+        {"player_x": 43, "player_y": 67},
+        is_dying=_qbert_is_dying,
+        opening_frames=2,  # restored from any earlier, it depends on what was played before
+    ),
     "riverraid": Game(
         {"player_x": 51},
         is_dying=lambda ram: ram[58] == 223,  # the jet's sprite is the explosion
