@@ -109,6 +109,8 @@ class _Camera:
         self._scene = mujoco.MjvScene(model, maxgeom=1000)
         if plain:
             model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
+            # Round shapes a few pixels wide need few facets, and facets are most of the work.
+            model.vis.quality.numslices, model.vis.quality.numstacks = 16, 8
             self._scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False
             self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
         with _needing_opengl():
