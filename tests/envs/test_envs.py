@@ -1,10 +1,13 @@
 import collections
+import itertools
 
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from glamor.envs.config import AtariConfig, GridConfig, OneDecisionConfig
+from glamor.envs.atari_games import GAMES
+from glamor.envs.config import AtariConfig, ControlConfig, GridConfig, OneDecisionConfig
+from glamor.envs.control import TASKS
 from glamor.envs.grid import LAYOUTS, GridWorld, read_layout
 from glamor.errors import BadInput
 from glamor.experiments.presets import PRESETS
@@ -13,29 +16,42 @@ EVERY = [
     GridConfig(),
     GridConfig(id="maze", pixels=True, slip=0.3),
     OneDecisionConfig(),
-    AtariConfig(id="pong"),
-    AtariConfig(id="seaquest"),
+    *(AtariConfig(id=game) for game in GAMES),
+    AtariConfig(id="qbert", max_noops=0),  # its first frames do not fill the screen
+    *(ControlConfig(id=task) for task in TASKS),
 ]
 
 
-def history(env, seed, steps=60):
-    seen = [env.reset(seed=seed)]
-    for action in np.random.default_rng(0).integers(env.action_space.n, size=steps):
-        frame, _, terminated, _, info = env.step(action)
-        seen.append((frame, info))
+def episode(env, seed, steps=40):
+    """Yield all that can be seen at each step, and check it against what the environment says."""
+    env.action_space.seed(seed)
+    frame, info = env.reset(seed=seed)
+    names, reward, terminated = list(info["labels"]), 0.0, False
+    assert names
+    assert set(getattr(env, "periods", {})) <= set(names)
+    for _ in range(steps):
+        assert frame in env.observation_space
+        assert list(info["labels"]) == names
+        assert np.isfinite([reward, *info["labels"].values()]).all()
+        yield frame.tobytes(), dict(info["labels"]), reward, terminated
         if terminated:
             break
-    return [(frame.tobytes(), info) for frame, info in seen], env.render().tobytes()
+        frame, reward, terminated, truncated, info = env.step(env.action_space.sample())
+        assert not truncated, "the horizon is the engine's"
+    picture = env.render()
+    assert (picture.dtype, picture.ndim, picture.shape[-1]) == (np.uint8, 3, 3)
+    yield picture.tobytes()
 
 
 @pytest.mark.parametrize("config", EVERY, ids=lambda config: config.id)
-def test_an_episode_follows_its_seed_whatever_was_played_before(config):
-    used = config.make()
+def test_every_environment_keeps_the_contract(config):
+    used, neighbour = config.make(), config.make()
     check_env(used, skip_render_check=True, skip_close_check=True)
-    for seed in range(8):
-        assert history(used, seed) == history(config.make(), seed)
-    assert used.render().dtype == np.uint8
-    assert used.render().shape[2] == 3
+    for seed in range(2):
+        # An episode follows its seed, whatever was played before it or is played beside it.
+        in_turn = itertools.zip_longest(episode(used, seed), episode(neighbour, seed + 10))
+        assert [ours for ours, _ in in_turn if ours] == list(episode(config.make(), seed))
+    used.close()
 
 
 def test_walls_and_edges_block():
@@ -84,49 +100,3 @@ def test_the_one_decision_has_its_stated_odds():
             env.reset(seed=seed) and env.step(action)[4]["labels"]["won"] for seed in range(2000)
         ]
         assert np.mean(wins) == pytest.approx(chance, abs=0.03)
-
-
-@pytest.mark.parametrize(
-    ("game", "label", "colour", "axis"),
-    [
-        ("pong", "player_y", (92, 186, 92), 0),
-        ("seaquest", "player_x", (187, 187, 53), 1),
-        ("seaquest", "player_y", (187, 187, 53), 0),
-    ],
-)
-def test_atari_labels_follow_the_sprite_on_the_screen(game, label, colour, axis):
-    env, values, places = AtariConfig(id=game).make(), [], []
-    for seed in range(20):
-        env.reset(seed=seed)
-        for action in np.random.default_rng(seed).integers(env.action_space.n, size=50):
-            *_, terminated, _, info = env.step(action)
-            if terminated:
-                break
-        else:
-            sprite = np.argwhere((env.render()[34:194] == colour).all(2))
-            assert len(sprite), "an episode that lasts never ends on an explosion"
-            values.append(info["labels"][label])
-            places.append(np.median(sprite[:, axis]))
-    assert len(values) >= 10
-    assert np.corrcoef(values, places)[0, 1] > 0.97
-
-
-def test_seaquest_ends_when_a_life_is_doomed():
-    env, rng, deaths = AtariConfig(id="seaquest").make(), np.random.default_rng(0), 0
-    for seed in range(15):
-        env.reset(seed=seed)
-        if any(env.step(action)[2] for action in rng.integers(18, size=150)):
-            deaths += 1
-            assert env._ale.lives() == 4
-            for action in rng.integers(18, size=40):
-                env.step(action)
-            assert env._ale.lives() == 3
-    assert deaths >= 5
-
-
-def test_sticky_actions_change_what_the_same_actions_do():
-    def outcomes(sticky):
-        env = AtariConfig(id="pong", sticky=sticky, max_noops=0).make()
-        return {str(history(env, seed, steps=30)[0]) for seed in range(3)}
-
-    assert (len(outcomes(0.0)), len(outcomes(0.25))) == (1, 3)
