@@ -23,7 +23,7 @@ from glamor.experiments.config import Config
 from glamor.experiments.launch import launch
 from glamor.experiments.overrides import with_flags
 from glamor.experiments.presets import PRESETS
-from glamor.experiments.task import probe_env
+from glamor.experiments.probe import probe_env
 from glamor.runs.checkpoints import Checkpoints
 from glamor.runs.folder import RunFolder
 

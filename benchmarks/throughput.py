@@ -11,10 +11,11 @@ import torch
 
 from glamor.experiments.config import Config
 from glamor.experiments.launch import launch
-from glamor.experiments.machine import count_workers, settle
+from glamor.experiments.machine import settle
 from glamor.experiments.overrides import with_flags
 from glamor.experiments.presets import PRESETS
-from glamor.experiments.task import probe_env
+from glamor.experiments.probe import probe_env
+from glamor.experiments.sampling import count_workers
 from glamor.models.glamor_model import GlamorModel
 
 

@@ -1,23 +1,40 @@
 """The settings of each kind of environment. Reading them imports no environment."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import Discriminator
 
-from glamor.settings import Settings, setting
+from glamor.errors import unknown
+from glamor.plugins import short_name
+from glamor.settings import Names, Settings, setting
 
 if TYPE_CHECKING:
     from glamor.acting.stage import Env
+    from glamor.data.spaces import Spaces
 
 MAX_HORIZON = 10_000
 
 
+class _FixedPace(Settings):
+    """An environment whose step is the agent's step."""
+
+    horizon: int
+    stack: int
+
+    def spaces(self, env: "Env", hold: int = 0) -> "Spaces":
+        from glamor.data.spaces import Spaces
+
+        return Spaces.of(env, self.horizon, self.stack)
+
+
 @dataclass(frozen=True)
-class GridConfig(Settings):
+class GridConfig(_FixedPace):
     kind: Literal["grid"] = setting("grid", "Grid worlds.")
     id: str = setting("open", "A built-in map (open, maze), or a name for your own `layout`.")
-    layout: str = setting("", "Your own map, a row a line: # wall, . floor, S start.")
+    layout: str = setting(
+        "", "Your own map, or its file's name. A row a line: # wall, . floor, S start."
+    )
     pixels: bool = setting(False, "Observe a picture instead of the position.")
     slip: float = setting(0.0, "Chance of moving sideways instead.", ge=0, le=1)
     horizon: int = setting(10, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
@@ -30,7 +47,7 @@ class GridConfig(Settings):
 
 
 @dataclass(frozen=True)
-class OneDecisionConfig(Settings):
+class OneDecisionConfig(_FixedPace):
     kind: Literal["one-decision"] = setting("one-decision", "One choice between two gambles.")
     id: Literal["one-decision"] = setting("one-decision", "Its name.")
     horizon: int = setting(1, "Most steps in an episode.", ge=1, le=1)
@@ -43,9 +60,9 @@ class OneDecisionConfig(Settings):
 
 
 @dataclass(frozen=True)
-class AtariConfig(Settings):
+class AtariConfig(_FixedPace):
     kind: Literal["atari"] = setting("atari", "Atari 2600 games.")
-    id: str = setting("pong", "The game: pong or seaquest.")
+    id: str = setting("pong", "One of the 14 games, such as pong, seaquest or ms_pacman.")
     sticky: float = setting(
         0.25, "Chance, per emulator frame, that the previous action is kept.", ge=0, lt=1
     )
@@ -59,6 +76,75 @@ class AtariConfig(Settings):
         return Atari(self.id, self.sticky, self.max_noops)
 
 
+@dataclass(frozen=True)
+class ControlConfig(_FixedPace):
+    kind: Literal["control"] = setting("control", "DM Control tasks, from pixels.")
+    id: str = setting("point_mass", "One of the 7 tasks, such as point_mass, reacher or finger.")
+    repeat: int = setting(1, "Times the published frame skip in one step.", ge=1, le=100)
+    plain: bool = setting(
+        True, "Render faster: no shadows, reflections or multisampling, and fewer facets."
+    )
+    horizon: int = setting(100, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
+    stack: int = setting(4, "Frames in a state.", ge=1, le=64)
+
+    def make(self) -> "Env":
+        from glamor.envs.control import Control
+
+        return Control(self.id, self.repeat, self.plain)
+
+
+@dataclass(frozen=True)
+class GymConfig(Settings):
+    kind: Literal["gym"] = setting("gym", "Any Gymnasium environment.")
+    id: str = setting("", "A Gymnasium id, module:ID, or module:function for a factory.")
+    kwargs: dict[str, Any] = setting({}, "Keyword arguments of the environment.")
+    wrappers: Names = setting((), "Wrappers as module:Name, the innermost first.")
+    wrapper_kwargs: dict[str, dict[str, Any]] = setting(
+        {}, "Keyword arguments of a wrapper, under its Name."
+    )
+    observation: Literal["auto", "vector", "render"] = setting(
+        "auto", "Read it as its space suggests, as features only, or render pictures instead."
+    )
+    keys: Names = setting((), "The keys of a Dict observation to read; by default all.")
+    image_size: int = setting(96, "Larger images are shrunk to fit this.", ge=8, le=1024)
+    labels: Names = setting(
+        ("info.labels",),
+        "Where labels come from: info.KEY, observation, observation.KEY, achieved_goal, minigrid "
+        "or module:function, each with an optional NAME= in front.",
+    )
+    bins: int = setting(3, "Values that each dimension of a Box action takes.", ge=2, le=4096)
+    combine: Literal["auto", "all", "single"] = setting(
+        "auto",
+        "Move a Box's dimensions together or singly; auto: together up to 81 actions.",
+    )
+    horizon: int = setting(
+        0,
+        "Most steps of the environment in an episode; 0 for its own limit, up to 50 held actions.",
+        ge=0,
+        le=MAX_HORIZON,
+    )
+    hold: int = setting(
+        0, "Steps of the environment that an action is held for; 0 to measure it.", ge=0, le=1000
+    )
+    stack: int = setting(0, "Frames in a state; 0 for one, or three rendered ones.", ge=0, le=64)
+
+    def __post_init__(self) -> None:
+        names = [short_name(each) for each in self.wrappers]
+        for name in self.wrapper_kwargs.keys() - names:
+            raise unknown("wrapper", name, names, otherwise="list it in env.wrappers")
+
+    def make(self) -> "Env":
+        from glamor.envs.gym_env import make_gym
+
+        return make_gym(self)
+
+    def spaces(self, env: "Env", hold: int = 0) -> "Spaces":
+        """`hold`, if given, is that of an earlier launch, and is not measured again."""
+        from glamor.envs.gym_env import gym_spaces
+
+        return gym_spaces(self, env, hold)
+
+
 EnvConfig: TypeAlias = Annotated[
-    GridConfig | OneDecisionConfig | AtariConfig, Discriminator("kind")
+    GridConfig | OneDecisionConfig | AtariConfig | ControlConfig | GymConfig, Discriminator("kind")
 ]

@@ -1,12 +1,10 @@
 """DeepMind Control tasks seen through a camera, with labels read from the simulator."""
 
 import contextlib
-import ctypes.util
 import functools
 import importlib.util
 import math
 import os
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 from glamor.data.trajectory import Array
+from glamor.envs.headless import render_off_screen
 from glamor.errors import BadInput, describe, unknown
 
 FRAME_SHAPE = (80, 104)
@@ -153,10 +152,7 @@ def _suite() -> Any:
             "DM Control needs the `control` extra; "
             "run `pip install '.[control]'` in glamor's folder"
         )
-    if sys.platform == "linux" and not os.environ.get("MUJOCO_GL"):
-        os.environ["MUJOCO_GL"] = "osmesa" if ctypes.util.find_library("OSMesa") else "egl"
-    # Mesa's threads cost more than they save on so few pixels.
-    os.environ.setdefault("LP_NUM_THREADS", "0")
+    render_off_screen()
     # dm_control's rendering thread is gone before its exit handlers, which then raise.
     os.environ.setdefault("DISABLE_RENDER_THREAD_OFFLOADING", "1")
     with _needing_opengl():

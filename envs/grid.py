@@ -36,6 +36,7 @@ LAYOUTS = {
 }
 MOVES = ((0, -1), (1, 0), (0, 1), (-1, 0))  # up, right, down, left, as (x, y)
 CELL_PIXELS = 4
+MAX_SIDE = 256
 WALL, FLOOR, AGENT = (52, 62, 84), (236, 238, 242), (232, 84, 40)
 
 
@@ -45,17 +46,23 @@ def built_in_layout(name: str) -> str:
     return LAYOUTS[name]
 
 
-def read_layout(layout: str) -> Array:
-    """The map's characters, [y, x]."""
-    rows = layout.split()
-    if "".join(rows).count("S") != 1:
-        raise BadInput("the map must have exactly one start; mark it with S")
-    for number, row in enumerate(rows, 1):
-        if len(row) != len(rows[0]) or not set(row) <= set("#.S"):
-            raise BadInput(
-                f"row {number} of the map must be {len(rows[0])} characters of #, . or S"
-            )
-    return np.array([list(row) for row in rows])
+def read_layout(layout: str, source: str = "the map") -> Array:
+    """The map's characters, [y, x]. On a single line, as in a flag, spaces divide the rows."""
+    lines = layout.splitlines() if "\n" in layout else layout.split()
+    rows = {number: line.strip() for number, line in enumerate(lines, 1) if line.strip()}
+    width = len(next(iter(rows.values()), ""))
+    if max(width, len(rows)) > MAX_SIDE:
+        raise BadInput(f"{source} is {width}×{len(rows)}; the limit is {MAX_SIDE} cells a side")
+    for number, row in rows.items():
+        if others := [each for each in row if each not in "#.S"]:
+            raise BadInput(f"line {number} of {source} has {others[0]!r}; use only #, . and S")
+        if len(row) != width:
+            raise BadInput(f"line {number} of {source} has {len(row)} cells, and the first {width}")
+    starts = [number for number, row in rows.items() for each in row if each == "S"]
+    if len(starts) != 1:
+        second = f"line {starts[1]} has a second" if starts else "mark it with S"
+        raise BadInput(f"{source} must have exactly one start; {second}")
+    return np.array([list(row) for row in rows.values()])
 
 
 class GridWorld(gymnasium.Env[Array, np.int64]):

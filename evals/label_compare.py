@@ -7,11 +7,13 @@ from functools import cached_property
 from statistics import NormalDist, fmean
 from typing import Any
 
-from glamor.data.labels import Comparison
+from glamor.data.labels import Comparison, Tolerances
 from glamor.data.progress import Progress
 from glamor.data.results import Records, Result
-from glamor.data.trajectory import Trajectory
+from glamor.data.trajectory import Labels, Trajectory
 from glamor.evals.trial import Trial
+
+NOT_MEASURED = {"total_achieved": math.nan, "ever_achieved": math.nan}
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,7 @@ class LabelCompareEval:
     def evaluate(self, moment: Progress) -> dict[str, Result]:
         floor_scores = self._floor_scores  # first, so that their rollouts are freed again
         rollouts, tolerances = self.trial.rollouts(moment), self.trial.tolerances
-        records = [
-            _record(n, each, Comparison(each, tolerances)) for n, each in enumerate(rollouts)
-        ]
+        records = [{"episode": n, **record(each, tolerances)} for n, each in enumerate(rollouts)]
         return {
             **_scores(self.trial, rollouts),
             self.trial.key("records"): Records(records),
@@ -37,7 +37,7 @@ class LabelCompareEval:
     @cached_property
     def _floor_scores(self) -> dict[str, float]:
         scores: dict[str, float] = {}
-        for floor in self.floors:
+        for floor in self.floors if self.trial.tolerances else ():
             scores |= _scores(floor, floor.rollouts(Progress()))
         return scores
 
@@ -51,24 +51,31 @@ def wilson_interval(successes: int, count: int) -> tuple[float, float]:
 
 
 def _scores(trial: Trial, rollouts: list[Trajectory]) -> dict[str, float]:
-    results = [Comparison(each, trial.tolerances) for each in rollouts]
+    scores = {
+        **(_label_scores(rollouts, trial.tolerances) if trial.tolerances else NOT_MEASURED),
+        "episodes": len(rollouts),
+        "episode_length": fmean(len(each) for each in rollouts),
+    }
+    return {trial.key(metric): value for metric, value in scores.items()}
+
+
+def _label_scores(rollouts: list[Trajectory], tolerances: Tolerances) -> dict[str, float]:
+    results = [Comparison(each, tolerances) for each in rollouts]
     low, high = wilson_interval(sum(each.achieved for each in results), len(results))
     scores = {
         "total_achieved": fmean(each.achieved for each in results),
         "total_achieved_low": low,
         "total_achieved_high": high,
         "ever_achieved": fmean(each.ever_achieved for each in results),
-        "episodes": len(results),
-        "episode_length": fmean(len(each) for each in rollouts),
         "avg_diff": fmean(diff for each in results for diff in each.diffs.values()),
     }
-    if pairs := _position_pairs(trial.tolerances):
+    if pairs := _position_pairs(tolerances):
         distances = (math.hypot(each.diffs[x], each.diffs[y]) for each in results for x, y in pairs)
         scores["avg_pos_diff"] = fmean(distances)
-    for name in trial.tolerances:
+    for name in tolerances:
         scores[f"achieved_{name}"] = fmean(each.within[name] for each in results)
         scores[f"diff_{name}"] = fmean(each.diffs[name] for each in results)
-    return {trial.key(metric): value for metric, value in scores.items()}
+    return scores
 
 
 def _position_pairs(labels: Iterable[str]) -> list[tuple[str, str]]:
@@ -78,15 +85,21 @@ def _position_pairs(labels: Iterable[str]) -> list[tuple[str, str]]:
     return [(x, y) for x in xs if (y := f"{x[:-1]}y") in names]
 
 
-def _record(number: int, rollout: Trajectory, result: Comparison) -> dict[str, Any]:
+def record(rollout: Trajectory, tolerances: Tolerances) -> dict[str, Any]:
+    """An episode as JSON values. Without tolerances its outcome is null."""
+    result = Comparison(rollout, tolerances) if tolerances else None
     return {
-        "episode": number,
-        "achieved": result.achieved,
-        "ever_achieved": result.ever_achieved,
+        "achieved": result and result.achieved,
+        "ever_achieved": result and result.ever_achieved,
         "terminated": rollout.terminated,
-        "goal_labels": result.goal.labels,
-        "final_labels": rollout.as_goal(len(rollout)).labels,
-        "diffs": result.diffs,
+        "goal_labels": _finite(rollout.goal.labels if rollout.goal else {}),
+        "start_labels": _finite(rollout.as_goal(0).labels),
+        "final_labels": _finite(rollout.as_goal(len(rollout)).labels),
+        "diffs": _finite(result.diffs if result else {}),
         "reset_seed": rollout.reset_seed,
         "actions": rollout.actions.tolist(),
     }
+
+
+def _finite(labels: Labels) -> dict[str, float | None]:
+    return {name: value if math.isfinite(value) else None for name, value in labels.items()}

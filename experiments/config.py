@@ -6,10 +6,10 @@ from typing import Literal
 from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig
 from glamor.envs.config import EnvConfig, GridConfig
-from glamor.evals.config import EvaluatorConfig
+from glamor.evals.config import EvaluatorConfig, GoalsName
 from glamor.models.config import ModelConfig
 from glamor.runs.wandb_sink import WandbConfig
-from glamor.settings import Settings, setting
+from glamor.settings import Names, Settings, setting
 from glamor.training.config import CollectionConfig, LoopConfig, OptimiserConfig
 
 # These may differ between launches of one run. All others decide what is learned or scored.
@@ -19,27 +19,43 @@ TRAIN_GOALS, TEST_GOALS = 300, 128
 
 @dataclass(frozen=True)
 class GoalsConfig(Settings):
-    kind: Literal["listed", "terminal", "diverse"] = setting(
-        "listed", "The environment's own list, or ends of random rollouts: any, or spread out."
+    kind: Literal["listed", "terminal", "diverse", "every"] = setting(
+        "listed",
+        "The environment's own list; ends of random rollouts, any or spread out; "
+        "or one for every value that the scored labels take.",
     )
     train: int = setting(TRAIN_GOALS, "Training goals to generate.", ge=1, le=100_000)
     test: int = setting(
         TEST_GOALS, "Evaluation goals to generate, from other rollouts.", ge=1, le=100_000
     )
-    labels: tuple[str, ...] = setting((), "The labels that are scored; by default all.")
-    tolerances: dict[str, float] = setting(
-        {}, "Per label, in place of the environment's own or the measured one."
+    labels: Names = setting((), "The labels that are scored; by default all.")
+    tolerances: dict[str, float | Literal["exact"]] = setting(
+        {}, "Per label, a number or exact, in place of the environment's own or the measured one."
     )
     seed: int = setting(0, "Seed of goals, tolerances and evaluation episodes.", ge=0, lt=2**63)
+    periods: dict[str, float] = setting({}, "Per circular label, its period, such as 6.2832.")
+    start: Literal["independent", "own"] = setting(
+        "independent", "Start a scored episode anywhere, or from its goal's own reset seed."
+    )
+    files: dict[GoalsName, str] = setting(
+        {}, "For train or test, a .goals file or a folder of pictures, in place of new goals."
+    )
+    files_checksum: str = setting("", "Of those files. It is filled in for you.")
 
     def __post_init__(self) -> None:
-        if self.kind == "listed" and (self.train, self.test) != (TRAIN_GOALS, TEST_GOALS):
+        if self.kind in ("listed", "every") and (self.train, self.test) != (
+            TRAIN_GOALS,
+            TEST_GOALS,
+        ):
             raise ValueError(
                 "train and test count generated goals; set kind to diverse or terminal"
             )
         for name, tolerance in self.tolerances.items():
-            if tolerance <= 0:
-                raise ValueError(f"the tolerance of {name} must be greater than 0")
+            if tolerance != "exact" and tolerance <= 0:
+                raise ValueError(f"the tolerance of {name} must be greater than 0, or exact")
+        for name, period in self.periods.items():
+            if period <= 0:
+                raise ValueError(f"the period of {name} must be greater than 0")
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from glamor.errors import BadInput
 from glamor.experiments.config import FREE_TO_CHANGE, Config
-from glamor.experiments.overrides import as_table, differences, with_table
+from glamor.experiments.overrides import as_table, differences, with_file, with_table
 from glamor.runs.files import safe_name
 from glamor.runs.folder import RunFolder
 
@@ -20,27 +21,42 @@ def digest(value: Any) -> str:
 def default_folder(config: Config) -> Path:
     learning = {key: each for key, each in as_table(config).items() if key not in FREE_TO_CHANGE}
     name = f"{config.preset}-{config.env.id}-s{config.seed}"
-    return Path("runs", f"{safe_name(name)[:100]}-{digest(learning)[:8]}")
+    stem = safe_name(name)[:100]
+    path = Path("runs", f"{stem}-{digest(learning)[:8]}")
+    # A release that adds a setting changes the hash, and the same command must find its run.
+    for other in [] if path.exists() else sorted(path.parent.glob(f"{stem}-{'[0-9a-f]' * 8}")):
+        with suppress(BadInput):
+            if (first := _first_config(RunFolder.open(other))) and not _changes(first, config):
+                return other
+    return path
 
 
-def saved_config(folder: RunFolder) -> Config:
-    return with_table(Config(), folder.read_config(), source=folder.config_file)
+def _first_config(folder: RunFolder) -> Config | None:
+    table = folder.first_config()
+    return with_table(Config(), table, lambda _: folder.path) if table else None
 
 
-def continuing(folder: RunFolder, config: Config) -> Config:
-    """`config` as the next launch of the run in `folder`, if there is one."""
-    first = folder.holds_run() and RunFolder.open(folder.path).first_config()
-    if not first:
-        if folder.holds_run() and folder.metrics_file.exists():
-            raise BadInput(f"{folder.path} holds a run that a script assembled; run that script")
-        return config
-    saved = with_table(Config(), first, source=folder.path)
-    changes = [
+def _changes(saved: Config, config: Config) -> list[str]:
+    """To settings that decide what is learned or scored."""
+    return [
         f"{key} {old!r} -> {new!r}"
         for key, (old, new) in differences(saved, config).items()
         if key.split(".")[0] not in FREE_TO_CHANGE
     ]
-    if changes:
+
+
+def saved_config(folder: RunFolder) -> Config:
+    return with_file(Config(), folder.config_file)
+
+
+def continuing(folder: RunFolder, config: Config) -> Config:
+    """`config` as the next launch of the run in `folder`, if there is one."""
+    saved = _first_config(RunFolder.open(folder.path)) if folder.holds_run() else None
+    if not saved:
+        if folder.holds_run() and folder.metrics_file.exists():
+            raise BadInput(f"{folder.path} holds a run that a script assembled; run that script")
+        return config
+    if changes := _changes(saved, config):
         more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
         raise BadInput(
             f"{folder.path} holds a run with other settings ({', '.join(changes[:5])}{more}); "

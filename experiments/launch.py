@@ -6,7 +6,7 @@ from pathlib import Path
 from glamor.experiments.config import Config
 from glamor.experiments.identity import continuing, default_folder
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import say
+from glamor.runs.terminal import NOT_MEASURED, say, scored_trials
 from glamor.runs.wandb_sink import complete_copy
 
 
@@ -33,12 +33,15 @@ def _summary(folder: RunFolder) -> list[str]:
     latest = folder.rows()[-1]
     lines = {"run": f"{folder.path}, at step {latest['env_steps']:,}"}
     for key, value in latest.items():
-        if key.endswith("/total_achieved"):
-            policy, goals = key.split("/")[1].split("_", 1)
-            name = policy if policy in ("random", "idle") else f"agent ({policy} loop)"
+        if key in scored_trials(latest):
+            policy, goals = key.split("/")[1].rsplit("_", 1)
+            name = f"agent ({policy} loop)" if policy in ("closed", "open") else policy
             episodes = latest[key.replace("total_achieved", "episodes")]
-            count = f"{round(value * episodes)} of {episodes}"
-            lines[f"{name} on {goals} goals"] = f"{value:.2f} ({count})"
+            lines[f"{name} on {goals} goals"] = (
+                NOT_MEASURED
+                if value is None
+                else f"{value:.2f} ({round(value * episodes)} of {episodes})"
+            )
         elif isinstance(value, dict) and "video" in value:
             lines[f"video of {key.split('/')[1]}"] = str(folder.path / value["video"])
     width = max(map(len, lines)) + 2

@@ -1,4 +1,4 @@
-"""Fitting a run to the machine: memory, threads, precision and workers."""
+"""Fitting a run to the machine: memory, threads and precision."""
 
 import ctypes
 import platform
@@ -15,8 +15,6 @@ from glamor.experiments.config import MachineConfig
 from glamor.models.compute import Compute
 
 MAX_THREADS = 8  # more only slow these small networks down
-MAX_WORKERS = 16
-COSTLY_STEP_SECONDS = 5e-5  # below this, the trip to a worker costs more than it saves
 
 
 def settle(machine: MachineConfig) -> tuple[MachineConfig, Compute]:
@@ -35,16 +33,6 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(trim_threshold, 2**30)
         libc.mallopt(mmap_threshold, 2**25)  # the most that it accepts
-
-
-def count_workers(machine: MachineConfig, step_seconds: float) -> int:
-    """No result depends on this number, so it may follow a timing."""
-    if machine.workers >= 0:
-        return machine.workers
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
-    costly = step_seconds > COSTLY_STEP_SECONDS
-    return min(cores, MAX_WORKERS) if costly and cores and cores > 1 else 0
 
 
 def check_buffer_fits(spaces: Spaces, capacity: int) -> None:

@@ -1,8 +1,9 @@
 """Configs as nested tables: laying flags and files over them, and checking the result."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
@@ -10,10 +11,13 @@ from pydantic_core import ErrorDetails
 
 from glamor.errors import BadInput, unknown
 from glamor.experiments.config import Config
+from glamor.runs.folder import read_text, read_toml
+from glamor.settings import split_commas
 
 Table: TypeAlias = dict[str, Any]
 
 _ADAPTER = TypeAdapter(Config)
+_NOT_A_TABLE = ("dataclass_type", "dict_type", "model_attributes_type", "union_tag_not_found")
 
 
 def as_table(config: Config) -> Table:
@@ -37,14 +41,33 @@ def differences(old: Config, new: Config) -> dict[str, tuple[Any, Any]]:
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1] and {} not in pair}
 
 
-def with_table(base: Config, changes: Table, source: object = None) -> Config:
-    """`base` with `changes` laid over it. An error names `source`, if there is one."""
+def with_table(
+    base: Config, changes: Table, place: Callable[[str], object] | None = None
+) -> Config:
+    """`base` with `changes` laid over it. An error starts with the `place` of its dotted key."""
     table = _merged(_without_replaced(base, changes), changes)
     try:
         return _ADAPTER.validate_python(table)
     except ValidationError as error:
-        message = _explain(error.errors()[0], table, known=dict(flatten(as_table(base))))
-        raise BadInput(f"{source}: {message}" if source else message) from None
+        first = error.errors()[0]
+        message = _explain(first, table, known=dict(flatten(as_table(base))))
+        raise BadInput(f"{place(_key(first, table))}: {message}" if place else message) from None
+
+
+def with_file(base: Config, path: Path) -> Config:
+    """`base` with a TOML file laid over it."""
+
+    def place(key: str) -> str:
+        lines = read_text(path).split("\n")
+        # tomllib keeps no positions, so this finds the shortest start of the file that has the key.
+        for number in range(1, len(lines) + 1):
+            with suppress(tomllib.TOMLDecodeError):
+                keys = dict(flatten(tomllib.loads("\n".join(lines[:number]))))
+                if any(f"{each}.".startswith(f"{key}.") for each in keys):
+                    return f"{path}, line {number}"
+        return str(path)
+
+    return with_table(base, read_toml(path), place)
 
 
 def with_flags(base: Config, flags: Mapping[str, str | None]) -> Config:
@@ -62,9 +85,11 @@ def with_flags(base: Config, flags: Mapping[str, str | None]) -> Config:
 def _flag_value(text: str | None, current: Any) -> Any:
     if text is None:
         return True if isinstance(current, bool) else None
-    if isinstance(current, list):
-        return [item.strip() for item in text.split(",") if item.strip()]
+    if isinstance(current, list) and not text.startswith("["):
+        return split_commas(text)
     if not isinstance(current, str):
+        if text in ("True", "False"):  # as text, both would be true to an environment
+            return text == "True"
         with suppress(ValueError):
             return tomllib.loads(f"value = {text}")["value"]  # reads 1e6 and 200_000 too
     return text
@@ -94,11 +119,11 @@ def _explain(error: ErrorDetails, table: Table, known: Table) -> str:
         return str(unknown("setting", key, known, otherwise="see --help for the list"))
     if error["type"] == "union_tag_invalid":
         return f"{key}.kind is {value['kind']!r}; choose from {error['ctx']['expected_tags']}"
-    if error["type"] == "union_tag_not_found":
+    if error["type"] == "union_tag_not_found" and isinstance(value, dict):
         return f"there is no {key}; check the name, or set {key}.kind to add it"
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}"
-    if error["type"] in ("dataclass_type", "dict_type", "model_attributes_type"):
+    if error["type"] in _NOT_A_TABLE:
         inner = [each for each in known if each.startswith(f"{key}.")]
         likely = [each for each in (f"{key}.id", f"{key}.kind") if each in inner]
         example = [*likely, *inner, f"{key}.NAME"][0]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig, SegmentLengths
-from glamor.envs.config import AtariConfig, GridConfig
+from glamor.envs.config import AtariConfig, ControlConfig, GridConfig, GymConfig
 from glamor.evals.config import EvaluatorConfig, LabelsConfig, VideoConfig
 from glamor.experiments.config import (
     Config,
@@ -108,4 +108,38 @@ ATARI_PAPER = Config(
     logging=LoggingConfig(every=1600, snapshot_every=100_000),
 )
 
-PRESETS = {each.preset: each for each in (DEBUG, GRIDWORLD, MAZE, ATARI, ATARI_PAPER)}
+GYM = Config(
+    preset="gym",
+    steps=200_000,
+    env=GymConfig(),
+    goals=GoalsConfig(kind="diverse", start="own"),
+    model=ModelConfig(
+        encoder="auto", channels=(16, 16), mixer_hidden=128, prior_units=32, relative=True
+    ),
+    collection=CollectionConfig(
+        epsilon=LinearSchedule(1.0, 0.1, 10_000, 80_000),
+        planner=PlannerConfig(samples=8, temperature=0.5, gamma=0.7),
+    ),
+    buffer=BufferConfig(lengths=SegmentLengths(geometric_share=0.5), max_gigabytes=4),
+    loop=LoopConfig(replay_ratio=4, min_step_learn=10_000),
+    optimiser=OptimiserConfig(1e-3, LinearSchedule(1.0, 0.05, 120_000, 200_000)),
+    evaluation=EvaluationConfig(PlannerConfig(samples=8, gamma=0.9, foresight=0.3)),
+    evaluators=_score_and_film(50_000),
+    logging=LoggingConfig(every=3200, snapshot_every=50_000),
+)
+
+CONTROL = replace(
+    GYM,
+    preset="control",
+    env=ControlConfig(repeat=2, horizon=50, stack=2),
+    goals=GoalsConfig(kind="diverse"),
+)
+
+CONTROL_PAPER = replace(
+    ATARI_PAPER, preset="control-paper", env=ControlConfig(repeat=1, plain=False, horizon=100)
+)
+
+PRESETS = {
+    each.preset: each
+    for each in (DEBUG, GRIDWORLD, MAZE, ATARI, ATARI_PAPER, CONTROL, CONTROL_PAPER, GYM)
+}

@@ -9,14 +9,16 @@ from glamor.experiments.config import Config
 from glamor.experiments.identity import continuing
 from glamor.experiments.machine import check_buffer_fits, settle
 from glamor.experiments.overrides import as_table
-from glamor.experiments.parts import make_evaluators, make_sampler, make_source
-from glamor.experiments.task import make_task, probe_env, task_in
+from glamor.experiments.parts import check_plugins, custom_encoder, make_evaluators, make_source
+from glamor.experiments.probe import probe_env
+from glamor.experiments.sampling import make_sampler
+from glamor.experiments.task import make_task, task_in
 from glamor.interfaces import Sink
 from glamor.models.glamor_model import GlamorModel
 from glamor.runs.checkpoints import Checkpoints
 from glamor.runs.file_sink import FileSink
 from glamor.runs.folder import RunFolder
-from glamor.runs.snapshots import WeightSnapshots
+from glamor.runs.snapshots import WeightSnapshots, saved_spaces
 from glamor.runs.terminal import TerminalSink, say
 from glamor.runs.wandb_sink import WandbSink
 from glamor.stopping import Stopped, interruptible
@@ -27,12 +29,13 @@ from glamor.training.reporter import Reporter
 
 def train_in(folder: RunFolder, config: Config) -> None:
     # Everything that can refuse a setting comes before anything is written.
-    probe = probe_env(config)
-    check_buffer_fits(probe.spaces, config.buffer.capacity)
+    check_plugins(config)
+    probe = probe_env(config, saved_spaces(folder))
+    check_buffer_fits(probe.spaces, config.buffer.frames(probe.spaces.frame_bytes))
     buffer = FrameBuffer(probe.spaces, config.buffer)
     machine, compute = settle(config.machine)
     config = replace(config, machine=machine)
-    model = GlamorModel(probe.spaces, config.model, config.seed)
+    model = GlamorModel(probe.spaces, config.model, config.seed, custom_encoder(config))
     learner = GlamorLearner(model, config.optimiser, compute)
 
     with folder.own(), make_sampler(config, probe) as sampler, ExitStack() as stack:
@@ -40,6 +43,8 @@ def train_in(folder: RunFolder, config: Config) -> None:
         say(
             f"run {folder.path} on {compute.device}, {machine.precision}, {machine.threads} threads"
         )
+        for line in probe.warnings():
+            say(line)
         if config.steps < (first := config.loop.min_step_learn):
             say(f"this run ends before it learns: loop.min_step_learn is {first:,}")
         checkpoints = Checkpoints(folder, buffer, config.logging.checkpoint_seconds)
@@ -52,8 +57,8 @@ def train_in(folder: RunFolder, config: Config) -> None:
         evaluators = make_evaluators(config, task, sampler, model, compute)
         planner, logging = config.evaluation.planner, config.logging
         evaluators["weight snapshots"] = WeightSnapshots(model, planner, logging.snapshot_every)
-        sinks: list[Sink] = [FileSink(folder, logging.keep_snapshots)]
         source = make_source(config, task, sampler, model, compute)
+        sinks: list[Sink] = [FileSink(folder, logging.keep_snapshots)]
         reporter = Reporter(evaluators, sinks, logging.every)
         loop = BatchTrainGLAMOR(
             source, buffer, learner, reporter, config.loop, checkpoints, config.seed

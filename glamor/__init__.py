@@ -9,6 +9,7 @@ from typing import Any
 
 _PUBLIC = {
     "acting.config": ["PlannerConfig"],
+    "acting.goal_search": ["every_goal"],
     "acting.goal_sets": ["diverse_goals", "measure_tolerances", "terminal_goals"],
     "acting.planner": ["SamplingPlanner"],
     "acting.policies": [
@@ -21,6 +22,10 @@ _PUBLIC = {
     "acting.sampler": ["Episode", "TrajectorySampler"],
     "data.buffer": ["FrameBuffer"],
     "data.config": ["BufferConfig", "SegmentLengths"],
+    "data.labels": ["EXACT", "Circular"],
+    "data.progress": ["Progress"],
+    "data.results": ["Records", "Video"],
+    "data.situation": ["Chunk", "Situations"],
     "data.spaces": ["Spaces"],
     "data.trajectory": ["Goal", "Trajectory"],
     "evals.label_compare": ["LabelCompareEval"],

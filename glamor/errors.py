@@ -1,7 +1,9 @@
 """The failures that the command line reports in one line."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class BadInput(ValueError):
@@ -22,6 +24,12 @@ def unknown(what: str, name: str, known: Iterable[str], otherwise: str = "") -> 
     return BadInput(f"unknown {what} {name!r}; {fix}")
 
 
-def describe(error: BaseException) -> str:
-    """An exception's type and message on one line."""
-    return " ".join(f"{type(error).__name__}: {error}".split())
+def describe(error: BaseException, place: bool = False) -> str:
+    """An exception's type and message on one line, and if wished where it was raised."""
+    line = " ".join(f"{type(error).__name__}: {error}".split())
+    frames = traceback.extract_tb(error.__traceback__) if place else []
+    ours = str(Path(__file__).parent)
+    for frame in frames[-1:]:
+        if not frame.filename.startswith(("<", ours)):
+            line += f" (in {frame.name}, {Path(frame.filename).name}:{frame.lineno})"
+    return line

@@ -17,3 +17,6 @@ class PlannerConfig(Settings):
     prior_floor: float = setting(
         0.05, "Exclude actions under this share of the prior's likeliest.", ge=0, le=1
     )
+    foresight: float = setting(
+        1.0, "Each token counts this much of the one before; lower suits replanning.", gt=0, le=1
+    )

@@ -15,12 +15,17 @@ TOLERANCE_ROLLOUTS = 500
 ROLLOUTS_PER_GOAL = 4  # the most that are tried, so that short episodes cannot stall the search
 
 
-def measure_tolerances(sampler: TrajectorySampler, seed: int) -> Labels:
+def measure_tolerances(
+    sampler: TrajectorySampler,
+    seed: int,
+    periods: Labels | None = None,
+    rollouts: int = TOLERANCE_ROLLOUTS,
+) -> Labels:
     """A tenth of each label's range at the ends of random rollouts of random length."""
     rng = random_stream(seed, "tolerance lengths")
-    lengths = rng.integers(1, sampler.spaces.horizon + 1, TOLERANCE_ROLLOUTS).tolist()
+    lengths = rng.integers(1, sampler.spaces.horizon + 1, rollouts).tolist()
     episodes = [Episode(seed, "tolerances", i, stop_after=n) for i, n in enumerate(lengths)]
-    return tolerances_from_ranges(_last_moments(sampler, episodes))
+    return tolerances_from_ranges(_last_moments(sampler, episodes), periods)
 
 
 def terminal_goals(
@@ -28,7 +33,7 @@ def terminal_goals(
 ) -> list[Goal]:
     """Last observations of random rollouts that last the horizon."""
     found = _find_endings(sampler, count, seed, stream)
-    return _filmed(sampler, list(found)) if pictures else list(found.values())
+    return filmed_goals(sampler, list(found)) if pictures else list(found.values())
 
 
 def diverse_goals(
@@ -43,7 +48,9 @@ def diverse_goals(
     found = _find_endings(sampler, 2 * count, seed, stream)
     episodes, goals = list(found), list(found.values())
     kept = spread_out(label_matrix(goals, labels), count, random_stream(seed, f"{stream} spread"))
-    return _filmed(sampler, [episodes[i] for i in kept]) if pictures else [goals[i] for i in kept]
+    return (
+        filmed_goals(sampler, [episodes[i] for i in kept]) if pictures else [goals[i] for i in kept]
+    )
 
 
 def spread_out(points: Array, count: int, rng: np.random.Generator) -> list[int]:
@@ -81,7 +88,7 @@ def _find_endings(
     return dict([*lasting.items(), *early.items()][:count])
 
 
-def _filmed(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Goal]:
+def filmed_goals(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Goal]:
     """Play the chosen episodes again, rendering only the last frame of each."""
     steps = [episode.stop_after or 0 for episode in episodes]
     filmed = [replace(each, film=range(n, n + 1)) for each, n in zip(episodes, steps, strict=True)]

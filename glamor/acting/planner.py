@@ -28,6 +28,7 @@ class SamplingPlanner:
         self.compute = compute
 
     def plan(self, situations: Situations) -> list[Array]:
+        self.model.set_training(False)
         with torch.inference_mode(), self.compute.autocast():
             actions, scores = self._draw_candidates(situations)
             # Lengths come first, so that a tie goes to the shorter plan.
@@ -57,7 +58,8 @@ class SamplingPlanner:
             prior_log_probs, prior = model.prior.step(prior, action)
             scores, allowed = score_tokens(inverse_log_probs, prior_log_probs, self.config)
 
-            ended, out_of_steps = total + scores[:, -1], steps_left == step
+            weight = self.config.foresight**step
+            ended, out_of_steps = total + weight * scores[:, -1], steps_left == step
             last_resort = (ended - LAST_RESORT_PENALTY).where(out_of_steps, -math.inf)
             end_scores[step, rows] = ended.where(allowed[:, -1], last_resort)
 
@@ -65,7 +67,7 @@ class SamplingPlanner:
             action = _pick(scores / self.config.temperature, draws[step, rows])
             score = scores.gather(1, action[:, None])[:, 0]
             actions[step, rows] = action
-            total = (total + score).masked_fill(out_of_steps, -math.inf)
+            total = (total + weight * score).masked_fill(out_of_steps, -math.inf)
 
             if not self.compute.is_cuda or (step + 1) % CUDA_TOKENS_PER_DROP == 0:
                 is_live = total.isfinite()

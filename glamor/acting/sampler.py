@@ -1,7 +1,7 @@
 """The one rollout path, for collection, goal generation and evaluation."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -25,17 +25,26 @@ class Episode:
     goal: Goal | None = None
     stop_after: int | None = None  # steps; the policy is not told, so it acts as it would have
     film: range = range(0)  # the steps to render
+    reset_seed: int | None = None  # by default it is drawn
+    new_chances: bool = False  # draw what happens after the reset, rather than follow its seed
+    opening: tuple[int, ...] = ()  # actions to play before the policy is asked
 
 
 class TrajectorySampler:
     """Plays `batch_size` episodes side by side, in `workers` processes or, with 0, in this one."""
 
     def __init__(
-        self, make_env: MakeEnv, spaces: Spaces, batch_size: int = 32, workers: int = 0
+        self,
+        make_env: MakeEnv,
+        spaces: Spaces,
+        batch_size: int = 32,
+        workers: int = 0,
+        can_film: bool = True,
     ) -> None:
+        self.can_film = can_film
         self.spaces = spaces
         self.batch_size = batch_size
-        self._stage = WorkerStage(make_env, workers) if workers else Stage(make_env)
+        self._stage = WorkerStage(make_env, spaces, workers) if workers else Stage(make_env, spaces)
 
     def __enter__(self) -> Self:
         return self
@@ -47,6 +56,8 @@ class TrajectorySampler:
         """One trajectory for each episode, in order; only one batch is in memory at a time."""
         for first in range(0, len(episodes), self.batch_size):
             batch = episodes[first : first + self.batch_size]
+            if not self.can_film:
+                batch = [replace(episode, film=range(0)) for episode in batch]
             takes = [_Take(episode, self.spaces) for episode in batch]
             orders = {slot: take.opening() for slot, take in enumerate(takes)}
             while orders:
@@ -78,9 +89,10 @@ class _Take:
         self.spaces = spaces
         self.limit = spaces.horizon if episode.stop_after is None else episode.stop_after
         self.rng = random_stream(episode.seed, episode.stream, episode.number)
-        self.reset_seed = draw_seed(self.rng)
+        self.drawn_seed = draw_seed(self.rng)
+        self.reset_seed = self.drawn_seed if episode.reset_seed is None else episode.reset_seed
         self.footage = Footage()
-        self.ordered = [NO_ACTIONS]
+        self.ordered = [np.array(episode.opening, np.int64)]
         self.plans: dict[int, Array] = {}
         self.policy_is_done = False
 
@@ -98,7 +110,8 @@ class _Take:
         return not (ended or self.policy_is_done) and self.steps < self.limit
 
     def opening(self) -> Order:
-        return Order(NO_ACTIONS, self.episode.film, self.reset_seed)
+        chance_seed = self.drawn_seed if self.episode.new_chances else None
+        return Order(self.ordered[0], self.episode.film, self.reset_seed, chance_seed)
 
     def order(self, chunk: Chunk) -> Order:
         self.plans[self.steps] = chunk.plan
@@ -113,8 +126,8 @@ class _Take:
             actions=ordered[: self.steps],
             rewards=np.array(footage.rewards, np.float32),
             labels={
-                name: np.array([labels[name] for labels in footage.labels])
-                for name in footage.labels[0]
+                name: np.array([labels.get(name, np.nan) for labels in footage.labels])
+                for name in dict.fromkeys(name for labels in footage.labels for name in labels)
             },
             terminated=footage.terminated,
             unplayed=ordered[self.steps :] if footage.terminated else NO_ACTIONS,

@@ -8,11 +8,15 @@ from typing import Any, TypeAlias
 import gymnasium
 import numpy as np
 
+from glamor.data.images import resized, shrunk_size
+from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Labels
 from glamor.errors import RunFailed, describe
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 MakeEnv: TypeAlias = Callable[[], Env]
+
+PICTURE_SIDE = 320
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Order:
     actions: Array
     film: range
     reset_seed: int | None = None
+    chance_seed: int | None = None  # for what happens after the reset, if not `reset_seed`
 
 
 @dataclass
@@ -46,39 +51,46 @@ class Footage:
 class Stage:
     """Environments in numbered slots, each made when it is first needed."""
 
-    def __init__(self, make_env: MakeEnv) -> None:
+    def __init__(self, make_env: MakeEnv, spaces: Spaces) -> None:
         self._make_env = make_env
+        self._spaces = spaces
         self._envs: dict[int, Env] = {}
         self._steps: dict[int, int] = {}
 
     def play(self, orders: Mapping[int, Order]) -> dict[int, Footage]:
         try:
-            return {slot: self._play(slot, order) for slot, order in orders.items()}
+            return {slot: self.follow(slot, order) for slot, order in orders.items()}
         except Exception as error:
             failure = RunFailed(f"the environment raised {describe(error)}")
             failure.add_note(traceback.format_exc().rstrip())  # as text, it can leave a worker
             raise failure from None
 
-    def _play(self, slot: int, order: Order) -> Footage:
+    def follow(self, slot: int, order: Order) -> Footage:
         if slot not in self._envs:
             self._envs[slot] = self._make_env()
-        env, footage = self._envs[slot], Footage()
+        env, spaces, footage = self._envs[slot], self._spaces, Footage()
 
-        def record(frame: Array, info: dict[str, Any]) -> None:
+        def record(observation: Any, info: dict[str, Any]) -> None:
             # Copies, because an environment may reuse its arrays and dicts.
-            footage.frames.append(np.array(frame))
+            footage.frames.append(spaces.frame(env.render() if spaces.is_rendered else observation))
             footage.labels.append({name: float(x) for name, x in info.get("labels", {}).items()})
             if self._steps[slot] in order.film and env.render_mode == "rgb_array":
-                footage.pictures[self._steps[slot]] = np.array(env.render())
+                footage.pictures[self._steps[slot]] = picture_from(env)
 
         if order.reset_seed is not None:
             self._steps[slot] = 0
             record(*env.reset(seed=order.reset_seed))
+        if order.chance_seed is not None:
+            env.np_random = np.random.default_rng(order.chance_seed)
         for action in order.actions.tolist():
-            frame, reward, terminated, truncated, info = env.step(action)
+            footage.rewards.append(0.0)
+            for _ in range(spaces.hold):
+                seen, reward, terminated, truncated, info = env.step(spaces.env_action(action))
+                footage.rewards[-1] += float(reward)
+                if terminated or truncated:
+                    break
             self._steps[slot] += 1
-            record(frame, info)
-            footage.rewards.append(float(reward))
+            record(seen, info)
             footage.terminated, footage.truncated = bool(terminated), bool(truncated)
             if terminated or truncated:
                 break
@@ -87,3 +99,14 @@ class Stage:
     def close(self) -> None:
         while self._envs:
             self._envs.popitem()[1].close()
+
+
+def attribute(env: Env, name: str, default: Any) -> Any:
+    """What the environment, or any wrapper around it, has under `name`."""
+    return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else default
+
+
+def picture_from(env: Env) -> Array:
+    """What `env` renders, small enough to keep many of."""
+    picture = np.array(env.render(), np.uint8)
+    return resized(picture, *shrunk_size(picture.shape[0], picture.shape[1], PICTURE_SIDE))

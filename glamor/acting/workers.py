@@ -13,6 +13,7 @@ import cloudpickle
 
 from glamor.acting.stage import Footage, MakeEnv, Order, Stage
 from glamor.children import start_child
+from glamor.data.spaces import Spaces
 from glamor.errors import RunFailed
 
 GRACE_SECONDS = 1.0  # for a worker to close its environments
@@ -21,15 +22,15 @@ GRACE_SECONDS = 1.0  # for a worker to close its environments
 class WorkerStage:
     """Slot i lives in worker i mod `count`. Workers start with the first order."""
 
-    def __init__(self, make_env: MakeEnv, count: int) -> None:
-        self._make_env = make_env
+    def __init__(self, make_env: MakeEnv, spaces: Spaces, count: int) -> None:
+        self._setup = cloudpickle.dumps((make_env, spaces))
         self._count = count
         self._workers: list[_Worker] = []
 
     def play(self, orders: Mapping[int, Order]) -> dict[int, Footage]:
         try:
             while len(self._workers) < self._count:
-                self._workers.append(_Worker(self._make_env))
+                self._workers.append(_Worker(self._setup))
             for number, worker in enumerate(self._workers):
                 worker.send({s: order for s, order in orders.items() if s % self._count == number})
             return {s: each for worker in self._workers for s, each in worker.receive().items()}
@@ -46,14 +47,14 @@ class WorkerStage:
 
 
 class _Worker:
-    def __init__(self, make_env: MakeEnv) -> None:
+    def __init__(self, setup: bytes) -> None:
         self._connection, theirs = Pipe()
         with theirs:
             descriptor = theirs.fileno()
             self._process = start_child(
                 __name__, str(descriptor), pass_fds=[descriptor], env={"OMP_NUM_THREADS": "1"}
             )
-        self._connection.send_bytes(cloudpickle.dumps(make_env))
+        self._connection.send_bytes(setup)
 
     def send(self, orders: dict[int, Order]) -> None:
         with suppress(OSError):  # `receive` reports a dead worker
@@ -91,7 +92,7 @@ def _exit_after_parent() -> None:
 def _serve(connection: Connection) -> None:
     threading.Thread(target=_exit_after_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
-        stage = Stage(connection.recv())
+        stage = Stage(*connection.recv())
         try:
             while True:
                 orders = connection.recv()

@@ -2,54 +2,56 @@
 
 import argparse
 import json
+import math
+from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
-from glamor.cli.run_argument import add_run_argument
-from glamor.errors import BadInput
-from glamor.evals.config import EvaluatorConfig, LabelsConfig, PolicyName, VideoConfig
+from glamor.cli.outputs import check_new
+from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
+from glamor.evals.config import CustomConfig, EvaluatorConfig, LabelsConfig, VideoConfig
 from glamor.experiments.arguments import Parser
-from glamor.experiments.identity import continuing, saved_config
-from glamor.experiments.overrides import with_flags
-from glamor.runs.folder import RunFolder
+from glamor.plugins import short_name
 
-GROUPS = ("evaluation", "machine")
+GROUPS = ("evaluation", "evaluators", "machine")
 
 
 def add_arguments(parser: Parser) -> None:
-    add_run_argument(parser, GROUPS)
-    parser.add_argument("--step", type=int, help="which snapshot; default: the latest")
-    parser.add_argument("--goals", type=Path, metavar="FILE", help="default: DIR/goals/test.goals")
-    parser.add_argument("--policy", choices=get_args(PolicyName), default="closed")
-    parser.add_argument("--video", type=Path, metavar="OUT.mp4", help="also film it, to a new file")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_snapshot_arguments(parser, GROUPS)
+    add = parser.add_argument
+    add("--goals", type=Path, metavar="PATH", help="a .goals file or a folder of pictures")
+    add("--video", type=Path, metavar="OUT.mp4", help="also film it, to a new file")
 
 
 def run(args: argparse.Namespace) -> None:
+    folder, config = scoring_config(args, GROUPS)
+    check_new("--video", args.video, ".mp4")
+    custom = {n: each for n, each in config.evaluators.items() if isinstance(each, CustomConfig)}
+    evaluators: dict[str, EvaluatorConfig] = {
+        "the score": LabelsConfig(policy=args.policy),
+        **custom,
+    }
+    if args.video:
+        evaluators["the video"] = VideoConfig(policy=args.policy)
+
     from glamor.data.results import Video
+    from glamor.experiments.evaluate import evaluate
     from glamor.runs.files import write_atomically
     from glamor.runs.terminal import say, score_table
 
-    folder = RunFolder.open(args.dir)
-    config = with_flags(continuing(folder, saved_config(folder)), args.settings)
-    for key in args.settings:
-        if key.split(".")[0] not in GROUPS:
-            raise BadInput(f"{key} is fixed by the run; eval takes evaluation and machine settings")
-    evaluators: dict[str, EvaluatorConfig] = {"labels": LabelsConfig(policy=args.policy)}
-    if args.video:
-        if args.video.exists() or args.video.suffix.lower() != ".mp4":
-            raise BadInput(f"--video is {args.video}; name an .mp4 file that does not exist yet")
-        evaluators["video"] = VideoConfig(policy=args.policy)
-
-    from glamor.experiments.evaluate import evaluate
-
-    row = evaluate(folder, config, evaluators, args.step, args.goals)
-    own = f"eval/{args.policy}_test/"
-    if isinstance(video := row.get(f"{own}video"), Video):
+    step, results = evaluate(folder, replace(config, evaluators=evaluators), args.step, args.goals)
+    row = {"env_steps": step} | {k: x for each in results.values() for k, x in each.items()}
+    own = f"eval/{short_name(args.policy)}_test/"
+    if args.video and isinstance(video := results["the video"][f"{own}video"], Video):
         write_atomically(args.video, video.mp4)
         say(f"video: {args.video}")
+    plain = {key: value for key, value in row.items() if isinstance(value, int | float | str)}
     if args.json:
-        numbers = {key: value for key, value in row.items() if isinstance(value, int | float)}
-        print(json.dumps({key.removeprefix(own): value for key, value in numbers.items()}))
+        print(json.dumps({key.removeprefix(own): _finite(value) for key, value in plain.items()}))
     else:
         print(score_table(row))
+        for key in (key for name in custom for key in results[name] if key in plain):
+            print(f"  {key}: {plain[key]}")
+
+
+def _finite(value: float | str) -> float | str | None:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

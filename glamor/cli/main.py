@@ -3,12 +3,20 @@
 import sys
 from collections.abc import Sequence
 
-from glamor.cli import evaluate, resume, sync
+from glamor.cli import check, evaluate, goals, reach, resume, sync
 from glamor.errors import unknown
 from glamor.experiments import train
 from glamor.experiments.arguments import Parser, exit_code_of
 
-COMMANDS = {"train": train, "resume": resume, "eval": evaluate, "sync": sync}
+COMMANDS = {
+    "check": check,
+    "goals": goals,
+    "train": train,
+    "resume": resume,
+    "eval": evaluate,
+    "reach": reach,
+    "sync": sync,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,12 +1,17 @@
 """The arguments of a command that works on an existing run."""
 
+import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+from glamor.errors import BadInput
+from glamor.evals.config import POLICIES
 from glamor.experiments.arguments import Parser
 from glamor.experiments.config import Config
-from glamor.experiments.identity import saved_config
+from glamor.experiments.identity import continuing, saved_config
+from glamor.experiments.overrides import with_flags
 from glamor.experiments.presets import GRIDWORLD
+from glamor.plugins import check_choice
 from glamor.runs.folder import RunFolder
 
 
@@ -21,3 +26,21 @@ def add_run_argument(parser: Parser, groups: Sequence[str]) -> None:
 def _named_run(argv: Sequence[str]) -> Config:
     runs = (folder for folder in map(RunFolder, argv) if folder.holds_run())
     return next(map(saved_config, runs), GRIDWORLD)
+
+
+def add_snapshot_arguments(parser: Parser, groups: Sequence[str]) -> None:
+    """Those of a command that lets a run's snapshot act."""
+    add_run_argument(parser, groups)
+    parser.add_argument("--step", type=int, help="which snapshot; default: the latest")
+    parser.add_argument("--policy", default="closed", help=f"{', '.join(POLICIES)} or module:Name")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def scoring_config(args: argparse.Namespace, groups: Sequence[str]) -> tuple[RunFolder, Config]:
+    check_choice("policy", args.policy, POLICIES)
+    folder = RunFolder.open(args.dir)
+    config = with_flags(continuing(folder, saved_config(folder)), args.settings)
+    for key in args.settings:
+        if key.split(".")[0] not in groups:
+            raise BadInput(f"{key} is fixed by the run; give only {', '.join(groups)} settings")
+    return folder, config

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from glamor.data.config import BufferConfig
+from glamor.data.frame_store import FrameStore
 from glamor.data.lengths import sample_lengths
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory, stack_steps
@@ -30,20 +31,20 @@ class FrameBuffer:
     """
 
     def __init__(self, spaces: Spaces, config: BufferConfig) -> None:
-        capacity = config.capacity
-        if capacity <= spaces.horizon:
-            raise BadInput(
-                f"a buffer of {capacity} frames cannot hold one episode; "
-                f"set buffer.capacity to at least {spaces.horizon + 1}"
-            )
         self.spaces = spaces
-        self.capacity = capacity
+        self.capacity = config.frames(spaces.frame_bytes)
+        if self.capacity <= spaces.horizon:
+            limit = "capacity" if self.capacity == config.capacity else "max_gigabytes"
+            raise BadInput(
+                f"a buffer of {self.capacity} frames cannot hold one episode; "
+                f"raise buffer.{limit} to hold at least {spaces.horizon + 1}"
+            )
         self._lengths = config.lengths
-        self._frames = np.empty((capacity, *spaces.frame_shape), spaces.frame_dtype)
         self.clear()
 
     def clear(self) -> None:
-        self._oldest = 0  # ring position of the oldest frame held
+        shape, dtype = self.spaces.frame_shape, self.spaces.frame_dtype
+        self._frames = FrameStore(shape, dtype, self.capacity, self.spaces.horizon + 1)
         self._actions = np.zeros(0, np.int32)  # played and unplayed, episode after episode
         # Episode e has steps _step_edges[e]:_step_edges[e + 1], and likewise for actions.
         self._step_edges = np.zeros(1, np.int64)
@@ -54,24 +55,21 @@ class FrameBuffer:
         return int(self._step_edges[-1])
 
     def append(self, trajectories: Sequence[Trajectory]) -> None:
-        head = self._oldest + len(self) + len(self._step_edges) - 1
-        for trajectory in trajectories:
-            count = len(trajectory.frames)
-            self._frames[np.arange(head, head + count) % self.capacity] = trajectory.frames
-            head += count
+        if any(len(each) > self.spaces.horizon for each in trajectories):
+            raise ValueError(f"an episode is longer than the horizon of {self.spaces.horizon}")
         actions = [np.concatenate([each.actions, each.unplayed]) for each in trajectories]
         self._actions = np.concatenate([self._actions, *actions], dtype=np.int32)
         self._step_edges = _extended(self._step_edges, [len(each) for each in trajectories])
         self._action_edges = _extended(self._action_edges, [len(each) for each in actions])
-        self._forget_overwritten()
 
-    def _forget_overwritten(self) -> None:
         frame_edges = self._step_edges + np.arange(len(self._step_edges))
         first = np.searchsorted(frame_edges, frame_edges[-1] - self.capacity)
-        self._oldest = int(self._oldest + frame_edges[first]) % self.capacity
         self._actions = self._actions[self._action_edges[first] :]
         self._step_edges = self._step_edges[first:] - self._step_edges[first]
         self._action_edges = self._action_edges[first:] - self._action_edges[first]
+        self._frames.drop_oldest(min(int(frame_edges[first]), len(self._frames)))
+        for trajectory in trajectories[-(len(self._step_edges) - 1) :]:
+            self._frames.append(trajectory.frames)
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
         starts = rng.integers(len(self), size=count)
@@ -91,11 +89,11 @@ class FrameBuffer:
 
         offsets = np.arange(self.spaces.horizon)
         actions = self._actions.take(first_action[:, None] + offsets, mode="clip")
-        first_frame = self._oldest + self._step_edges[episode] + episode
+        first_frame = self._step_edges[episode] + episode
         state_frames = first_frame[:, None] + stack_steps(step, self.spaces.stack)
         return Segments(
-            states=self._frames.take(state_frames % self.capacity, axis=0),
-            goals=self._frames.take((first_frame + goal_step) % self.capacity, axis=0),
+            states=self._frames.take(state_frames),
+            goals=self._frames.take(first_frame + goal_step),
             actions=np.where(offsets < lengths[:, None], actions, 0).astype(np.int64),
             lengths=lengths,
         )

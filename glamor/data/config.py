@@ -22,3 +22,10 @@ class SegmentLengths(Settings):
 class BufferConfig(Settings):
     capacity: int = setting(300_000, "Frames kept; an episode of T steps has T + 1.", ge=2)
     lengths: SegmentLengths = setting(SegmentLengths(), "Lengths of training segments.")
+    max_gigabytes: float = setting(
+        0.0, "Keep fewer frames if their raw size would pass this; 0 for no limit.", ge=0
+    )
+
+    def frames(self, frame_bytes: int) -> int:
+        """How many are kept."""
+        return min(self.capacity, int((self.max_gigabytes or 1e9) * 1e9 / frame_bytes))

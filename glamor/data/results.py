@@ -1,10 +1,12 @@
 """The plain values that evaluators return and sinks write."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
 from tempfile import NamedTemporaryFile
 from typing import Any, Self, TypeAlias
 
+from glamor.data.progress import Progress
 from glamor.data.trajectory import Array
 
 
@@ -44,3 +46,20 @@ class Weights:
 
 
 Result: TypeAlias = float | str | Video | Records | Weights
+
+
+def checked_results(results: Any) -> dict[str, Result]:
+    """An evaluator's results, with numpy and torch numbers made plain, if a sink can take them."""
+    if not isinstance(results, Mapping):
+        raise TypeError(f"evaluate returned {type(results).__name__}; it must return a dict")
+    plain = {key: x.item() if getattr(x, "ndim", None) == 0 else x for key, x in results.items()}
+    for key, value in plain.items():
+        if not isinstance(key, str) or key in asdict(Progress()):
+            raise TypeError(f"{key!r} cannot name a result; use a text that no counter has")
+        if not isinstance(value, int | float | str | Video | Records | Weights):
+            raise TypeError(
+                f"result {key!r} is a {type(value).__name__}; give a number, text, Video or Records"
+            )
+        if isinstance(value, Records):
+            json.dumps(value.rows)  # it raises here, where training goes on, and not in a sink
+    return plain

@@ -6,7 +6,11 @@ from typing import Any, Self
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Box, Discrete
 
+from glamor.data.action_map import ActionMap
+from glamor.data.preprocessing import Preprocessing
+from glamor.data.trajectory import Array
 from glamor.errors import BadInput
 
 
@@ -17,20 +21,70 @@ class Spaces:
     n_actions: int
     horizon: int  # most steps in an episode
     stack: int = 1  # frames in a state
+    preprocessing: Preprocessing | None = None  # without it, an observation is its own frame
+    action_map: ActionMap | None = None  # without it, an action is its own number
+    hold: int = 1  # steps of the environment in one of the agent's
 
     @classmethod
-    def of(cls, env: gymnasium.Env[Any, Any], horizon: int, stack: int = 1) -> Self:
-        frames, actions = env.observation_space, env.action_space
-        if not isinstance(frames, gymnasium.spaces.Box) or not 1 <= len(frames.shape) <= 3:
-            raise BadInput(f"observations must be a Box of 1 to 3 dimensions, not {frames}")
-        if not isinstance(actions, gymnasium.spaces.Discrete) or actions.start != 0:
-            raise BadInput(f"actions must be Discrete and start at 0, not {actions}")
-        return cls(frames.shape, np.dtype(frames.dtype).name, int(actions.n), horizon, stack)
+    def of(
+        cls,
+        env: gymnasium.Env[Any, Any],
+        horizon: int,
+        stack: int = 1,
+        preprocessing: Preprocessing | None = None,
+        action_map: ActionMap | None = None,
+        hold: int = 1,
+    ) -> Self:
+        """By default a Box of 1 to 3 dimensions and actions from 0 are taken as they are."""
+        observed, actions = env.observation_space, env.action_space
+        if not preprocessing and isinstance(observed, Box) and 1 <= len(observed.shape) <= 3:
+            shape, dtype = observed.shape, observed.dtype.name
+        else:
+            preprocessing = preprocessing or Preprocessing.of(observed)
+            shape, dtype = preprocessing.frame_shape, preprocessing.dtype
+        if not action_map and isinstance(actions, Discrete) and actions.start == 0:
+            count = int(actions.n)
+        else:
+            action_map = action_map or ActionMap.of(actions)
+            count = action_map.count
+        return cls(shape, dtype, count, horizon, stack, preprocessing, action_map, hold)
 
     @property
     def is_image(self) -> bool:
         return len(self.frame_shape) > 1
 
     @property
+    def image_shape(self) -> tuple[int, ...]:
+        """Of the image that a frame is or starts with; empty if there is none."""
+        if self.preprocessing:
+            return self.preprocessing.image_shape
+        return self.frame_shape if self.is_image else ()
+
+    @property
     def frame_bytes(self) -> int:
         return math.prod(self.frame_shape) * np.dtype(self.frame_dtype).itemsize
+
+    @property
+    def is_rendered(self) -> bool:
+        return bool(self.preprocessing and self.preprocessing.rendered)
+
+    def frame(self, observation: Any, name: str = "observation") -> Array:
+        """What the network reads, as a new array: an environment may reuse its own."""
+        if self.preprocessing:
+            try:
+                return self.preprocessing.frame(observation)
+            except BadInput as error:
+                raise BadInput(f"the {name} {error}") from None
+        frame = np.asarray(observation)
+        if frame.shape != self.frame_shape:
+            raise BadInput(f"the {name} has shape {frame.shape}; give {self.frame_shape}")
+        if frame.dtype.kind == "f" and np.dtype(self.frame_dtype).kind != "f":
+            raise BadInput(f"the {name} holds floats; give {self.frame_dtype}, as in training")
+        return frame.astype(self.frame_dtype, order="C")
+
+    def env_action(self, number: int) -> Any:
+        return self.action_map.env_action(number) if self.action_map else number
+
+    def env_actions(self, plan: Array) -> list[Any]:
+        """What the environment is given, step by step, to play `plan`."""
+        return [self.env_action(number) for number in plan.repeat(self.hold).tolist()]

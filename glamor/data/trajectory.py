@@ -22,6 +22,7 @@ class Goal:
     frame: Array
     labels: Labels = field(default_factory=dict)
     picture: Array | None = None
+    reset_seed: int | None = None  # of the episode in which it was seen
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Trajectory:
 
     def as_goal(self, step: int) -> Goal:
         labels = {name: float(values[step]) for name, values in self.labels.items()}
-        return Goal(self.frames[step].copy(), labels, self.pictures.get(step))
+        return Goal(self.frames[step].copy(), labels, self.pictures.get(step), self.reset_seed)
 
     def remaining_plan(self, step: int) -> Array:
         """What the policy still meant to do at `step`."""

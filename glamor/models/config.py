@@ -1,16 +1,18 @@
 """The model's settings, apart from the model so that reading a config needs no torch."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from glamor.plugins import check_choice
 from glamor.settings import Settings, setting
 
 
 @dataclass(frozen=True)
 class ModelConfig(Settings):
-    encoder: Literal["mlp", "conv", "impala"] = setting("mlp", "What reads states and goals.")
+    encoder: str = setting(
+        "mlp", "What reads frames: mlp, conv, impala, keypoints, auto (that or mlp) or module:Name."
+    )
     channels: tuple[int, ...] = setting(
-        (32, 48, 64), "Channels of each stage of `conv` or `impala`.", min_length=1, max_length=8
+        (32, 48, 64), "Channels of each stage of an image encoder.", min_length=1, max_length=8
     )
     features: int = setting(128, "Width of an encoder's output.", ge=1, le=8192)
     share_encoder: bool = setting(False, "Read the goal with the state's encoder.")
@@ -21,7 +23,11 @@ class ModelConfig(Settings):
     )
     inverse_units: int = setting(128, "LSTM units of the inverse model.", ge=1, le=8192)
     prior_units: int = setting(64, "LSTM units of the action prior.", ge=1, le=8192)
+    relative: bool = setting(
+        False, "Mix the state with the goal's difference from it. It shares the encoder."
+    )
 
     def __post_init__(self) -> None:
+        check_choice("encoder", self.encoder, ["mlp", "conv", "impala", "keypoints", "auto"])
         if not all(1 <= count <= 8192 for count in self.channels):
             raise ValueError(f"channels must each be from 1 to 8192, not {self.channels}")

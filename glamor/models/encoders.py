@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
+from glamor.data.preprocessing import STRIDE
+from glamor.data.spaces import Spaces
+from glamor.errors import BadInput
 from glamor.models.config import ModelConfig
+from glamor.models.keypoints import Keypoints
 
 
 class Normaliser(nn.Module):
@@ -16,17 +21,18 @@ class Normaliser(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, frame_shape: tuple[int, ...]) -> None:
+    def __init__(self, spaces: Spaces) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(frame_shape))
-        self.register_buffer("scale", torch.ones(frame_shape))
+        self.pixels = math.prod(spaces.image_shape) if spaces.image_shape else 0
+        self.register_buffer("mean", torch.zeros(spaces.frame_shape))
+        self.register_buffer("scale", torch.ones(spaces.frame_shape))
 
     def fit(self, frames: Tensor) -> None:
-        """Take the statistics of frames [B, ...]: a scale per feature, or one per image."""
+        """Take the statistics of frames [B, ...]: a scale per feature, and one for an image."""
         self.mean.copy_(frames.float().mean(0))
         variance = (frames - self.mean).square().mean(0)
-        if variance.ndim > 1:
-            variance = variance.mean()
+        image = variance.view(-1)[: self.pixels]
+        image.fill_(image.mean())
         self.scale.copy_(torch.where(variance > 0, variance.rsqrt(), 1.0))
 
     def forward(self, frames: Tensor) -> Tensor:
@@ -68,7 +74,7 @@ def _normed_convolution(inputs: int, outputs: int) -> list[nn.Module]:
 
 
 def _conv(channels: tuple[int, ...]) -> Iterator[nn.Module]:
-    yield from (nn.Conv2d(channels[0], channels[1], 4, stride=4), ChannelsLast())
+    yield from (nn.Conv2d(channels[0], channels[1], STRIDE, STRIDE), ChannelsLast())
     for inputs, outputs in pairwise(channels[1:]):
         yield from (nn.ReLU(inplace=True), nn.Conv2d(inputs, outputs, 3, stride=2, padding=1))
 
@@ -86,16 +92,45 @@ _IMAGE_LAYERS: dict[str, Callable[[tuple[int, ...]], Iterator[nn.Module]]] = {
 }
 
 
-def make_encoder(config: ModelConfig, stack: int, frame_shape: tuple[int, ...]) -> nn.Module:
+class ImageAndVector(nn.Module):
+    """For frames that are a flattened image and then a vector: each has an encoder of its own."""
+
+    def __init__(self, config: ModelConfig, stack: int, spaces: Spaces) -> None:
+        super().__init__()
+        self.shape, pixels = spaces.image_shape, math.prod(spaces.image_shape)
+        self.sizes = [pixels, spaces.frame_shape[0] - pixels]
+        self.image = _encoder(config, stack, self.shape)
+        self.vector = _encoder(replace(config, encoder="mlp"), stack, (self.sizes[1],))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        image, vector = frames.split(self.sizes, dim=2)
+        features: Tensor = self.image(image.unflatten(2, self.shape)) + self.vector(vector)
+        return features
+
+
+def make_encoder(config: ModelConfig, stack: int, spaces: Spaces) -> nn.Module:
+    if (
+        config.encoder in ("conv", "keypoints")
+        and min(spaces.image_shape[:2], default=STRIDE) < STRIDE
+    ):
+        raise BadInput(f"the {config.encoder} encoder needs a larger image; use the mlp encoder")
+    if config.encoder == "mlp" or spaces.is_image:
+        return _encoder(config, stack, spaces.frame_shape)
+    if not spaces.image_shape:
+        raise BadInput(f"the {config.encoder} encoder reads images only; use the mlp encoder")
+    return ImageAndVector(config, stack, spaces)
+
+
+def _encoder(config: ModelConfig, stack: int, frame_shape: tuple[int, ...]) -> nn.Module:
+    channels = (stack * math.prod(frame_shape[2:]), *config.channels)
     if config.encoder == "mlp":
         inputs = stack * math.prod(frame_shape)
-        body = nn.Sequential(nn.Flatten(), nn.Linear(inputs, config.features))
+        body = nn.Sequential(nn.Flatten(), nn.Linear(inputs, config.features), nn.ReLU())
+    elif config.encoder == "keypoints":
+        body = nn.Sequential(StackToChannels(), Keypoints(channels, *frame_shape[:2]))
     else:
-        channels = (stack * math.prod(frame_shape[2:]), *config.channels)
         layers = _IMAGE_LAYERS[config.encoder](channels)
-        body = nn.Sequential(StackToChannels(), *layers, nn.Flatten())
+        body = nn.Sequential(StackToChannels(), *layers, nn.Flatten(), nn.ReLU())
     with torch.no_grad():
         width = body(torch.zeros(1, stack, *frame_shape)).shape[1]
-    return body.extend(
-        [nn.ReLU(), nn.Linear(width, config.features), nn.LayerNorm(config.features)]
-    )
+    return body.extend([nn.Linear(width, config.features), nn.LayerNorm(config.features)])

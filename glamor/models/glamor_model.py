@@ -1,38 +1,53 @@
 """The inverse model p(actions | state, goal) and the action prior p(actions | state)."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeAlias
+
 import torch
 from torch import Tensor, nn
 
+from glamor.data.preprocessing import SMALL_IMAGE_SIDE
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
-from glamor.errors import BadInput
+from glamor.errors import BadInput, describe
 from glamor.models.config import ModelConfig
 from glamor.models.encoders import Normaliser, make_encoder
 from glamor.models.heads import SequenceHead
+from glamor.models.mixers import make_mixer
+from glamor.plugins import blaming, is_plugin, short_name
 from glamor.seeds import draw_seed, random_stream
+
+# Takes the shape of a state, (S, ...), and the number of features to give.
+EncoderFactory: TypeAlias = Callable[[tuple[int, ...], int], nn.Module]
 
 
 class GlamorModel(nn.Module):
-    def __init__(self, spaces: Spaces, config: ModelConfig, seed: int = 0) -> None:
+    def __init__(
+        self,
+        spaces: Spaces,
+        config: ModelConfig,
+        seed: int = 0,
+        encoder: EncoderFactory | None = None,
+    ) -> None:
+        """`encoder` makes the user's own encoders, in place of those that `config` names."""
         super().__init__()
-        if config.encoder != "mlp" and not spaces.is_image:
-            raise BadInput(f"the {config.encoder} encoder reads images only; use the mlp encoder")
         self.spaces = spaces
-        self.config = config
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(draw_seed(random_stream(seed, "weights")))
-            self.normaliser = Normaliser(spaces.frame_shape)
-            self.state_encoder = make_encoder(config, spaces.stack, spaces.frame_shape)
-            self.goal_encoder = (
-                None if config.share_encoder else make_encoder(config, 1, spaces.frame_shape)
-            )
-            self.mixer = nn.Sequential(
-                nn.Linear(2 * config.features, config.mixer_hidden),
-                nn.LayerNorm(config.mixer_hidden),
-                nn.ReLU(),
-                nn.Linear(config.mixer_hidden, config.context),
-                nn.ReLU(),
-            )
+        self.config = config = replace(config, encoder=_encoder_name(config, spaces, encoder))
+        self._seed = seed
+
+        def new_encoder(stack: int) -> nn.Module:
+            if encoder is None:
+                return make_encoder(config, stack, spaces)
+            return _checked(encoder, config, (stack, *spaces.frame_shape))
+
+        with self.randomness("weights"):
+            self.normaliser = Normaliser(spaces)
+            self.state_encoder = new_encoder(spaces.stack)
+            is_shared = config.share_encoder or config.relative
+            self.goal_encoder = None if is_shared else new_encoder(1)
+            self.mixer = make_mixer(config)
             self.inverse = SequenceHead(
                 config.context, config.step_context, config.inverse_units, spaces.n_actions
             )
@@ -42,12 +57,13 @@ class GlamorModel(nn.Module):
 
     def forward(self, states: Tensor, goals: Tensor) -> tuple[Tensor, Tensor]:
         """The contexts of the inverse model and of the prior, for states and goal frames."""
-        state = self.state_encoder(self.normaliser(states))
-        goals = self.normaliser(goals)[:, None]
+        goals = goals[:, None]
         if self.goal_encoder is None:
-            goal = self.state_encoder(goals.expand_as(states))
+            both = self.normaliser(torch.cat([states, goals.expand_as(states)]))
+            state, goal = self.state_encoder(both).chunk(2)
         else:
-            goal = self.goal_encoder(goals)
+            state = self.state_encoder(self.normaliser(states))
+            goal = self.goal_encoder(self.normaliser(goals))
         return self.mixer(torch.cat([state, goal], dim=1)), state
 
     def arrays(self) -> dict[str, Array]:
@@ -55,4 +71,51 @@ class GlamorModel(nn.Module):
         return {name: each.numpy(force=True).copy() for name, each in self.state_dict().items()}
 
     def load_arrays(self, arrays: dict[str, Array]) -> None:
-        self.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
+        try:
+            self.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
+        except RuntimeError as error:
+            raise BadInput(
+                f"the saved weights do not fit the encoder {self.config.encoder}; "
+                f"give it as it was in training ({describe(error):.300})"
+            ) from None
+
+    @contextmanager
+    def randomness(self, stream: str, number: int = 0) -> Iterator[None]:
+        """Address what torch draws on the CPU, such as first weights or an encoder's dropout."""
+        with torch.random.fork_rng(devices=[]):
+            rng = random_stream(self._seed, stream, number)
+            torch.default_generator.manual_seed(draw_seed(rng))
+            yield
+
+    def set_training(self, training: bool) -> None:
+        """Like `train`, but quick when nothing changes."""
+        if self.training != training:
+            self.train(training)
+
+
+def _encoder_name(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> str:
+    """What a snapshot needs to know to build the same encoder, or to ask for it."""
+    if is_plugin(config.encoder):
+        if encoder is None:
+            raise BadInput(
+                f"this model has the custom encoder {config.encoder}, and glamor.load imports no "
+                f"code; pass it as encoder={short_name(config.encoder)}"
+            )
+    elif encoder:
+        return f"{encoder.__module__}:{getattr(encoder, '__name__', 'Encoder')}"
+    elif config.encoder == "auto":
+        return "keypoints" if max(spaces.image_shape[:2], default=0) > SMALL_IMAGE_SIDE else "mlp"
+    return config.encoder
+
+
+def _checked(factory: EncoderFactory, config: ModelConfig, shape: tuple[int, ...]) -> nn.Module:
+    with blaming(f"the encoder {config.encoder}, given {shape} and {config.features},"):
+        encoder = factory(shape, config.features)
+        with torch.no_grad():
+            given = tuple(encoder.eval()(torch.zeros(2, *shape)).shape)
+    if given != (2, config.features):
+        raise BadInput(
+            f"the encoder {config.encoder} turns a batch {(2, *shape)} into {given}; "
+            f"it must give {(2, config.features)}"
+        )
+    return encoder.train()

@@ -15,8 +15,9 @@ _LABEL = "labels/"
 def write_episodes(path: Path, episodes: Sequence[Trajectory]) -> None:
     """Everything that the environment was given and gave back; no goals, plans or pictures."""
     arrays = {name: np.concatenate([getattr(each, name) for each in episodes]) for name in _FIELDS}
-    for name in episodes[0].labels:
-        arrays[_LABEL + name] = np.concatenate([each.labels[name] for each in episodes])
+    for name in {name for each in episodes for name in each.labels}:
+        values = [each.labels.get(name, np.full(len(each) + 1, np.nan)) for each in episodes]
+        arrays[_LABEL + name] = np.concatenate(values)
     notes = {
         "steps": [len(each) for each in episodes],
         "unplayed": [len(each.unplayed) for each in episodes],

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.numpy
 
 from glamor.data.results import Records, Result, Video, Weights
@@ -53,8 +52,6 @@ class FileSink:
                 }
                 path = Path(self._folder.snapshot_directory.name, f"{stem}.safetensors")
                 return {"weights": self._file(path, safetensors.numpy.save(value.arrays, metadata))}
-            case np.generic():
-                return self._store(key, value.item(), step)
             case float() if not math.isfinite(value):
                 return None  # JSON has no NaN
         return value

@@ -80,6 +80,14 @@ def write_arrays(path: Path, arrays: Mapping[str, Array], notes: Mapping[str, An
     write_atomically(path, compressor.read_to_iter(safetensors.numpy.save(tensors)))
 
 
+def is_array_file(path: Path) -> bool:
+    """Whether it starts as those of `write_arrays` do, whatever it is called."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(zstandard.FRAME_HEADER)) == zstandard.FRAME_HEADER
+
+
 def read_arrays(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
     """The arrays and notes that `write_arrays` stored."""
     try:

@@ -2,9 +2,10 @@
 
 import json
 import secrets
+import shutil
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,18 +15,26 @@ import tomli_w
 from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
 
-FORMAT = 1
+FORMAT = 2  # it only adds to format 1, so a folder is upgraded by changing the number
 _IDENTITY = "run.json"
 _LOCK = ".lock"
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_text(path: Path) -> str:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise BadInput(f"{path} is not valid UTF-8 TOML: {error}") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise BadInput(f"line {line} of {path} is not UTF-8; save the file as that") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path) + "\n")  # so that an error at the end has a line
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{path} is not valid TOML: {error}") from None
 
 
 class RunFolder:
@@ -80,16 +89,31 @@ class RunFolder:
             raise BadInput(f"{self.path} is in use by another process; stop that first") from None
         except OSError as error:
             raise BadInput(f"cannot write to {self.path}: {error.strerror}") from None
+        is_new = not self.holds_run()
         try:
-            if not self.holds_run():
+            if is_new:
                 self._write_identity({"format": FORMAT, "id": secrets.token_hex(6)})
             for leftover in list(self.path.rglob(f".*{PARTIAL_SUFFIX}")):
                 leftover.unlink()
             self._owned_id = self.open(self.path).id
+            if (identity := self._identity())["format"] < FORMAT:
+                self._write_identity({**identity, "format": FORMAT})
             yield self
+        except BadInput:
+            if is_new and not self.metrics_file.exists():
+                self._discard()
+            raise
         finally:
             self._owned_id = None
             lock.release()
+
+    def _discard(self) -> None:
+        """Undo a run that was refused before it began, so that a mended command is not refused."""
+        shutil.rmtree(self.goal_directory, ignore_errors=True)
+        for name in (self.config_file.name, _IDENTITY, _LOCK):
+            (self.path / name).unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.rmdir()
 
     def check_in_place(self) -> None:
         """Call it before writing. The lock follows a moved folder, but the path does not."""

@@ -12,18 +12,25 @@ from glamor.runs.files import read_arrays, write_arrays
 
 def write_goals(path: Path, goals: Sequence[Goal], env: str) -> None:
     arrays = {"frames": np.stack([goal.frame for goal in goals])}
-    if pictures := [goal.picture for goal in goals if goal.picture is not None]:
+    pictures = [goal.picture for goal in goals if goal.picture is not None]
+    if len(pictures) == len(goals) and len({picture.shape for picture in pictures}) == 1:
         arrays["pictures"] = np.stack(pictures)
-    write_arrays(path, arrays, {"env": env, "goal_labels": [goal.labels for goal in goals]})
+    notes = {
+        "env": env,
+        "goal_labels": [{name: float(x) for name, x in goal.labels.items()} for goal in goals],
+        "reset_seeds": [goal.reset_seed for goal in goals],
+    }
+    write_arrays(path, arrays, notes)
 
 
 def read_goals(path: Path, env: str) -> list[Goal]:
     """Refuses goals that were made in another environment than the one called `env`."""
     arrays, notes = read_arrays(path)
     if "goal_labels" not in notes:
-        raise BadInput(f"{path} is not a goal set; give a .goals file from a run's goals folder")
+        raise BadInput(f"{path} is not a goal set; give a .goals file from `glamor goals` or a run")
     if notes["env"] != env:
         raise BadInput(f"{path} holds goals of {notes['env']!r}; give goals of {env!r}")
-    pictures = arrays.get("pictures", [None] * len(arrays["frames"]))
-    parts = zip(arrays["frames"], notes["goal_labels"], pictures, strict=True)
-    return [Goal(frame, labels, picture) for frame, labels, picture in parts]
+    absent = [None] * len(arrays["frames"])
+    pictures, seeds = arrays.get("pictures", absent), notes.get("reset_seeds", absent)
+    parts = zip(arrays["frames"], notes["goal_labels"], pictures, seeds, strict=True)
+    return [Goal(*each) for each in parts]

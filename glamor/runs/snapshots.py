@@ -1,6 +1,7 @@
 """Weight snapshots: plain safetensors files, each enough to rebuild its agent."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,10 +13,11 @@ from glamor.acting.config import PlannerConfig
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Weights
 from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
 from glamor.models.compute import Compute
 from glamor.models.config import ModelConfig
-from glamor.models.glamor_model import GlamorModel
+from glamor.models.glamor_model import EncoderFactory, GlamorModel
 from glamor.runs.files import Damaged, checksum
 from glamor.runs.folder import RunFolder
 
@@ -52,7 +54,7 @@ def find_snapshot(folder: RunFolder, step: int | None) -> tuple[int, Path]:
     return step, snapshots[step]
 
 
-def read_agent(path: Path, compute: Compute) -> Agent:
+def _read(path: Path) -> tuple[_Description, dict[str, Array]]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
@@ -60,14 +62,35 @@ def read_agent(path: Path, compute: Compute) -> Agent:
         if checksum(arrays) != metadata["crc32"]:
             raise ValueError("its checksum is wrong")
         description = TypeAdapter(_Description).validate_python(json.loads(metadata["description"]))
-        model = GlamorModel(description.spaces, description.model)
-        model.load_arrays(arrays)
-    except (safetensors.SafetensorError, KeyError, ValueError, RuntimeError) as error:
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise Damaged(f"{path} is damaged ({describe(error)}); load another step") from None
+    return description, arrays
+
+
+def saved_spaces(folder: RunFolder) -> Spaces | None:
+    """The spaces that a run has been training with, if it has a whole snapshot."""
+    for path in folder.snapshots().values():
+        with suppress(Damaged):
+            return _read(path)[0].spaces
+    return None
+
+
+def read_agent(path: Path, compute: Compute, encoder: EncoderFactory | None = None) -> Agent:
+    description, arrays = _read(path)
+    model = GlamorModel(description.spaces, description.model, encoder=encoder)
+    model.load_arrays(arrays)
     return Agent(model.to(compute.device), description.planner, compute)
 
 
-def load(run: str | Path, step: int | None = None, device: str | None = None) -> Agent:
-    """The agent of a run's latest snapshot, or of the one at `step`. Needs no environment."""
+def load(
+    run: str | Path,
+    step: int | None = None,
+    device: str | None = None,
+    encoder: EncoderFactory | None = None,
+) -> Agent:
+    """The agent of a run's latest snapshot, or of the one at `step`. Needs no environment.
+
+    It imports no code of the user's, so a run with a custom `encoder` must be handed it.
+    """
     _, path = find_snapshot(RunFolder.open(run), step)
-    return read_agent(path, Compute.choose(device or "auto"))
+    return read_agent(path, Compute.choose(device or "auto"), encoder)

@@ -1,6 +1,7 @@
 """What the terminal shows: a progress bar, and a short table at each evaluation."""
 
 import math
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any, Self
@@ -9,6 +10,7 @@ from tqdm import tqdm
 
 from glamor.data.results import Result
 
+NOT_MEASURED = "not measured: no labels"
 _SUCCESS = "/total_achieved"
 _COLUMNS = (
     "total_achieved_low",
@@ -24,17 +26,23 @@ def say(message: str) -> None:
     tqdm.write(message, sys.stderr)
 
 
+def scored_trials(row: Mapping[str, Any]) -> list[str]:
+    """The keys of the row's success rates."""
+    return [key for key in row if re.fullmatch(f"eval/[^/]+_[^/]+{_SUCCESS}", key)]
+
+
 def score_table(row: Mapping[str, Any]) -> str:
     """A line for each policy and goal set that `row` scores, under a heading; or nothing."""
-    trials = [key.removesuffix(_SUCCESS) for key in row if key.endswith(_SUCCESS)]
+    trials = [key.removesuffix(_SUCCESS) for key in scored_trials(row)]
     step = f"step {row['env_steps']:,}"
     lines = [f"{step:16}achieved  95% interval  ever  avg_diff  length"] if trials else []
     for trial in trials:
         low, high, ever, diff, length = (row.get(f"{trial}/{name}", math.nan) for name in _COLUMNS)
-        lines.append(
-            f"  {trial.removeprefix('eval/'):14}{row[trial + _SUCCESS]:8.2f}"
-            f"  {low:.2f} to {high:.2f}  {ever:4.2f}{diff:10.2f}{length:8.1f}"
-        )
+        success = row[trial + _SUCCESS]
+        scores = f"{success:8.2f}  {low:.2f} to {high:.2f}  {ever:4.2f}{diff:10.2f}"
+        if math.isnan(success):
+            scores = f"{NOT_MEASURED:{len(scores)}}"
+        lines.append(f"  {trial.removeprefix('eval/'):14}{scores}{length:8.1f}")
     return "\n".join(lines)
 
 
@@ -65,8 +73,8 @@ class TerminalSink:
             self._shown["loss"] = (
                 f"loss {row['train/inverse_loss']:.2f}/{row['train/prior_loss']:.2f}"
             )
-        if scores := [value for key, value in row.items() if key.endswith(_SUCCESS)]:
-            self._shown["success"] = f"success {scores[0]:.2f}"
+        for key in scored_trials(row)[:1]:
+            self._shown["success"] = f"success {row[key]:.2f}".replace("nan", "not measured")
         self._bar.set_postfix_str(", ".join(filter(None, self._shown.values())), refresh=False)
         self._bar.total = max(self._bar.total or 0, step)  # the last round may pass the budget
         self._bar.update(step - self._bar.n)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from glamor.acting.config import PlannerConfig
+from glamor.plugins import check_choice
 from glamor.settings import Settings, setting
 
 
@@ -52,3 +53,7 @@ class CollectionConfig(Settings):
         LinearSchedule(1.0, 0.1, 0, 10_000), "Share of planned actions that are made random."
     )
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that collects.")
+    policy: str = setting("open", "What plays its plans: open (loop), or your own as module:Name.")
+
+    def __post_init__(self) -> None:
+        check_choice("policy", self.policy, ["open"])

@@ -43,7 +43,9 @@ class GlamorLearner:
         states, goals, actions, lengths = map(self.compute.tensor, arrays)
         if progress.updates == 0:
             self.model.normaliser.fit(torch.cat([states[:, -1], goals]))
-        self._sums += self._backward(states, goals, actions, lengths)
+        self.model.set_training(True)
+        with self.model.randomness("update", progress.updates):
+            self._sums += self._backward(states, goals, actions, lengths)
         self._count += 1
         self._step(self.config.learning_rate * self.config.rate_share.at(progress.env_steps))
 

@@ -1,12 +1,11 @@
 """What is due to be logged and evaluated, and gathering it into one row."""
 
 import time
-import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from glamor.data.progress import Progress
-from glamor.data.results import Result
+from glamor.data.results import Result, checked_results
 from glamor.errors import RunFailed, describe
 from glamor.interfaces import Evaluator, Sink
 
@@ -36,12 +35,11 @@ class Reporter:
         results: dict[str, Result] = {}
         for name in names:
             try:
-                results |= self.evaluators[name].evaluate(moment)
+                results |= checked_results(self.evaluators[name].evaluate(moment))
             except RunFailed:
                 raise  # the environment's fault, and training shares the environment
             except Exception as error:
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                results[f"error/{name}"] = f"{describe(error)} (in {place.name}:{place.lineno})"
+                results[f"error/{name}"] = describe(error, place=True)
         return {**results, "time/evaluation_seconds": time.perf_counter() - started}
 
     def write(self, row: Mapping[str, Result]) -> None:

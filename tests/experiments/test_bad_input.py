@@ -1,10 +1,11 @@
 import sys
+from argparse import Namespace
 
 import pytest
 
-from glamor.experiments.overrides import with_flags, with_table
+from glamor.experiments.choosing import chosen_config
+from glamor.experiments.overrides import with_file, with_flags
 from glamor.experiments.presets import PRESETS
-from glamor.runs.folder import read_toml
 from tests.running import glamor_here, glamor_process
 
 REFUSED = {
@@ -30,12 +31,12 @@ REFUSED = {
     "train debug --optimiser.learning-rate nan": "finite",
     "train debug --collection.epsilon.end 2": "collection.epsilon.end is 2",
     "train debug --collection.epsilon.to-step 5": "at least from_step",
-    "train debug --model.encoder resnet": "'mlp', 'conv' or 'impala'",
+    "train debug --model.encoder resnet": "choose from mlp, conv",
     "train debug --model.channels 8,0": "channels must each be",
     "train debug --model.channels 8,x": "model.channels",
     "train debug --env.kind mujoco": "choose from 'grid'",
     "train debug --env.id mase": "did you mean 'maze'",
-    "train debug --env.layout S.x": "row 1",
+    "train debug --env.layout S.x": "line 1",
     "train debug --evaluators.vidoe.every 5": "evaluators.vidoe",
     "train debug --goals.labels x,z": "unknown label 'z'; choose from x, y",
     "train debug --goals.tolerances.z 1": "unknown label 'z'",
@@ -46,8 +47,39 @@ REFUSED = {
     "train gridworld --model.encoder conv": "use the mlp encoder",
     "train atari --env.id seaqest": "did you mean 'seaquest'",
     "train atari --goals.labels player_yy": "did you mean 'player_y'",
-    "train atari --goals.kind listed": "diverse or terminal",
+    "train atari --goals.kind listed": "diverse, terminal or every",
     "train atari --buffer.capacity 1e10": "set buffer.capacity to at most",
+    "train debug --env.layout maze.txt": "cannot read maze.txt",
+    "train debug --goals.files.test none.goals": "no such file or folder",
+    "train debug --goals.files.tset none.goals": "goals.files",
+    "train debug --goals.periods.x 0": "greater than 0",
+    "train debug --evaluators.labels.policy greedy": "or module:Name",
+    "train debug --evaluators.mine.kind nowhere:Mine": "No module named 'nowhere'",
+    "train debug --evaluators.mine.kind mine.py:Mine": "as in mine:Name",
+    "train debug --evaluators.mine.kind json:Mine": "no such class or function",
+    "train debug --evaluators.mine.kind json:loads": "loads(trial, every) must work",
+    "train debug --collection.policy json:loads": "loads(planner, spaces) must work",
+    "train debug --model.encoder torch.nn:Identity": "it must give (2, 32)",
+    "train gym": "give --env.id",
+    "train gym --env.id Pendulum": "did you mean 'Pendulum-v1'",
+    "train gym --env.id Pendulum-v1 --env.kwargs.gravity 3": "unexpected keyword argument",
+    "train gym --env.id Pendulum-v1 --env.horizon 1e6": "less than or equal to 10000",
+    "train gym --env.id Pendulum-v1 --env.image-size 5000": "less than or equal to 1024",
+    "train gym --env.id Pendulum-v1 --env.wrappers Nope": "give it as module:Name",
+    "train gym --env.id Pendulum-v1 --env.wrapper-kwargs.Nope.x 1": "list it in env.wrappers",
+    "train gym --env.id Pendulum-v1 --env.keys image": "it is no Dict",
+    "train gym --env.id Pendulum-v1 --env.labels angle": "give info.angle",
+    "train gym --env.id Pendulum-v1 --env.labels observation,observation": "twice",
+    "train gym --env.id Pendulum-v1 --env.labels observation.7": "finds no '7'",
+    "train gym --env.id Pendulum-v1 --goals.labels angle": "nor any other",
+    "train gym --env.id FrozenLake-v1 --env.labels info.porb": "there are prob",
+    "train gym --env.id pathlib:Path": "must give a gymnasium.Env",
+    "train control --env.id point-mas": "did you mean 'point_mass'",
+    "check --env.id Nope-v0": "unknown Gymnasium id",
+    "goals gridworld --out goals.png": "name a .goals file",
+    "goals gridworld --from nowhere": "there is no picture nowhere",
+    "goals gridworld --from .": "there is no picture in .",
+    "reach nowhere": "required: --goal",
     "resume nowhere": "not a run folder",
     "eval nowhere": "not a run folder",
     "eval nowhere --jsno": "did you mean '--json'",
@@ -78,9 +110,14 @@ def test_bad_input_gets_one_line_with_the_cause(refusal, command, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("[loop]\nbatchsize = 4", "my.toml: unknown setting 'loop.batchsize'; did you mean"),
-        ("[env]\nhorizon = 0", "my.toml: env.horizon is 0"),
+        (
+            "[loop]\nbatchsize = 4",
+            "my.toml, line 2: unknown setting 'loop.batchsize'; did you mean",
+        ),
+        ("[env]\nhorizon = 0", "my.toml, line 2: env.horizon is 0"),
         ("seed = 1\nsteps 5", "line 2"),
+        ("seed = 1\nsteps =", "line 2"),
+        ("# Mine\r\n\r\n[goals]\r\nlabels = [\r\n'x']\r\nseed = 'a'", "line 6: goals.seed is 'a'"),
     ],
 )
 def test_a_bad_config_file_is_named(refusal, tmp_path, text, cause):
@@ -108,7 +145,7 @@ def test_flags_and_a_file_as_windows_saves_it_mean_the_same(tmp_path):
     (tmp_path / "my.toml").write_bytes(text.encode("utf-8-sig"))
     base = PRESETS["gridworld"]
     config = with_flags(base, {"steps": "1e6", "env.pixels": None, "goals.labels": "x"})
-    assert config == with_table(base, read_toml(tmp_path / "my.toml"))
+    assert config == with_file(base, tmp_path / "my.toml")
     assert (config.steps, config.env.pixels, config.goals.labels) == (10**6, True, ("x",))
 
 
@@ -117,7 +154,9 @@ def test_another_kind_of_environment_drops_the_presets_settings_for_it():
     assert (config.env.id, config.env.stack) == ("seaquest", 4)
 
 
-@pytest.mark.parametrize("command", ["train atari", "resume", "eval", "sync"])
+@pytest.mark.parametrize(
+    "command", ["train atari", "resume", "eval", "sync", "check", "goals", "reach"]
+)
 def test_help_imports_nothing_heavy(command):
     python = (sys.executable, "-X", "importtime", "-m", "glamor")
     done = glamor_process(*command.split(), "--help", command=python)
@@ -125,3 +164,34 @@ def test_help_imports_nothing_heavy(command):
     assert "argparse" in imported
     assert not imported & {"torch", "wandb", "gymnasium", "av"}
     assert ('--env.id "pong"' in done.stdout) == ("atari" in command)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [b"S.#\n...", b"\xef\xbb\xbfS.#\r\n...\r\n\r\n", b"\n  S.# \n\t...\n \n", b"S.#\r...\r"],
+)
+def test_a_map_file_as_people_save_it_becomes_the_same_setting(tmp_path, saved):
+    (tmp_path / "my.txt").write_bytes(saved)
+    args = Namespace(preset="maze", config=[], settings={"env.layout": str(tmp_path / "my.txt")})
+    assert chosen_config(args).env.layout == "S.#\n...\n"
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (b"\r\nS..\r\n..\r\n", "line 3 of my.txt has 2 cells"),
+        (b"S . .", "line 1 of my.txt has ' '"),
+        (b"S.\n.S", "line 2 has a second"),
+        (b"S.\n.\xe9", "line 2 of my.txt is not UTF-8"),
+        (b"S" + b"." * 256, "the limit is 256"),
+    ],
+)
+def test_a_broken_map_file_is_named_with_its_line(refusal, tmp_path, saved, cause):
+    (tmp_path / "my.txt").write_bytes(saved)
+    assert cause in refusal("train", "maze", "--env.layout", "my.txt")
+
+
+def test_python_and_toml_spellings_of_false_both_reach_the_environment_as_false():
+    for text in ("false", "False"):
+        config = with_flags(PRESETS["gym"], {"env.kwargs.is_slippery": text})
+        assert config.env.kwargs == {"is_slippery": False}

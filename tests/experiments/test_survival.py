@@ -257,7 +257,7 @@ def test_a_stored_run_of_format_1_loads_is_scored_and_continues(tmp_path, capsys
 
 
 def test_a_newer_format_is_refused(tmp_path, capsys):
-    (tmp_path / "run.json").write_text('{"format": 2}')
+    (tmp_path / "run.json").write_text('{"format": 1000}')
     for command in ("resume", "eval", "train debug --run-dir"):
         assert glamor_here(*command.split(), tmp_path) == 2
         assert "upgrade glamor" in capsys.readouterr().err

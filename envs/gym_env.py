@@ -1,0 +1,116 @@
+"""Any Gymnasium environment: making it from its settings, and working out its spaces."""
+
+import inspect
+import math
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import load_env_creator
+
+from glamor.acting.stage import Env
+from glamor.data.action_map import ActionMap
+from glamor.data.preprocessing import Preprocessing
+from glamor.data.spaces import Spaces
+from glamor.envs.config import GymConfig
+from glamor.envs.gym_labels import Labelled, Source
+from glamor.envs.gym_pace import PLAN_STEPS, choose_hold
+from glamor.envs.headless import render_off_screen
+from glamor.errors import BadInput, unknown
+from glamor.plugins import import_module, load_plugin, short_name
+
+# Packages that register these ids when they are imported.
+PACKAGES = {
+    "MiniGrid-": "minigrid",
+    "BabyAI-": "minigrid",
+    "PointMaze_": "gymnasium_robotics",
+    "AntMaze_": "gymnasium_robotics",
+    "ALE/": "ale_py",
+}
+RENDERED_STACK = 3  # a single picture shows no motion
+
+
+def make_gym(config: GymConfig) -> Env:
+    """With its wrappers and labels; observations and actions stay its own."""
+    render_off_screen()
+    wrappers = [(load_plugin(name, "env.wrappers"), short_name(name)) for name in config.wrappers]
+    sources = [Source(text) for text in config.labels]
+    make, can_render = _maker(config)
+    env = make(**({"render_mode": "rgb_array"} if can_render else {}) | deepcopy(config.kwargs))
+    for wrapper, name in wrappers:
+        env = wrapper(env, **deepcopy(config.wrapper_kwargs.get(name, {})))
+    if not isinstance(env, gymnasium.Env):
+        raise BadInput(f"{config.id} gives a {type(env).__name__}; it must give a gymnasium.Env")
+    if config.horizon:
+        env = gymnasium.wrappers.TimeLimit(env, config.horizon)
+    return Labelled(env, sources)
+
+
+def _maker(config: GymConfig) -> tuple[Callable[..., Any], bool]:
+    """What makes the environment, and whether it can be asked for pictures."""
+    module, _, name = config.id.rpartition(":")
+    if not name:
+        raise BadInput("there is no environment; give --env.id, such as --env.id Pendulum-v1")
+    known = (package for prefix, package in PACKAGES.items() if name.startswith(prefix))
+    if module := module or next(known, ""):
+        import_module(module, "env.id")
+    if name not in gymnasium.registry:
+        if module and name.isidentifier():
+            factory = load_plugin(config.id, "env.id")
+            return factory, _takes_render_mode(factory)
+        fix = "give module:ID if a module registers it, or module:function for a factory"
+        raise unknown("Gymnasium id", name, gymnasium.registry, otherwise=fix)
+    creator: Any = gymnasium.registry[name].entry_point
+    creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    limit = config.horizon or None  # a longer horizon lifts the registered limit
+    make = partial(gymnasium.make, name, max_episode_steps=limit, disable_env_checker=True)
+    return make, _takes_render_mode(creator)
+
+
+def _takes_render_mode(creator: Any) -> bool:
+    parameters = inspect.signature(creator).parameters
+    if not isinstance(creator, type):
+        return "render_mode" in parameters
+    is_open = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+    modes = getattr(creator, "metadata", {}).get("render_modes", [])
+    return "rgb_array" in modes and (is_open or "render_mode" in parameters)
+
+
+def gym_spaces(config: GymConfig, env: Env, hold: int = 0) -> Spaces:
+    if config.observation == "render":
+        preprocessing = Preprocessing.of(_picture_space(env), config.keys, config.image_size)
+        preprocessing = replace(preprocessing, rendered=True)
+    else:
+        images = config.observation != "vector"
+        preprocessing = Preprocessing.of(
+            env.observation_space, config.keys, config.image_size, images
+        )
+    actions = ActionMap.of(env.action_space, config.bins, config.combine)
+    limit = config.horizon or _own_limit(env)
+    hold = config.hold or hold or (choose_hold(env, actions, limit) if limit else 1)
+    horizon = math.ceil(limit / hold) if limit else PLAN_STEPS
+    if not config.horizon:
+        horizon = min(horizon, PLAN_STEPS)
+    stack = config.stack or (RENDERED_STACK if preprocessing.rendered else 1)
+    return Spaces.of(env, horizon, stack, preprocessing, actions, hold)
+
+
+def _own_limit(env: Env) -> int:
+    """The steps after which it is truncated, or 0."""
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, gymnasium.wrappers.TimeLimit):
+            return env._max_episode_steps  # `env.spec` lacks it where a factory made the wrapper
+        env = env.env
+    return 0
+
+
+def _picture_space(env: Env) -> gymnasium.Space[Any]:
+    if env.render_mode != "rgb_array":
+        raise BadInput("env.observation is render, but the environment has no rgb_array mode")
+    env.reset(seed=0)
+    shape = np.asarray(env.render()).shape
+    return gymnasium.spaces.Box[np.uint8](0, 255, shape, np.uint8)

@@ -1,0 +1,82 @@
+"""The config that a command line chooses: a preset, then files, then flags."""
+
+import argparse
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from glamor.envs.config import GridConfig
+from glamor.errors import BadInput, unknown
+from glamor.experiments.arguments import Parser
+from glamor.experiments.config import Config
+from glamor.experiments.overrides import with_file, with_flags
+from glamor.experiments.presets import PRESETS
+from glamor.runs.folder import read_text
+
+
+def add_config_arguments(
+    parser: Parser, default: str = "", groups: Sequence[str] = (), also: str = ""
+) -> None:
+    """Without a `default` the preset is required. `--help` lists the settings of `groups`."""
+    names = ", ".join(PRESETS) + also + (f"; default: {default}" if default else "")
+    parser.add_argument("preset", nargs="?" if default else None, default=default, help=names)
+    parser.add_argument(
+        "--config",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="TOML settings; later files win, and flags win over all",
+    )
+
+    def named_preset(argv: Sequence[str]) -> Config:
+        return PRESETS[next((word for word in argv if word in PRESETS), default or "gridworld")]
+
+    parser.take_settings(named_preset, groups)
+
+
+def chosen_config(args: argparse.Namespace, base: Config | None = None) -> Config:
+    """Laid over `base`, by default the named preset."""
+    if base is None and args.preset not in PRESETS:
+        raise unknown("preset", args.preset, PRESETS)
+    config = base = base or PRESETS[args.preset]
+    for path in args.config:
+        config = with_file(config, path)
+    config = with_flags(config, args.settings)
+    if config.preset != base.preset:
+        raise BadInput(f"the settings are for preset {config.preset!r}; name it after the command")
+    if isinstance(config.env, GridConfig) and _is_file_name(config.env.layout):
+        config = replace(config, env=replace(config.env, layout=_map_in(Path(config.env.layout))))
+    if config.goals.files != base.goals.files:
+        checksum = _checksum(
+            [Path(config.goals.files[name]) for name in sorted(config.goals.files)]
+        )
+        config = replace(config, goals=replace(config.goals, files_checksum=checksum))
+    return config
+
+
+def _is_file_name(layout: str) -> bool:
+    is_map = set(layout) <= set("#.S \t\r\n") or "\n" in layout or len(layout) > 250
+    return not is_map and (Path(layout).exists() or len(Path(layout).suffix) > 2 or "/" in layout)
+
+
+def _map_in(path: Path) -> str:
+    """The map itself goes into the config, so that a run depends on no other file."""
+    from glamor.envs.grid import read_layout
+
+    cells = read_layout(read_text(path) + "\n", source=str(path))
+    return "".join("".join(row) + "\n" for row in cells)
+
+
+def _checksum(paths: list[Path]) -> str:
+    """So that a command whose goal files have changed means another run."""
+    from glamor.runs.goal_pictures import picture_files
+
+    checksum = 0
+    for path in paths:
+        if not path.exists():
+            raise BadInput(f"goals.files names {path}, and there is no such file or folder")
+        for file in picture_files(path) if path.is_dir() else [path]:
+            checksum = zlib.crc32(file.read_bytes(), checksum)
+    return f"{checksum:08x}"

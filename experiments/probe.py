@@ -1,0 +1,113 @@
+"""One short look at the environment, before anything is written."""
+
+import inspect
+import sys
+import time
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from glamor.acting.stage import Env, Footage, Order, Stage, attribute, picture_from
+from glamor.data.labels import EXACT, check_label_names
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Goal, Labels
+from glamor.envs.config import GymConfig
+from glamor.errors import BadInput, describe
+from glamor.experiments.config import Config
+from glamor.plugins import blaming
+
+STEPS = 10
+
+
+@dataclass(frozen=True)
+class Probe:
+    spaces: Spaces
+    labels: tuple[str, ...]
+    scored: tuple[str, ...]
+    tolerances: Labels  # those that the environment or the settings give
+    periods: Labels  # of the circular labels
+    listed_goals: list[Goal]
+    step_seconds: float
+    source: str  # of a shipped environment; there is no telling what a user's depends on
+    obeys_seed: bool
+    render_fault: str  # why it cannot be filmed though it says it can
+
+    def warnings(self) -> list[str]:
+        lines = []
+        if not self.obeys_seed:
+            lines.append(
+                "the environment ignores its seed: the same seed and actions gave two different "
+                "episodes, so runs will not repeat and an episode cannot start where its goal's "
+                "did; call super().reset(seed=seed) and draw only from self.np_random"
+            )
+        if self.render_fault:
+            lines.append(f"videos will show observations, as render() raised {self.render_fault}")
+        return lines
+
+
+def probe_env(config: Config, earlier: Spaces | None = None) -> Probe:
+    """Also refuses settings that do not fit it, and spaces that differ from `earlier` ones."""
+    goals, name = config.goals, config.env.id
+    with blaming(f"making {name}"):
+        env = config.env.make()
+    with closing(env), blaming(name):
+        spaces = config.env.spaces(env, earlier.hold if earlier else 0)
+        if earlier:
+            _check_unchanged(name, earlier, spaces)
+        (first, seconds), (second, seconds_again) = (_play(env, spaces) for _ in range(2))
+        labels = tuple(dict.fromkeys(label for each in first.labels for label in each))
+        scored = goals.labels or labels
+        check_label_names(scored, labels)
+        check_label_names([*goals.tolerances, *goals.periods], scored)
+        is_shipped = not isinstance(config.env, GymConfig)
+        return Probe(
+            spaces=spaces,
+            labels=labels,
+            scored=scored,
+            tolerances=_numbers(attribute(env, "tolerances", {}) | goals.tolerances),
+            periods=_numbers(attribute(env, "periods", {}) | goals.periods),
+            listed_goals=_listed_goals(env, spaces, name) if goals.kind == "listed" else [],
+            step_seconds=min(seconds, seconds_again),
+            source=inspect.getsource(sys.modules[type(env).__module__]) if is_shipped else "",
+            obeys_seed=np.array_equal(first.frames, second.frames, equal_nan=True),
+            render_fault=_render_fault(env),
+        )
+
+
+def _check_unchanged(name: str, earlier: Spaces, now: Spaces) -> None:
+    for what in ("frame_shape", "frame_dtype", "n_actions", "horizon", "stack"):
+        if (old := getattr(earlier, what)) != (new := getattr(now, what)):
+            raise BadInput(
+                f"{name} has changed since this run began: {what} was {old} and is now {new}; "
+                "undo that, or train in another folder"
+            )
+
+
+def _play(env: Env, spaces: Spaces) -> tuple[Footage, float]:
+    """The start of one fixed episode, and the seconds that a step of it took."""
+    stage = Stage(lambda: env, spaces)
+    actions = np.random.default_rng(0).integers(spaces.n_actions, size=min(STEPS, spaces.horizon))
+    footage = stage.follow(0, Order(actions[:0], range(0), reset_seed=0))
+    started = time.perf_counter()
+    footage.extend(stage.follow(0, Order(actions, range(0))))
+    return footage, (time.perf_counter() - started) / len(footage.rewards)
+
+
+def _numbers(values: dict[str, float | str]) -> Labels:
+    return {label: EXACT if x == "exact" else float(x) for label, x in values.items()}
+
+
+def _listed_goals(env: Env, spaces: Spaces, name: str) -> list[Goal]:
+    if not (goals := attribute(env, "list_goals", list)()):
+        raise BadInput(f"{name} lists no goals; set goals.kind to diverse, terminal or every")
+    return [replace(goal, frame=spaces.frame(goal.frame, "listed goal")) for goal in goals]
+
+
+def _render_fault(env: Env) -> str:
+    try:
+        if env.render_mode == "rgb_array":
+            picture_from(env)
+    except Exception as error:
+        return describe(error)
+    return ""

@@ -1,0 +1,89 @@
+"""A goal for every value that some labels can take, such as every cell of a grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glamor.acting.goal_sets import filmed_goals
+from glamor.acting.policies import RandomPolicy
+from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.data.labels import label_matrix
+from glamor.data.trajectory import Goal, Trajectory
+from glamor.errors import BadInput
+
+MAX_VALUES = 2000
+ROUND = 32  # rollouts
+PATIENCE = 6  # rounds in a row that find nothing new
+
+
+@dataclass
+class _Find:
+    episode: Episode  # the shortest known one that ends on the goal
+    goal: Goal
+    is_final: bool
+    tries: int = 0  # rollouts that went on from here
+
+
+def every_goal(
+    sampler: TrajectorySampler, seed: int, labels: Sequence[str], pictures: bool = False
+) -> list[Goal]:
+    """Found by random play that also sets out from earlier finds, so that it reaches far corners.
+
+    Endings count too. The goals are sorted by their labels.
+    """
+    if not labels:
+        raise BadInput("goals.kind every needs labels to tell goals apart; set env.labels")
+    finds: dict[tuple[float, ...], _Find] = {}
+    policy, played, barren = RandomPolicy(sampler.spaces.n_actions), 0, 0
+    while barren < PATIENCE:
+        episodes = [_next_episode(finds, seed, played + i) for i in range(ROUND)]
+        played, known = played + ROUND, len(finds)
+        for episode, rollout in zip(episodes, sampler.sample(policy, episodes), strict=True):
+            _add_finds(finds, episode, rollout, labels)
+        if len(finds) > MAX_VALUES:
+            raise BadInput(
+                f"the labels {', '.join(labels)} take more than {MAX_VALUES:,} values; "
+                "score fewer with goals.labels, or set goals.kind to diverse"
+            )
+        barren = barren + 1 if len(finds) == known else 0
+    if not finds:
+        raise BadInput(f"the labels {', '.join(labels)} are never all finite; mend or drop one")
+    ordered = [finds[key] for key in sorted(finds)]
+    goals = [find.goal for find in ordered]
+    filmed = filmed_goals(sampler, [find.episode for find in ordered]) if pictures else goals
+    # An environment that ignores its seed ends elsewhere when an episode is played again.
+    is_same = np.array_equal(label_matrix(filmed, labels), label_matrix(goals, labels))
+    return filmed if is_same else goals
+
+
+def _next_episode(finds: dict[tuple[float, ...], _Find], seed: int, number: int) -> Episode:
+    """One in four starts afresh; the others go on from the find that was tried least."""
+    open_finds = [find for find in finds.values() if not find.is_final]
+    if number % 4 == 0 or not open_finds:
+        return Episode(seed, "every goal", number)
+    find = min(open_finds, key=lambda find: find.tries)
+    find.tries += 1
+    way = find.episode
+    return Episode(seed, "every goal", number, reset_seed=way.reset_seed, opening=way.opening)
+
+
+def _add_finds(
+    finds: dict[tuple[float, ...], _Find],
+    episode: Episode,
+    rollout: Trajectory,
+    labels: Sequence[str],
+) -> None:
+    for step in range(len(rollout) + 1):
+        goal = rollout.as_goal(step)
+        key = tuple(label_matrix([goal], labels)[0].tolist())
+        if np.isfinite(key).all() and (key not in finds or step < len(finds[key].episode.opening)):
+            way = Episode(
+                episode.seed,
+                episode.stream,
+                episode.number,
+                stop_after=step,
+                reset_seed=rollout.reset_seed,
+                opening=tuple(rollout.actions[:step].tolist()),
+            )
+            finds[key] = _Find(way, goal, is_final=step == len(rollout))

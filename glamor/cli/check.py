@@ -1,0 +1,104 @@
+"""Show what an environment gives the agent, and name what is wrong with it."""
+
+import argparse
+import math
+import statistics
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from glamor.cli.outputs import check_new, sheet_path
+from glamor.experiments.arguments import Parser
+from glamor.experiments.choosing import add_config_arguments, chosen_config
+from glamor.stopping import interruptible
+
+if TYPE_CHECKING:
+    from glamor.data.spaces import Spaces
+    from glamor.experiments.checkup import Checkup
+
+MOST_ACTIONS_SHOWN = 9
+
+
+def add_arguments(parser: Parser) -> None:
+    add_config_arguments(parser, default="gym", groups=("env", "goals"))
+    parser.add_argument(
+        "--sheet", type=Path, metavar="OUT.png", help="default: runs/sheets/check-ENV.png"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    config = chosen_config(args)
+    check_new("--sheet", args.sheet, ".png")
+
+    from glamor.experiments.checkup import check_task
+    from glamor.runs.files import write_atomically
+    from glamor.runs.goal_pictures import png_of
+
+    with interruptible():
+        checkup = check_task(config)
+    sheet = args.sheet or sheet_path("check", config.env.id)
+    write_atomically(sheet, png_of(checkup.sheet))
+    for name, text in [("environment", config.env.id), *_facts(checkup), ("picture", str(sheet))]:
+        print(f"{name:14}{text}")
+    print(*_label_table(checkup), sep="\n")
+    for problem in checkup.problems:
+        print(textwrap.fill(f"problem: {problem}", 100, subsequent_indent=" " * 9))
+    if not checkup.problems:
+        print("no problem found")
+
+
+def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
+    from glamor.runs.terminal import NOT_MEASURED
+
+    spaces, lengths = checkup.probe.spaces, checkup.lengths
+    yield "network sees", _state(spaces)
+    for part in (*r.images, *r.vectors) if (r := spaces.preprocessing) else ():
+        source = "render()" if spaces.is_rendered else part.name or "the observation"
+        yield "", f"from {source}: shape {part.shape}, {'one-hot' if part.one_hot else part.layout}"
+    shown = range(min(spaces.n_actions, MOST_ACTIONS_SHOWN))
+    more = " ..." if spaces.n_actions > len(shown) else ""
+    actions = " ".join(" ".join(str(spaces.env_action(n)).split()) for n in shown)
+    yield "actions", f"{spaces.n_actions}: {actions}{more}"
+    held = f", each action held for {spaces.hold} steps of the environment"
+    yield "horizon", f"{spaces.horizon} steps{held if spaces.hold > 1 else ''}"
+    median = statistics.median(lengths)
+    yield (
+        "random play",
+        f"{len(lengths)} episodes of {min(lengths)} to {max(lengths)} steps, median {median:g}",
+    )
+    yield "speed", f"{checkup.steps_per_second:,.0f} steps/s on one core"
+    floors = ", ".join(f"{name} {score:.2f}" for name, score in checkup.floors.items())
+    yield "success", f"{floors}, on {checkup.goals} goals" if floors else NOT_MEASURED
+
+
+def _state(spaces: "Spaces") -> str:
+    image, parts = spaces.image_shape, []
+    if image:
+        channels = math.prod(image[2:])
+        kind = {1: "grey", 3: "colour"}.get(channels, f"{channels}-channel")
+        parts.append(f"a {image[1]}×{image[0]} {kind} image")
+    if not spaces.is_image:
+        parts.append(f"{spaces.frame_shape[0] - (math.prod(image) if image else 0)} features")
+    stack = f", the latest {spaces.stack} frames" if spaces.stack > 1 else ""
+    return f"{' and '.join(parts)}, {spaces.frame_dtype}{stack}"
+
+
+def _label_table(checkup: "Checkup") -> Iterator[str]:
+    from glamor.acting.goal_sets import TOLERANCE_ROLLOUTS
+    from glamor.data.labels import Circular
+
+    width = max([12, *map(len, checkup.ranges)]) + 2
+    if checkup.ranges:
+        yield f"\n{'label':{width}}{'lowest':>10}{'highest':>10}  tolerance"
+    for name, (low, high) in checkup.ranges.items():
+        within, notes = checkup.tolerances.get(name), ""
+        if isinstance(within, Circular):
+            notes = f" on a circle of {within.period:.4g}"
+            within = within.within
+        is_estimate = checkup.tolerance_rollouts < TOLERANCE_ROLLOUTS
+        if within and is_estimate and name not in checkup.probe.tolerances:
+            notes += f" (from {checkup.tolerance_rollouts} rollouts of {TOLERANCE_ROLLOUTS})"
+        text = "not scored" if within is None else f"{within:.3g}" if within else "exact"
+        yield f"{name:{width}}{low:10.4g}{high:10.4g}  {text}{notes}"
+    yield ""

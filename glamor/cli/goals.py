@@ -1,0 +1,78 @@
+"""Make, show and save a goal set, or take one from pictures or a run."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from glamor.cli.outputs import check_new, sheet_path
+from glamor.errors import BadInput
+from glamor.experiments.arguments import Parser
+from glamor.experiments.choosing import add_config_arguments, chosen_config
+from glamor.experiments.config import Config
+from glamor.experiments.identity import saved_config
+from glamor.runs.folder import RunFolder
+from glamor.stopping import interruptible
+
+if TYPE_CHECKING:
+    from glamor.data.spaces import Spaces
+
+
+def add_arguments(parser: Parser) -> None:
+    add_config_arguments(parser, default="gym", groups=("env", "goals"), also=", or a run's folder")
+    add = parser.add_argument
+    add("--set", choices=["test", "train"], default="test", help="which set; default: test")
+    add("--from", dest="source", metavar="PATH", help="a folder of pictures, or a .goals file")
+    add("--out", type=Path, metavar="OUT.goals", help="save the set, for `train` and `eval`")
+    add("--export", type=Path, metavar="DIR", help="write each goal as a PNG, for `reach`")
+    add("--sheet", type=Path, metavar="OUT.png", help="default: runs/sheets/goals-ENV.png")
+
+
+def run(args: argparse.Namespace) -> None:
+    from glamor.evals.contact_sheet import MOST_GOALS, goal_sheet
+    from glamor.experiments.probe import probe_env
+    from glamor.experiments.sampling import make_sampler
+    from glamor.experiments.task import make_goals
+    from glamor.runs.files import write_atomically
+    from glamor.runs.goal_files import write_goals
+    from glamor.runs.goal_pictures import png_of, write_goal_picture
+
+    check_new("--out", args.out, ".goals")
+    check_new("--sheet", args.sheet, ".png")
+    if args.export and (args.export.is_file() or any(args.export.glob("*"))):
+        raise BadInput(f"--export is {args.export}; name a new or empty folder")
+    config, earlier = _config(args)
+    with interruptible():
+        probe, env = probe_env(config, earlier), config.env.id
+        with make_sampler(config, probe) as sampler:
+            goals = make_goals(config, probe, sampler, args.set)
+
+    labelled = f"with the labels {', '.join(probe.scored)}" if goals[0].labels else "without labels"
+    print(f"{len(goals)} goals of {env}, {labelled}")
+    if args.out:
+        write_goals(args.out, goals, env)
+        print(f"saved: {args.out}")
+    if args.export:
+        for number, goal in enumerate(goals):
+            write_goal_picture(args.export / f"{number:03}.png", goal, probe.spaces, env)
+        print(f"pictures: {args.export}")
+    sheet = args.sheet or sheet_path("goals", env)
+    write_atomically(sheet, png_of(goal_sheet(goals, probe.spaces, probe.scored)))
+    print(f"sheet{f' of the first {MOST_GOALS}' if len(goals) > MOST_GOALS else ''}: {sheet}")
+
+
+def _config(args: argparse.Namespace) -> tuple[Config, "Spaces | None"]:
+    """With the goals' file, if they have one, in `goals.files`; and a run's spaces."""
+    source, earlier = args.source, None
+    if RunFolder(args.preset).holds_run():
+        from glamor.runs.snapshots import saved_spaces
+
+        folder = RunFolder.open(args.preset)
+        config, earlier = chosen_config(args, saved_config(folder)), saved_spaces(folder)
+        if not (source or args.settings or args.config):
+            source = str(folder.goal_directory / f"{args.set}.goals")
+    else:
+        config = chosen_config(args)
+    if source:
+        config = replace(config, goals=replace(config.goals, files={args.set: source}))
+    return config, earlier

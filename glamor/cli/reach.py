@@ -1,0 +1,44 @@
+"""Plan and act towards the goal in a picture, and film it."""
+
+import argparse
+import json
+from pathlib import Path
+
+from glamor.cli.outputs import check_new, unused
+from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
+from glamor.errors import BadInput
+from glamor.experiments.arguments import Parser
+
+GROUPS = ("evaluation", "machine")
+
+
+def add_arguments(parser: Parser) -> None:
+    add_snapshot_arguments(parser, GROUPS)
+    add = parser.add_argument
+    add("--goal", type=Path, required=True, metavar="PICTURE", help="PNG, JPEG and others")
+    add("--reset-seed", type=int, metavar="N", help="default: an exported goal's own, if needed")
+    add("--video", type=Path, metavar="OUT.mp4", help="default: reach-PICTURE.mp4")
+
+
+def run(args: argparse.Namespace) -> None:
+    folder, config = scoring_config(args, GROUPS)
+    check_new("--video", args.video, ".mp4")
+    if args.reset_seed is not None and args.reset_seed < 0:
+        raise BadInput(f"--reset-seed is {args.reset_seed}; it must be 0 or more")
+
+    from glamor.experiments.evaluate import reach
+    from glamor.runs.files import write_atomically
+    from glamor.runs.terminal import NOT_MEASURED
+
+    result, video = reach(folder, config, args.goal, args.step, args.policy, args.reset_seed)
+    path = args.video or unused(f"reach-{args.goal.stem}", ".mp4")
+    write_atomically(path, video.mp4)
+    if args.json:
+        print(json.dumps({**result, "video": str(path)}))
+        return
+    errors = ", ".join(f"{name} {diff:.3g}" for name, diff in result["diffs"].items() if diff)
+    outcome = {True: "reached", False: "missed", None: NOT_MEASURED}[result["achieved"]]
+    print(f"plan:     {json.dumps(result['actions'])}")
+    print(f"played:   {json.dumps(result['played'])}, from reset seed {result['reset_seed']}")
+    print(f"success:  {outcome}{f' (errors: {errors})' if errors else ''}")
+    print(f"video:    {path}")

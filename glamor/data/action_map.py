@@ -1,0 +1,95 @@
+"""The agent's numbered actions as the environment's own, in a form that can be saved."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from glamor.data.preprocessing import choices
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput
+
+MAX_ACTIONS = 4096
+MOST_COMBINED_BY_DEFAULT = 81  # three values in each of four dimensions
+
+
+@dataclass(frozen=True)
+class ActionMap:
+    """Every combination of each dimension's values, or one dimension off its middle at a time."""
+
+    values: tuple[tuple[float, ...], ...]
+    shape: tuple[int, ...] = ()
+    dtype: str = "int64"
+    one_at_a_time: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        space: spaces.Space[Any],
+        bins: int = 3,
+        combine: Literal["auto", "all", "single"] = "auto",
+    ) -> Self:
+        """A Box gets `bins` evenly spaced values in each dimension, and `combine` applies to it."""
+        if isinstance(space, spaces.Box):
+            if not space.is_bounded():
+                raise BadInput(f"actions of {space} have no bounds to divide; wrap it to set them")
+            grid = np.linspace(space.low.ravel(), space.high.ravel(), bins, axis=1)
+            if space.dtype.kind != "f":
+                grid = grid.round()
+            values = tuple(tuple(dict.fromkeys(row)) for row in grid.astype(space.dtype).tolist())
+            is_many = math.prod(map(len, values)) > MOST_COMBINED_BY_DEFAULT
+            single = combine == "single" or (combine == "auto" and is_many)
+            found = cls(values, space.shape, space.dtype.name, single)
+            _check_count(found.count)
+            return found
+        ranges, shape = _discrete_ranges(space)
+        _check_count(math.prod(count for _, count in ranges))
+        values = tuple(tuple(range(first, first + count)) for first, count in ranges)
+        return cls(values, shape, np.dtype(space.dtype or np.int64).name)
+
+    @property
+    def count(self) -> int:
+        sizes = [len(each) for each in self.values]
+        return 1 + sum(sizes) - len(sizes) if self.one_at_a_time else math.prod(sizes)
+
+    def env_action(self, number: int) -> Any:
+        """A plain int for a Discrete space, and otherwise a new array."""
+        action = self._table[number]
+        return action.copy() if self.shape else action.item()
+
+    @cached_property
+    def _table(self) -> Array:
+        rows: list[tuple[float, ...]]
+        if self.one_at_a_time:
+            rest = tuple(each[len(each) // 2] for each in self.values)
+            moves = ((i, x) for i, each in enumerate(self.values) for x in each if x != rest[i])
+            rows = [rest, *((*rest[:i], x, *rest[i + 1 :]) for i, x in moves)]
+        else:
+            rows = list(itertools.product(*self.values))
+        return np.array(rows).astype(self.dtype).reshape(-1, *self.shape)
+
+
+def _discrete_ranges(space: spaces.Space[Any]) -> tuple[list[tuple[int, int]], tuple[int, ...]]:
+    """The `choices` in an action, and its shape."""
+    if isinstance(space, spaces.MultiBinary):
+        return [(0, 2)] * math.prod(space.shape), space.shape
+    if isinstance(space, spaces.Tuple) and all(isinstance(each, spaces.Discrete) for each in space):
+        return [choices(each)[0] for each in space], (len(space),)
+    if ranges := choices(space):
+        return ranges, space.shape or ()
+    raise BadInput(
+        f"actions of {space} are not supported; wrap it to take Discrete, MultiDiscrete, "
+        "MultiBinary or Box actions"
+    )
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_ACTIONS:
+        raise BadInput(
+            f"the environment has {count:,} actions and the limit is {MAX_ACTIONS:,}; "
+            "offer fewer through a wrapper, or for a Box lower env.bins"
+        )

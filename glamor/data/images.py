@@ -1,0 +1,23 @@
+"""Resizing images, the same way for observations and for the pictures that users give."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+from glamor.data.trajectory import Array
+
+
+def resized(image: Array, height: int, width: int) -> Array:
+    """A uint8 or float32 image [H, W] or [H, W, C], each new pixel the mean of those it covers."""
+    if image.shape[:2] == (height, width):
+        return image
+    if image.ndim == 3 and (image.dtype != np.uint8 or image.shape[2] != 3):
+        return np.stack([resized(each, height, width) for each in np.moveaxis(image, 2, 0)], 2)
+    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BOX))
+
+
+def shrunk_size(height: int, width: int, longest: int) -> tuple[int, int]:
+    """Divided by the least whole number that fits `longest`, which keeps tiles aligned."""
+    factor = math.ceil(max(height, width) / longest)
+    return math.ceil(height / factor), math.ceil(width / factor)

@@ -1,0 +1,85 @@
+"""Frames as pictures for people, and people's pictures as frames."""
+
+import math
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from glamor.data.images import resized
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput
+
+ASPECT_SLACK = 0.03  # an Atari screenshot has two rows more than its frame shows
+BARS = (120, 90)  # width and height of a vector's picture
+MOST_BARS = 60
+
+
+def is_picture(spaces: Spaces) -> bool:
+    """Whether a frame is one grey or colour image, and nothing else."""
+    return spaces.is_image and spaces.frame_shape[2:] in ((), (1,), (3,))
+
+
+def picture_of(frame: Array, spaces: Spaces, others: Array | None = None) -> Image.Image:
+    """An image as it is, or its channels side by side; a vector as bars.
+
+    Each bar is scaled by the largest value that its feature takes among the `others` [B, ...].
+    """
+    if not (shape := spaces.image_shape):
+        reach = np.abs(np.vstack([frame, frame if others is None else others])).max(0)
+        return _bars(np.nan_to_num(frame / np.where(reach > 0, reach, 1)))
+    low, high = _value_range(spaces)
+    image = frame.ravel()[: math.prod(shape)].reshape(*shape[:2], -1).astype(np.float32)
+    pixels = np.nan_to_num((image - low) * (255 / (high - low))).clip(0, 255).round()
+    if pixels.shape[2] != 3:
+        pixels = np.hstack(list(np.moveaxis(pixels, 2, 0)))
+    return Image.fromarray(pixels.astype(np.uint8))
+
+
+def frame_from(picture: Image.Image, spaces: Spaces) -> Array:
+    """The frame that shows an `opaque` picture of any size. An error goes on from its name."""
+    if not is_picture(spaces):
+        raise BadInput(
+            "cannot be the goal of an agent that sees more than a grey or colour picture; "
+            "give one that `glamor goals --export` wrote, unedited"
+        )
+    height, width = spaces.frame_shape[:2]
+    # A frame's sides were rounded, so the observation may have other proportions.
+    images = spaces.preprocessing.images if spaces.preprocessing else ()
+    sizes = [(height, width), *(part.image_shape[:2] for part in images)]
+    if all(abs(picture.width * h / (picture.height * w) - 1) > ASPECT_SLACK for h, w in sizes):
+        raise BadInput(
+            f"is {picture.width}×{picture.height} and the agent sees {width}×{height}; "
+            "crop it to the same proportions"
+        )
+    pixels = np.asarray(picture.convert("RGB" if spaces.frame_shape[2:] == (3,) else "L"))
+    low, high = _value_range(spaces)
+    if spaces.frame_dtype != "uint8":
+        pixels = (low + pixels * ((high - low) / 255)).astype(np.float32)
+    return resized(pixels, height, width).reshape(spaces.frame_shape).astype(spaces.frame_dtype)
+
+
+def _value_range(spaces: Spaces) -> tuple[float, float]:
+    if spaces.frame_dtype == "uint8":
+        return 0, 255
+    return spaces.preprocessing.value_range if spaces.preprocessing else (0, 1)
+
+
+def opaque(picture: Image.Image) -> Image.Image:
+    """In RGB as a viewer shows it: on white, with 16-bit grey scaled (Pillow would clip it)."""
+    if picture.mode.startswith("I"):
+        picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
+    white = Image.new("RGBA", picture.size, "white")
+    return Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
+
+
+def _bars(shares: Array) -> Image.Image:
+    """Values from −1 to 1. Of a long vector, each bar shows the mean of several."""
+    picture = Image.new("RGB", BARS, "#232a36")
+    draw, middle = ImageDraw.Draw(picture), BARS[1] // 2
+    groups = np.array_split(shares, min(len(shares), MOST_BARS))
+    step = BARS[0] / len(groups)
+    for number, group in enumerate(groups):
+        top, bottom = sorted([middle, middle - round(float(group.mean()) * (middle - 4))])
+        draw.rectangle((step * (number + 0.15), top, step * (number + 0.85), bottom), "#5aa2f0")
+    return picture

@@ -1,0 +1,187 @@
+"""Turning any Gymnasium observation into one array, the frame, by a recipe that can be saved."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+
+from glamor.data.images import resized, shrunk_size
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput
+
+Path: TypeAlias = tuple[str | int, ...]
+
+MAX_IMAGE_SIDE = 8192
+MAX_FEATURES = 100_000
+SMALL_IMAGE_SIDE = 16  # up to here a pixel is likely a cell of a map, and no stride may skip it
+STRIDE = 4  # of the first convolution, which would ignore what is left over
+READABLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, spaces.Space[Any]]]:
+    """The spaces inside nested Dicts and Tuples, each with the keys that lead to it."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        for key, inner in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            yield from leaves(inner, (*path, key))
+    else:
+        yield path, space
+
+
+def choices(space: spaces.Space[Any]) -> list[tuple[int, int]]:
+    """The first value and the number of values of each choice in a discrete space."""
+    if isinstance(space, spaces.Discrete):
+        return [(int(space.start), int(space.n))]
+    if isinstance(space, spaces.MultiDiscrete):
+        return list(zip(space.start.ravel().tolist(), space.nvec.ravel().tolist(), strict=True))
+    return []
+
+
+@dataclass(frozen=True)
+class Part:
+    """One array or number in an observation."""
+
+    path: Path
+    shape: tuple[int, ...]
+    layout: Literal["vector", "channels first", "channels last"] = "vector"
+    one_hot: tuple[tuple[int, int], ...] = ()  # the `choices` of a discrete part
+
+    @classmethod
+    def of(cls, path: Path, space: spaces.Space[Any], images: bool = True) -> Self:
+        shape = space.shape or ()
+        if not (images and isinstance(space, spaces.Box) and len(shape) > 1):
+            return cls(path, shape, one_hot=tuple(choices(space)))
+        if len(shape) > 3 or max(shape) > MAX_IMAGE_SIDE:
+            raise BadInput(
+                f"an observation has shape {shape}; images have 2 or 3 dimensions of at most "
+                f"{MAX_IMAGE_SIDE}, and env.stack stacks them"
+            )
+        if space.dtype != np.uint8 and sorted(shape)[-2] < 8:
+            return cls(path, shape)  # a table of features, each with a scale of its own
+        is_first = len(shape) == 3 and shape[0] < shape[2] and (shape[0] <= 4 or shape[2] > 4)
+        return cls(path, shape, "channels first" if is_first else "channels last")
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+    @property
+    def features(self) -> int:
+        return sum(count for _, count in self.one_hot) or math.prod(self.shape)
+
+    @property
+    def image_shape(self) -> tuple[int, int, int]:
+        if self.layout == "channels first":
+            return self.shape[1], self.shape[2], self.shape[0]
+        return self.shape[0], self.shape[1], math.prod(self.shape[2:])
+
+    def read(self, observation: Any) -> Array:
+        """A vector, or an image [H, W, C] of the size it came in."""
+        try:
+            for key in self.path:
+                observation = observation[key]
+        except (KeyError, IndexError, TypeError):
+            raise BadInput(f"has no part {self.name!r}") from None
+        value = np.asarray(observation)
+        if value.shape != self.shape:
+            where = f" in {self.name!r}" if self.path else ""
+            raise BadInput(f"has shape {value.shape}{where}, not {self.shape}")
+        if self.one_hot:
+            pairs = zip(value.flat, self.one_hot, strict=True)
+            return np.concatenate([np.arange(first, first + n) == x for x, (first, n) in pairs])
+        if self.layout == "vector":
+            return value.ravel()
+        return np.moveaxis(value, 0, 2) if self.layout == "channels first" else np.atleast_3d(value)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Images are resized and joined on their channels, and the other parts joined as a vector.
+
+    With both, the frame is the flattened image followed by the vector.
+    """
+
+    images: tuple[Part, ...] = ()
+    vectors: tuple[Part, ...] = ()
+    size: tuple[int, int] = (0, 0)  # of the frame's image
+    dtype: Literal["uint8", "float32"] = "float32"
+    value_range: tuple[float, float] = (0, 255)  # black and white, for showing and reading pictures
+    rendered: bool = False  # what `render()` returns stands in for the observation
+
+    @classmethod
+    def of(
+        cls,
+        space: spaces.Space[Any],
+        keys: tuple[str, ...] = (),
+        longest_side: int = 96,
+        images: bool = True,
+    ) -> Self:
+        """Reads the parts under `keys`, by default all but text; never a `desired_goal`."""
+        used = {
+            path: leaf
+            for path, leaf in leaves(space)
+            if isinstance(leaf, READABLE) and "desired_goal" not in path
+        }
+        if missing := set(keys) - (known := {str(path[0]) for path in used if path}):
+            options = f"choose from {', '.join(sorted(known))}" if known else "it is no Dict"
+            raise BadInput(f"the observation has no usable key {min(missing)!r}; {options}")
+        used = {path: leaf for path, leaf in used.items() if not keys or str(path[0]) in keys}
+        if not used:
+            raise BadInput(f"there is no array or number to read in observations of {space}")
+        parts = [Part.of(path, leaf, images) for path, leaf in used.items()]
+        vectors = tuple(part for part in parts if part.layout == "vector")
+        if (features := sum(part.features for part in vectors)) > MAX_FEATURES:
+            raise BadInput(
+                f"observations have {features:,} features; the limit is {MAX_FEATURES:,}"
+            )
+        pictured = tuple(part for part in parts if part.layout != "vector")
+        if not pictured:
+            return cls(vectors=vectors)
+        is_bytes = not vectors and all(used[part.path].dtype == np.uint8 for part in pictured)
+        largest = max(pictured, key=lambda part: math.prod(part.image_shape[:2]))
+        size = _frame_size(largest, longest_side)
+        value_range = _value_range(used[pictured[0].path])
+        return cls(pictured, vectors, size, "uint8" if is_bytes else "float32", value_range)
+
+    @cached_property
+    def image_shape(self) -> tuple[int, ...]:
+        channels = sum(part.image_shape[2] for part in self.images)
+        return () if channels == 0 else self.size if channels == 1 else (*self.size, channels)
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        features = sum(part.features for part in self.vectors)
+        pixels = math.prod(self.image_shape) if self.images else 0
+        return (pixels + features,) if features else self.image_shape
+
+    def frame(self, observation: Any) -> Array:
+        """Always a new array. A BadInput's message goes on from "the observation"."""
+        arrays = [part.read(observation) for part in self.vectors]
+        if self.images:
+            layers = [self._fitted(part.read(observation)) for part in self.images]
+            image = np.concatenate(layers, axis=2).reshape(self.image_shape)
+            if not arrays:
+                return image
+            arrays.insert(0, image.ravel())
+        return np.concatenate(arrays, dtype=np.float32)
+
+    def _fitted(self, image: Array) -> Array:
+        if image.dtype.kind == "f" and self.dtype == "uint8":
+            raise BadInput("holds floats where its space has uint8")
+        return resized(image.astype(self.dtype, copy=False), *self.size)
+
+
+def _frame_size(part: Part, longest_side: int) -> tuple[int, int]:
+    height, width = shrunk_size(*part.image_shape[:2], longest_side)
+    if max(height, width) <= SMALL_IMAGE_SIDE:
+        return height, width
+    return STRIDE * math.ceil(height / STRIDE), STRIDE * math.ceil(width / STRIDE)
+
+
+def _value_range(space: spaces.Space[Any]) -> tuple[float, float]:
+    assert isinstance(space, spaces.Box)
+    low, high = float(space.low.min()), float(space.high.max())
+    return (low, high) if 0 < high - low < 2**17 else (0, 1)

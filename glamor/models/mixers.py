@@ -1,0 +1,51 @@
+"""Mixers: the features of a state and of a goal, side by side, to the inverse model's context."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from glamor.models.config import ModelConfig
+
+NOISE = 1e-3  # a mean square below which a difference is not blown up
+
+
+class Difference(nn.Module):
+    """Puts the goal's difference from the state, at a standard size, in the goal's place.
+
+    What both show cancels, such as a layout, by which a network could otherwise recognise an
+    episode and recall its actions. And a goal that is one cell away differs as clearly as any.
+    """
+
+    def forward(self, both: Tensor) -> Tensor:
+        state, goal = both.float().chunk(2, dim=1)
+        return torch.cat([state, functional.rms_norm(goal - state, goal.shape[1:], eps=NOISE)], 1)
+
+
+class Gated(nn.Module):
+    """A residual block that multiplies features, as in turning a difference by a heading."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.inputs = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * hidden))
+        self.output = nn.Linear(hidden, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        gates, values = self.inputs(features).chunk(2, dim=1)
+        change: Tensor = self.output(functional.silu(gates) * values)
+        return features + change
+
+
+def make_mixer(config: ModelConfig) -> nn.Module:
+    inputs, hidden, context = 2 * config.features, config.mixer_hidden, config.context
+    if config.relative:
+        blocks = (Gated(context, hidden) for _ in range(2))
+        return nn.Sequential(
+            Difference(), nn.Linear(inputs, context), *blocks, nn.LayerNorm(context)
+        )
+    return nn.Sequential(
+        nn.Linear(inputs, hidden),
+        nn.LayerNorm(hidden),
+        nn.ReLU(),
+        nn.Linear(hidden, context),
+        nn.ReLU(),
+    )

@@ -1,0 +1,94 @@
+"""Goals as picture files.
+
+An exported PNG also carries what its pixels cannot: the labels, the reset seed, and the frame if
+that is no picture. A checksum ties those to the pixels, so an edited picture is just a picture.
+"""
+
+import base64
+import io
+import json
+import re
+import warnings
+import zlib
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, PngImagePlugin
+
+from glamor.data.pictures import frame_from, is_picture, opaque, picture_of
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Goal
+from glamor.errors import BadInput, describe
+from glamor.runs.files import write_atomically
+
+MAX_PIXELS = 64_000_000
+_NOTES = "glamor goal"
+
+
+def png_of(picture: Image.Image, notes: PngImagePlugin.PngInfo | None = None) -> bytes:
+    picture.save(file := io.BytesIO(), "PNG", pnginfo=notes)
+    return file.getvalue()
+
+
+def write_goal_picture(path: Path, goal: Goal, spaces: Spaces, env: str) -> None:
+    if goal.picture is None or is_picture(spaces):
+        picture = picture_of(goal.frame, spaces)
+    else:
+        picture = Image.fromarray(goal.picture)
+    notes = {"env": env, "labels": goal.labels, "reset_seed": goal.reset_seed}
+    if not (is_picture(spaces) and spaces.frame_dtype == "uint8"):
+        notes["frame"] = base64.b64encode(goal.frame.astype(spaces.frame_dtype).tobytes()).decode()
+    info = PngImagePlugin.PngInfo()
+    info.add_text(_NOTES, json.dumps({**notes, "crc32": _checksum(picture)}, default=float))
+    write_atomically(path, png_of(picture, info))
+
+
+def read_goal_picture(path: Path, spaces: Spaces, env: str) -> Goal:
+    picture, text = _open(path)
+    notes = json.loads(text) if f'"crc32": {_checksum(picture)}}}' in text else {}
+    if notes.get("env", env) != env:
+        raise BadInput(f"{path} is a goal of {notes['env']!r}; give one of {env!r}")
+    labels, reset_seed = notes.get("labels", {}), notes.get("reset_seed")
+    if len(stored := base64.b64decode(notes.get("frame", ""))) == spaces.frame_bytes:
+        frame = np.frombuffer(stored, spaces.frame_dtype).reshape(spaces.frame_shape).copy()
+        return Goal(frame, labels, np.asarray(picture), reset_seed)
+    try:
+        return Goal(frame_from(picture, spaces), labels, None, reset_seed)
+    except BadInput as error:
+        raise BadInput(f"{path} {error}") from None
+
+
+def picture_files(directory: Path) -> list[Path]:
+    """In the order a person would count them: 2.png before 10.png."""
+    suffixes = {s for s, format in Image.registered_extensions().items() if format in Image.OPEN}
+    paths = [
+        path
+        for path in directory.iterdir()
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and path.is_file()
+    ]
+    if not paths:
+        raise BadInput(f"there is no picture in {directory}")
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
+
+
+def _open(path: Path) -> tuple[Image.Image, str]:
+    """The picture as a viewer shows it, and its notes."""
+    too_large = BadInput(f"{path} has more than {MAX_PIXELS:,} pixels; shrink it")
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path) as file,
+        ):
+            if file.width * file.height > MAX_PIXELS:
+                raise too_large
+            return opaque(ImageOps.exif_transpose(file)), str(file.info.get(_NOTES, ""))
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (FileNotFoundError, IsADirectoryError):
+        raise BadInput(f"there is no picture {path}") from None
+    except (OSError, SyntaxError) as error:
+        raise BadInput(f"{path} is no picture that Pillow can read ({describe(error)})") from None
+
+
+def _checksum(picture: Image.Image) -> int:
+    return zlib.crc32(picture.convert("RGB").tobytes())
