@@ -27,16 +27,31 @@ ENTITY = "tester"
 
 
 @dataclass
+class Artifact:
+    name: str
+    type: str
+    aliases: list[str]
+    client_id: str  # how a row names it
+    files: dict[str, bytes] = field(default_factory=dict)
+    is_committed: bool = False
+
+
+@dataclass
 class Copy:
     """What W&B holds of one run."""
 
     name: str = ""
     project: str = ""
+    entity: str = ENTITY
+    group: str = ""
+    job_type: str = ""
+    sweep: str = ""
     rows: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
     x_axis: dict[str, str] = field(default_factory=dict)  # from a metric's name or pattern
-    summary: str = "{}"
+    summary: dict[str, Any] = field(default_factory=dict)
+    artifacts: list[Artifact] = field(default_factory=list)
     exit_code: int | None = None
 
 
@@ -75,12 +90,20 @@ def read_offline(run_folder: Path) -> Copy:
         match record:
             case {"type": "run", "run": run}:
                 copy.name, copy.project = run["display_name"], run["project"]
+                copy.group, copy.job_type = run.get("run_group", ""), run["job_type"]
                 copy.config = run["config"]["update"]
                 del copy.config["_wandb"]
             case {"type": "metric", "metric": {"step_metric": axis} as metric}:
                 copy.x_axis[metric.get("name") or metric["glob_name"]] = axis
             case {"type": "history", "history": {"item": item}}:
                 copy.rows.append(_as_on_server(item))
+            case {"type": "summary", "summary": {"update": update}}:
+                copy.summary |= update
+            case {"type": "artifact", "artifact": made}:
+                entries = made["manifest"]["contents"]
+                content = {each["path"]: Path(each["local_path"]).read_bytes() for each in entries}
+                names = (made[key] for key in ("name", "type", "aliases", "client_id"))
+                copy.artifacts.append(Artifact(*names, content, is_committed=True))
             case {"type": "exit", "exit": {"exit_code": code}}:
                 copy.exit_code = code
     return copy
@@ -99,7 +122,11 @@ class StandIn(ThreadingHTTPServer):
     """Set `fault` to "down" (503), "silent", "wrong key" (401) or "no files" (403 on uploads).
 
     Rows are appended whatever offset the client names, so one that is sent twice shows twice.
+    An artifact that is sent twice shows twice too, but a file's content is asked for only once.
+    An agent is handed `trials`, the parameters by run id, and runs `sweep_config` on each.
     """
+
+    request_queue_size = 256  # wandb uploads many files at once
 
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -108,6 +135,13 @@ class StandIn(ThreadingHTTPServer):
         self.uploads: list[str] = []
         self.fault: Literal["down", "silent", "wrong key", "no files"] | None = None
         self.closing = threading.Event()
+        self.projects: set[tuple[str, str]] = set()
+        self.views: list[dict[str, Any]] = []
+        self.sweep_config = ""
+        self.trials: dict[str, dict[str, Any]] = {}
+        self.blobs: dict[str, bytes] = {}  # artifacts' files, by digest
+        self._artifacts: list[Artifact] = []  # an id is a place in this list
+        self._digests: dict[int, dict[str, str]] = defaultdict(dict)
         self._raw_configs: dict[str, str] = defaultdict(lambda: "{}")
 
     def __enter__(self) -> Self:
@@ -136,12 +170,116 @@ class StandIn(ThreadingHTTPServer):
                 ]
                 return {"createRunFiles": {"runID": run_id, "uploadHeaders": [], "files": files}}
         viewer = {"id": "1", "entity": ENTITY, "username": ENTITY}
-        return {"viewer": viewer, "serverInfo": {"features": []}}
+        return (
+            self._about_artifacts(operation, given.get("input", given))
+            or self._about_views(operation, given.get("input", given))
+            or self._about_sweeps(operation, given)
+            or {"viewer": viewer, "serverInfo": {"features": []}}
+        )
+
+    def _about_artifacts(self, operation: str, given: dict[str, Any]) -> dict[str, Any] | None:
+        match operation:
+            case "ArtifactType" | "FetchArtifactDigestAlgorithm":
+                return {"project": None}
+            case "CreateArtifact":
+                aliases = [each["alias"] for each in given["aliases"]]
+                name, kind = given["artifactCollectionName"], given["artifactTypeName"]
+                self._artifacts.append(Artifact(name, kind, aliases, given["clientID"]))
+                self.runs[given["runName"]].artifacts.append(self._artifacts[-1])
+                made = {"id": str(len(self._artifacts) - 1), "state": "PENDING"}
+                return {"createArtifact": {"artifact": {**made, "artifactSequence": {}}}}
+            case "CreateArtifactManifest" | "UpdateArtifactManifest":
+                file = {"id": "0", "uploadUrl": f"{self.url}/blobs/manifest", "uploadHeaders": []}
+                manifest = {"artifactManifest": {"id": "0", "file": file}}
+                return {"createArtifactManifest": manifest, "updateArtifactManifest": manifest}
+            case "CreateArtifactFiles":
+                edges = []
+                for file in given["artifactFiles"]:
+                    digest = file["md5"]
+                    self._digests[int(file["artifactID"])][file["name"]] = digest
+                    url = None if digest in self.blobs else f"{self.url}/blobs/{quote(digest)}"
+                    edges.append({"node": {"uploadUrl": url, "artifact": {"id": "0"}}})
+                return {"createArtifactFiles": {"files": {"edges": edges}}}
+            case "CommitArtifact":
+                number = int(given["artifactID"])
+                artifact, digests = self._artifacts[number], self._digests[number]
+                artifact.files = {name: self.blobs[digest] for name, digest in digests.items()}
+                artifact.is_committed = True
+                return {"commitArtifact": {"artifact": {"id": str(number), "digest": ""}}}
+            case "ArtifactByID":
+                return {"artifact": self._describe_artifact(int(given["id"]))}
+            case "ArtifactMembershipByName":
+                name, alias = given["name"].split(":")
+                found = None
+                for number, each in enumerate(self._artifacts):
+                    if each.is_committed and each.name == name and alias in each.aliases:
+                        artifact = self._describe_artifact(number)
+                        collection = artifact["artifactSequence"]
+                        found = {**artifact, "artifact": artifact, "artifactCollection": collection}
+                return {"project": {"artifactCollectionMembership": found}}
+        return None
+
+    def _describe_artifact(self, number: int) -> dict[str, Any]:
+        artifact = self._artifacts[number]
+        project = {"id": "0", "internalId": "0", "name": "glamor", "entity": {"name": ENTITY}}
+        return {
+            **dict.fromkeys(("description", "metadata", "historyStep", "commitHash", "updatedAt")),
+            **dict.fromkeys(("versionIndex", "ttlDurationSeconds", "size", "fileCount"), 0),
+            "id": str(number),
+            "artifactSequence": {
+                "__typename": "ArtifactSequence",
+                "name": artifact.name,
+                "project": project,
+            },
+            "artifactType": {"name": artifact.type},
+            "ttlIsInherited": False,
+            "tags": [],
+            "aliases": [],
+            "state": "COMMITTED",
+            "digest": "",
+            "createdAt": "2000-01-01T00:00:00",
+        }
+
+    def _about_views(self, operation: str, given: dict[str, Any]) -> dict[str, Any] | None:
+        match operation:
+            case "CreateProject":
+                self.projects.add((given["entityName"], given["name"]))
+                return {"upsertModel": {}}
+            case "View":
+                if (given["entityName"], given["name"]) not in self.projects:
+                    return {"project": None}
+                edges = [{"node": each} for each in self.views if each["name"] == given["viewName"]]
+                return {"project": {"allViews": {"edges": edges}}}
+            case "UpsertView2":
+                if not given.get("id"):
+                    given["id"] = str(len(self.views))
+                    self.views.append({})
+                self.views[int(given["id"])] = given
+                return {"upsertView": {"view": given}}
+        return None
+
+    def _about_sweeps(self, operation: str, given: dict[str, Any]) -> dict[str, Any] | None:
+        match operation:
+            case "SweepWithRuns":
+                return {"project": {"sweep": {"config": self.sweep_config, "runs": {"edges": []}}}}
+            case "CreateAgent":
+                return {"createAgent": {"agent": {"id": "0"}}}
+            case "Heartbeat":
+                is_idle, commands = not json.loads(given["runState"]), []
+                for run_id in list(self.trials)[:1] if is_idle else []:
+                    args = {key: {"value": each} for key, each in self.trials.pop(run_id).items()}
+                    commands.append({"type": "run", "run_id": run_id, "program": "", "args": args})
+                return {"agentHeartbeat": {"commands": json.dumps(commands)}}
+        return None
 
     def _update(self, run_id: str, given: dict[str, Any]) -> None:
         run = self.runs.setdefault(run_id, Copy())
         run.name = given.get("displayName") or run.name
         run.project = given.get("project") or run.project
+        run.entity = given.get("entity") or run.entity
+        run.group = given.get("groupName") or run.group
+        run.job_type = given.get("jobType") or run.job_type
+        run.sweep = given.get("sweep") or run.sweep
         if given.get("config"):
             self._raw_configs[run_id] = given["config"]
             run.config = {key: item["value"] for key, item in json.loads(given["config"]).items()}
@@ -165,10 +303,10 @@ class StandIn(ThreadingHTTPServer):
             "name": run_id,
             "displayName": run.name,
             "state": "running",
-            "project": {"name": run.project, "entity": {"name": ENTITY}},
+            "project": {"name": run.project, "entity": {"name": run.entity}},
             "config": self._raw_configs[run_id],
             "wandbConfig": '{"t": {}}',
-            "summaryMetrics": run.summary,
+            "summaryMetrics": json.dumps(run.summary),
             "historyLineCount": len(run.rows),
             "historyTail": json.dumps([json.dumps(row) for row in run.rows[-1:]]),
             "eventsLineCount": 0,
@@ -190,7 +328,8 @@ class _Handler(BaseHTTPRequestHandler):
             run = self.server.runs[self.path.split("/")[-2]]
             lines = {name: part["content"] for name, part in request.get("files", {}).items()}
             run.rows += [json.loads(line) for line in lines.get("wandb-history.jsonl", [])]
-            run.summary = lines.get("wandb-summary.json", [run.summary])[-1]
+            for line in lines.get("wandb-summary.json", []):
+                run.summary = json.loads(line)
             run.exit_code = request.get("exitcode")
             self._reply(200, {})
         else:
@@ -206,7 +345,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._reply(403, {})
             return
         _, run_id, name = unquote(self.path).split("/", 2)
-        self.server.runs[run_id].files[name] = body
+        (self.server.blobs if run_id == "blobs" else self.server.runs[run_id].files)[name] = body
         self.server.uploads.append(name)
         self._reply(200, {})
 

@@ -1,9 +1,11 @@
 """Upload runs to Weights & Biases.
 
-Sends each run's W&B copy the rows, videos and snapshots that it lacks, so it is harmless to repeat.
+Sends each run's W&B copy the rows and files that it lacks, so it is harmless to repeat.
 """
 
 import argparse
+from dataclasses import asdict, replace
+from typing import Any
 
 from glamor.errors import BadInput, RunFailed
 from glamor.stopping import interruptible
@@ -11,13 +13,18 @@ from glamor.stopping import interruptible
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folders", metavar="DIR", nargs="+", help="a run folder")
+    parser.add_argument("--project", help="the W&B project; default: the run's wandb.project")
+    parser.add_argument("--entity", help="the W&B team or user; default: the run's wandb.entity")
 
 
 def run(args: argparse.Namespace) -> None:
+    from glamor.runs.wandb_sink import destination
+
+    flags = destination(args.project, args.entity)
     failures: dict[str, Exception] = {}
     for path in args.folders:
         try:
-            print(f"{path}: {_sync(path)}", flush=True)
+            print(f"{path}: {_sync(path, flags)}", flush=True)
         except (BadInput, RunFailed) as error:
             failures[path] = error
     if failures:
@@ -29,14 +36,21 @@ def run(args: argparse.Namespace) -> None:
         raise (BadInput if all_bad_input else RunFailed)(". ".join(lines))
 
 
-def _sync(path: str) -> str:
+def _sync(path: str, flags: dict[str, Any]) -> str:
     import pydantic
 
     from glamor.runs.folder import RunFolder
+    from glamor.runs.wandb_overview import saved_settings
     from glamor.runs.wandb_sink import WandbConfig, sync
+    from glamor.runs.wandb_sweep import saved_trial
 
     folder = RunFolder.open(path)
-    table = folder.read_config().get("wandb", {}) if folder.config_file.exists() else {}
+    if (trial := saved_trial(folder)) and not flags.items() <= asdict(trial).items():
+        raise BadInput(
+            f"a trial stays in its sweep's project, {trial.entity}/{trial.project}; "
+            "leave out --project and --entity"
+        )
+    table = saved_settings(folder).get("wandb", {})
     try:
         config = pydantic.TypeAdapter(WandbConfig).validate_python(table)
     except pydantic.ValidationError as error:
@@ -44,4 +58,4 @@ def _sync(path: str) -> str:
         key = ".".join(map(str, ["wandb", *first["loc"]]))
         raise BadInput(f"mend {key} in {folder.config_file} ({first['msg']})") from None
     with interruptible():
-        return sync(folder, config)
+        return sync(folder, replace(config, **flags))

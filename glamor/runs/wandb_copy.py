@@ -14,17 +14,19 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import filelock
 import wandb
 
-from glamor.errors import BadInput, RunFailed, describe
+from glamor.errors import RunFailed
 from glamor.runs.folder import RunFolder
+from glamor.runs.wandb_account import Mode, choose_mode, explain
+from glamor.runs.wandb_overview import default_group, saved_settings
 from glamor.runs.wandb_rows import RowCopier
 from glamor.runs.wandb_sink import HURRY, LAST_ROW, WandbConfig
+from glamor.runs.wandb_sweep import AGENT_VARIABLES, parameters_file, saved_trial
 
-Mode = Literal["online", "offline"]
 Report = Callable[[str], object]
 
 
@@ -48,26 +50,13 @@ class Parent:
         os._exit(1)  # wandb-core watches this process and follows it
 
 
-def choose_mode(wanted: str) -> Mode | Literal["disabled"]:
-    if wanted != "auto":
-        os.environ["WANDB_MODE"] = wanted
-    users = wandb.setup().settings.mode
-    if users == "disabled":
-        return "disabled"
-    if users in ("offline", "dryrun"):
-        return "offline"
-    if wandb.login(prompt=False, verify=False):
-        return "online"
-    if wanted == "online":
-        raise RunFailed("not logged in; run `wandb login` or set WANDB_API_KEY")
-    return "offline"
-
-
 def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float) -> wandb.Run:
     """Continue the run on the server, or start an offline copy in place of the last one."""
     for earlier in folder.path.glob("wandb/run-*" if mode == "online" else "wandb/offline-run-*"):
         shutil.rmtree(earlier, ignore_errors=True)
+    trial = saved_trial(folder)
     settings = wandb.Settings(
+        sweep_id=trial.sweep if trial else None,
         console="off",
         init_timeout=patience / 2,
         x_file_stream_transmit_interval=patience / 6,
@@ -87,11 +76,13 @@ def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float
         x_save_requirements=False,
     )
     run = wandb.init(
-        id=folder.id,
+        id=trial.run_id if trial else folder.id,
         name=folder.path.resolve().name,
-        project=config.project,
-        entity=config.entity or None,
-        config=folder.read_config() if folder.config_file.exists() else {},
+        project=(trial and trial.project) or config.project,
+        entity=(trial and trial.entity) or config.entity or None,
+        group=config.group or wandb.setup().settings.run_group or default_group(folder),
+        job_type=config.job_type,
+        config=saved_settings(folder),
         dir=folder.path,
         mode=mode,
         resume="allow" if mode == "online" else None,
@@ -99,6 +90,8 @@ def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float
     )
     # It links to a scratch folder, and a dangling link makes copying the run folder fail.
     Path(run.settings.log_dir, "debug-core.log").unlink(missing_ok=True)
+    # Artifacts are staged there. In the home folder, an offline run's would stay for ever.
+    os.environ["WANDB_DATA_DIR"] = run.settings.sync_dir
     run.define_metric("env_steps")
     run.define_metric("*", step_metric="env_steps")
     return run
@@ -107,28 +100,32 @@ def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float
 def copy(copier: RowCopier, parent: Parent, report: Report, patience: float) -> None:
     """Pass rows on until the parent closes, then finish the run and check that it is whole."""
 
-    def check() -> None:
-        if copier.is_keeping_up():
-            report("progress")
-
     check_at = time.monotonic()
+
+    def check_if_due() -> None:
+        nonlocal check_at
+        if time.monotonic() >= check_at:
+            if copier.is_keeping_up():
+                report("progress")
+            check_at = time.monotonic() + patience / 6
+
     while True:
         closed = parent.closed.is_set()
         if parent.has_new_rows or closed:
             parent.has_new_rows = False
-            copier.send_new_rows()
+            copier.send_new_rows(after_each=check_if_due)  # a backlog of tables can take minutes
         if closed:
             break
-        if time.monotonic() >= check_at:
-            check()
-            check_at = time.monotonic() + patience / 6
+        check_if_due()
         parent.closed.wait(patience / 60)
 
+    if parent.finished:
+        copier.send_final_weights()
     finishing = threading.Thread(target=copier.run.finish, args=[int(not parent.finished)])
     finishing.start()
     finishing.join(patience / 6)
     while finishing.is_alive():
-        check()
+        check_if_due()
         finishing.join(patience / 6)
 
     # finish() also returns when wandb has given up. The server may need a moment to count.
@@ -142,6 +139,9 @@ def copy(copier: RowCopier, parent: Parent, report: Report, patience: float) -> 
 def upload(
     folder: RunFolder, config: WandbConfig, parent: Parent, report: Report, patience: float
 ) -> None:
+    if parameters_file(folder).exists():
+        # Before wandb starts, which reads it once and adds it to the config.
+        os.environ["WANDB_SWEEP_PARAM_PATH"] = str(parameters_file(folder))
     mode = choose_mode(config.mode)
     if mode == "disabled":
         report(mode)
@@ -156,22 +156,8 @@ def upload(
         api = wandb.Api(timeout=math.ceil(patience / 4)) if mode == "online" else None
         run = open_run(folder, config, mode, patience)
         report(f"online {run.url}" if mode == "online" else mode)
-        copy(RowCopier(folder, run, api, config.weights), parent, report, patience)
+        copy(RowCopier(folder, run, api, config), parent, report, patience)
         wandb.teardown()
-
-
-def explain(error: BaseException) -> str:
-    if isinstance(error, RunFailed | BadInput):
-        return str(error)
-    # wandb words a server's silence as "the service process is busy".
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, TimeoutError):
-            return f"no answer from {wandb.setup().settings.base_url}; check the network"
-        cause = cause.__cause__ or cause.__context__
-    if isinstance(error, wandb.errors.AuthenticationError):
-        return f"{error}; run `wandb login --relogin`"
-    return describe(error)
 
 
 def main(path: str, config: dict[str, Any], patience: float, reports: int, parent: int) -> None:
@@ -179,8 +165,8 @@ def main(path: str, config: dict[str, Any], patience: float, reports: int, paren
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
-    # A script that uses wandb itself, or a sweep agent, leaves these for a run of its own.
-    for name in ("WANDB_SERVICE", "WANDB_SWEEP_ID", "WANDB_RESUME"):
+    # These may be meant for another run. The folder alone says which one this is.
+    for name in ("WANDB_SERVICE", "WANDB_RESUME", *AGENT_VARIABLES):
         os.environ.pop(name, None)
 
     def report(line: str) -> None:

@@ -5,37 +5,45 @@ it got. `run.step` does not: it starts at 0 after a resume.
 """
 
 import math
-from collections.abc import Set
+from collections.abc import Callable, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import wandb
 
+from glamor.errors import RunFailed
 from glamor.runs.files import safe_name
 from glamor.runs.folder import RunFolder
+from glamor.runs.terminal import scored_trials
+from glamor.runs.wandb_overview import saved_settings, summary
+from glamor.runs.wandb_sink import WandbConfig
+from glamor.runs.wandb_table import EpisodeTable
 
 
 class RowCopier:
     """Sends an open W&B run the rows and files that it lacks. An offline run has no `api`."""
 
     def __init__(
-        self, folder: RunFolder, run: wandb.Run, api: wandb.Api | None, weights: bool
+        self, folder: RunFolder, run: wandb.Run, api: wandb.Api | None, config: WandbConfig
     ) -> None:
         self.run = run
         self._folder, self._root = folder, folder.path.resolve()
-        self._weights, self._address = weights, run.path
+        self._config, self._address = config, run.path
         self._api = api
         self._sent_files: dict[str, Path] = {}
+        self._sent_weights = ""
         self._sent = self._confirmed = self._held_rows() if self._api else 0
         if self._sent:
             # Files travel apart from rows, so a row may have arrived without them.
             held = self._held_files()
             for number, row in enumerate(folder.rows()[: self._sent]):
                 self._send_files(row, number, held)
+            self._send_summary()
 
-    def send_new_rows(self) -> None:
-        for row in self._folder.rows(self._sent):
+    def send_new_rows(self, after_each: Callable[[], None]) -> None:
+        rows = self._folder.rows(self._sent)
+        for row in rows:
             values = {
                 key: math.nan if value is None else value
                 for key, value in row.items()
@@ -43,7 +51,27 @@ class RowCopier:
             }
             self.run.log(values | self._send_files(row, self._sent))
             self._sent += 1
+            after_each()
+        if any(map(scored_trials, rows)):
+            self._send_summary()
         self._drop_thinned_snapshots()
+
+    def send_final_weights(self) -> None:
+        """As an artifact, if the run has used up its steps and the server lacks them."""
+        rows = self._folder.rows()[: self._sent]
+        budget = saved_settings(self._folder).get("steps", 0)
+        if not (self._config.weights and rows and rows[-1]["env_steps"] >= budget):
+            return
+        step = rows[-1]["env_steps"]
+        if not (path := self._folder.snapshots().get(step)) or not self._find(path.absolute()):
+            return
+        name, alias = f"weights-{self.run.id}", f"step-{step}"
+        self._sent_weights = f"{self.run.entity}/{self.run.project}/{name}:{alias}"
+        if not (self._api and self._api.artifact_exists(self._sent_weights)):
+            artifact = wandb.Artifact(name, "model", metadata={"env_steps": step, **summary(rows)})
+            # Otherwise wandb would first copy it into two caches.
+            artifact.add_file(str(path), policy="immutable", skip_cache=True)
+            self.run.log_artifact(artifact, aliases=[alias])
 
     def is_keeping_up(self) -> bool:
         """Whether the server has every row that was sent, or more than when it was last asked."""
@@ -60,33 +88,61 @@ class RowCopier:
             return f"the last {rows} of {self._sent} rows"
         held = self._held_files()
         lost = [path for name, path in self._sent_files.items() if name not in held]
-        return next((path.name for path in lost if path.exists()), "")
+        if name := next((path.name for path in lost if path.exists()), ""):
+            return name
+        if self._sent_weights and not self._api.artifact_exists(self._sent_weights):
+            return "the final weights"
+        return ""
 
     def _send_files(
         self, row: dict[str, Any], number: int, held: Set[str] = frozenset()
-    ) -> dict[str, wandb.Video]:
-        """Send those of the row's files that are not `held`, and return its videos."""
-        videos = {}
+    ) -> dict[str, wandb.Video | wandb.Table]:
+        """Send those of the row's files that are not `held`, and return its videos and tables."""
+        media: dict[str, wandb.Video | wandb.Table] = {}
+        step = row["env_steps"]
         for key, value in row.items():
+            # Media are named after their row, so that a later uploader can look for them.
+            label = safe_name(key)
             match value:
                 case {"video": file} if path := self._find(file):
-                    # Named after its row, so that a later uploader can look for it.
-                    label = safe_name(key)
-                    name = f"media/videos/{label}_{number}_{row['env_steps']}.mp4"
+                    name = f"media/videos/{label}_{number}_{step}.mp4"
                     if name not in held:
-                        videos[key] = wandb.Video(str(path), format="mp4")
-                        videos[key].bind_to_run(self.run, label, number, row["env_steps"])
+                        media[key] = wandb.Video(str(path), format="mp4")
                         self._sent_files[name] = path
-                case {"weights": file} if self._weights and (path := self._find(file)):
+                case {"review": file, "pictures": sheet} if self._config.tables and (
+                    path := self._find(file)
+                ):
+                    name = f"media/table/{label}_{number}_{step}.table.json"
+                    if name not in held:
+                        episodes = EpisodeTable(path, self._find(sheet), self.run)
+                        if number >= self._sent:
+                            self._send_table(episodes, label, step)
+                        media[key] = episodes.table
+                        self._sent_files[name] = path
+                case {"weights": file} if self._config.weights and (path := self._find(file)):
                     name = str(path.relative_to(self._root))
                     if name not in held:
-                        # Not an artifact, which wandb would first copy into two caches.
                         with suppress(FileNotFoundError):
                             self.run.save(path, self._root, policy="now", glob=False)
                         self._sent_files[name] = path
-        return videos
+            if key in media:
+                media[key].bind_to_run(self.run, label, number, step)
+        return media
 
-    def _find(self, file: str) -> Path | None:
+    def _send_summary(self) -> None:
+        self.run.summary.update(summary(self._folder.rows()[: self._sent]))
+
+    def _send_table(self, episodes: EpisodeTable, label: str, step: int) -> None:
+        """Before its row, which names it by an id that no later uploader could give it again."""
+        artifact = episodes.as_artifact(f"{label[:100]}-{self.run.id}")
+        self.run.log_artifact(artifact, aliases=[f"step-{step}"])
+        if self._api:
+            try:
+                artifact.wait()
+            except ValueError:
+                raise RunFailed(f"the server did not take the table of step {step:,}") from None
+
+    def _find(self, file: str | Path) -> Path | None:
         """The file, unless it was thinned away or a stranger's row points out of the folder."""
         path = (self._root / file).resolve()
         return path if path.is_file() and path.is_relative_to(self._root) else None

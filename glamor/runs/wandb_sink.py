@@ -5,6 +5,7 @@ Every fault has one cure: end the uploader and start another, which asks W&B how
 
 import json
 import os
+import re
 import select
 import shlex
 import subprocess
@@ -20,15 +21,17 @@ from typing import Any, BinaryIO, Literal, Self
 import psutil
 
 from glamor.children import start_child
-from glamor.errors import RunFailed
+from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
+from glamor.runs.wandb_sweep import join_sweep
 from glamor.settings import Settings, setting
 from glamor.stopping import interruptible
 
 PATIENCE = 60.0  # seconds that W&B may go without taking anything, and may take at the end
 HURRY = 2.5  # seconds that it may take once training was stopped or killed
 NEW_ROWS, LAST_ROW = b"+", b"."  # what the uploader reads on its standard input
+_NAME = r"^[^/\\#?%:,]{1,128}$"  # what wandb accepts as a project's
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,24 @@ class WandbConfig(Settings):
     mode: Literal["auto", "online", "offline", "off"] = setting(
         "auto", "With auto, online when you are logged in to W&B and offline otherwise."
     )
-    project: str = setting("glamor", "The W&B project.", pattern=r"^[^/\\#?%:,]{1,128}$")
+    project: str = setting("glamor", "The W&B project.", pattern=_NAME)
     entity: str = setting("", "The W&B team or user; empty for your default.")
-    weights: bool = setting(True, "Upload weight snapshots.")
+    group: str = setting(
+        "", "The W&B group; empty for one that all seeds of these settings share.", max_length=128
+    )
+    job_type: str = setting("train", "The W&B job type.", min_length=1, max_length=64)
+    weights: bool = setting(True, "Upload weight snapshots, and the final weights as an artifact.")
+    tables: bool = setting(True, "Upload a table of episodes for each review.")
+
+
+def destination(project: str | None, entity: str | None) -> dict[str, Any]:
+    """Those of a command's --project and --entity that were given, as fields of the config."""
+    flags = {"project": project, "entity": entity}
+    given = {key: name for key, name in flags.items() if name is not None}
+    for key, name in given.items():
+        if not re.fullmatch(_NAME, name):
+            raise BadInput(f"--{key} is {name!r}; give 1 to 128 characters, none of /\\#?%:,")
+    return given
 
 
 class WandbSink:
@@ -55,6 +73,7 @@ class WandbSink:
         self._announced = self._troubled = False
 
     def __enter__(self) -> Self:
+        join_sweep(self._folder)
         self._thread.start()
         return self
 

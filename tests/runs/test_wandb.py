@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,11 +13,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import av
 import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
 from glamor.cli import sync as sync_command
 from glamor.errors import BadInput, RunFailed
@@ -24,6 +27,7 @@ from glamor.runs import wandb_sink
 from glamor.runs.folder import RunFolder
 from glamor.runs.wandb_sink import WandbConfig, WandbSink
 from glamor.stopping import Stopped, stop_on_signals
+from tests.running import ROOT
 from tests.wandb_stand_in import StandIn, read_offline, safe_environment
 
 FRAMES = 3
@@ -85,6 +89,63 @@ def snapshot(folder, step):
     (folder.path / "snapshots").mkdir(exist_ok=True)
     (folder.path / name).write_bytes(f"weights {step}".encode())
     return {"weights": name}
+
+
+def review(folder, step, episodes=3):
+    """Episode n has a goal of grey level n and a final picture of red level n + `step`."""
+    sheet, lines = Image.new("RGB", (16, 8 * episodes)), []
+    for n in range(episodes):
+        goal, final = [0, 8 * n, 8, 8 * n + 8], [8, 8 * n, 16, 8 * n + 8]
+        sheet.paste((n, n, n), goal)
+        sheet.paste((n + step, 0, 0), final)
+        failed = n % 3 == 1
+        lines.append(
+            {
+                "episode": n,
+                "achieved": [True, False, None][n % 3],
+                "diffs": {"x": [0, 1.5, None][n % 3], "<b>": None},
+                "missed": ["x", "<b>"] if failed else [],
+                "cause": "short" if failed else "",
+                "evidence": "It stopped." if failed else "",
+                "actions": [0] * n,
+                "goal_box": goal,
+                "final_box": final,
+            }
+        )
+    entry = {"review": f"{step}.jsonl", "pictures": f"{step}.png", "clips": f"{step}.mp4"}
+    sheet.save(folder.path / entry["pictures"])
+    (folder.path / entry["review"]).write_text("".join(json.dumps(each) + "\n" for each in lines))
+    (folder.path / entry["clips"]).write_bytes(b"clips")
+    return {"eval/review": entry}
+
+
+def tables(copy):
+    """Each as its row's artifact holds it, with a colour in place of each picture."""
+    found = []
+    for entry in [row["eval/review"] for row in copy.rows if "eval/review" in row]:
+        assert entry["path"] in copy.files
+        client_id, name = entry["artifact_path"].split("/", 3)[2:]
+        [files] = [each.files for each in copy.artifacts if each.client_id == client_id]
+        table = json.loads(files[name])
+        found.append([dict(zip(table["columns"], row, strict=True)) for row in table["data"]])
+        for row in found[-1]:
+            for column in ("goal", "final") if row["goal"] else ():
+                picture = Image.open(io.BytesIO(files[row[column]["path"]]))
+                [(_, row[column])] = picture.getcolors()
+    return found
+
+
+def models(copy):
+    return [
+        (min(each.aliases, key="latest".__eq__), *each.files.values())
+        for each in copy.artifacts
+        if each.type == "model" and each.is_committed
+    ]
+
+
+def success(rate):
+    rates = {"closed": rate, "random": 0.25, "idle": 0.125}
+    return {f"eval/{policy}_test/total_achieved": each for policy, each in rates.items()}
 
 
 def shades(copy, key="eval/video"):
@@ -386,3 +447,114 @@ def test_sync_fails_when_the_server_refuses_a_file(server, folder):
     sync(folder.path)
     assert snapshots(server.runs[folder.id]) == [b"weights 10"]
     assert steps(server.runs[folder.id]) == [10]
+
+
+@pytest.mark.slow
+def test_sync_fails_when_the_server_refuses_the_final_weights(server, folder):
+    log(folder, 100, weights=snapshot(folder, 100))
+    folder.write_config({"steps": 101})
+    sync(folder.path)
+    folder.write_config({"steps": 100})
+    server.fault = "no files"
+    with pytest.raises(RunFailed, match="did not take the final weights"):
+        sync(folder.path)
+    server.fault = None
+    sync(folder.path)
+    assert models(server.runs[folder.id]) == [("step-100", b"weights 100")]
+
+
+@pytest.mark.parametrize("route", ["offline", "online"])
+def test_a_run_has_a_group_a_summary_tables_and_its_final_weights(server, folder, said, route):
+    with WandbSink(folder, WandbConfig(mode=route), said.append) as sink:
+        log(folder, 50, sink, **success(0.75), **review(folder, 50), weights=snapshot(folder, 50))
+        log(folder, 100, sink, **success(0.5), **review(folder, 100), weights=snapshot(folder, 100))
+    copy = server.runs[folder.id] if route == "online" else read_offline(folder.path)
+
+    assert re.fullmatch("maze-[0-9a-f]{8}", copy.group)
+    assert copy.job_type == "train"
+    assert {key: each for key, each in copy.summary.items() if key.startswith("success/")} == {
+        "success/final": 0.5,
+        "success/best": 0.75,
+        "success/best_env_steps": 50,
+        "success/random": 0.25,
+        "success/idle": 0.125,
+    }
+    assert models(copy) == [("step-100", b"weights 100")]
+    first, last = tables(copy)
+    assert first[0] == {
+        "episode": 1,
+        "goal": (1, 1, 1),
+        "final": (51, 0, 0),
+        "outcome": "failed",
+        "cause": "short",
+        "evidence": "It stopped.",
+        "missed": "x, <b>",
+        "steps": 1,
+        "diff_x": 1.5,
+        "diff_<b>": None,
+    }
+    assert [(row["outcome"], row["final"][0]) for row in last] == [
+        ("failed", 101),
+        ("achieved", 100),
+        ("not measured", 102),
+    ]
+    assert b"clips" not in [*copy.files.values(), *server.blobs.values()]
+    assert not Path(os.environ["WANDB_DATA_DIR"]).exists()
+
+
+def test_sync_sends_the_weights_once_per_ending_and_each_table_once(server, tmp_path, monkeypatch):
+    monkeypatch.setattr(wandb_sink, "PATIENCE", 60.0)
+    folder = make_run(tmp_path / "run", wandb={"group": "mine", "job_type": "tune"})
+    flags = ("--project", "other", "--entity", "team")
+    log(folder, 50, **success(0.75), **review(folder, 50, 300), weights=snapshot(folder, 50))
+    sync(folder.path, *flags)
+    copy = server.runs[folder.id]
+    assert (copy.entity, copy.project) == ("team", "other")
+    assert (copy.group, copy.job_type) == ("mine", "tune")
+    assert models(copy) == []
+    assert [bool(row["goal"]) for row in tables(copy)[0]] == [True] * 256 + [False] * 44
+
+    log(folder, 100, **success(0.5), weights=snapshot(folder, 100))
+    sync(folder.path, *flags)
+    del copy.files[copy.rows[0]["eval/review"]["path"]]
+    sync(folder.path, *flags)
+    assert (len(copy.artifacts), len(tables(copy))) == (2, 1)
+    assert (copy.summary["success/final"], copy.summary["success/best"]) == (0.5, 0.75)
+
+    folder.write_config({**folder.read_config(), "steps": 200})
+    log(folder, 200, weights=snapshot(folder, 200))
+    sync(folder.path, *flags)
+    assert models(copy) == [("step-100", b"weights 100"), ("step-200", b"weights 200")]
+
+
+@pytest.mark.slow
+def test_a_row_waits_for_its_table_unless_tables_are_off(server, folder):
+    log(folder, 10, **review(folder, 10))
+    server.fault = "no files"
+    with pytest.raises(RunFailed, match=r"did not take the table of step 10|took nothing"):
+        sync(folder.path)
+    assert steps(server.runs[folder.id]) == []
+    server.fault = None
+    sync(folder.path)
+    assert len(tables(server.runs[folder.id])) == 1
+
+    log(folder, 20, **review(folder, 20))
+    (folder.path / "20.jsonl").write_text("{")
+    with pytest.raises(RunFailed, match=r"20\.jsonl or its pictures are damaged"):
+        sync(folder.path)
+    folder.write_config({"wandb": {"tables": False}})
+    sync(folder.path)
+    assert steps(server.runs[folder.id]) == [10, 20]
+
+
+def test_a_run_of_the_first_format_syncs(server, tmp_path):
+    folder = RunFolder(shutil.copytree(ROOT / "tests/stored_runs/format-1", tmp_path / "old"))
+    sync(folder.path)
+    copy = server.runs[folder.id]
+    assert (len(copy.rows), copy.summary["success/final"]) == (folder.count_rows(), 1.0)
+    assert models(copy) == [("step-2000", folder.snapshots()[2000].read_bytes())]
+
+
+def test_sync_refuses_a_name_that_wandb_would(folder):
+    with pytest.raises(BadInput, match="--project is 'a/b'"):
+        sync(folder.path, "--project", "a/b")
