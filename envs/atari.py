@@ -41,6 +41,7 @@ class Atari(gymnasium.Env[Array, np.int64]):
         self._start = self._ale.cloneState()
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 15}
         self.render_mode = "rgb_array"
+        self.action_names = [action.name.lower() for action in self._actions]
         self.action_space = gymnasium.spaces.Discrete(len(self._actions))
         self.observation_space = gymnasium.spaces.Box(0, 255, FRAME_SHAPE, np.uint8)
 

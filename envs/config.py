@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from pydantic import Discriminator
+from pydantic import BeforeValidator, Discriminator
 
 from glamor.errors import unknown
 from glamor.plugins import short_name
-from glamor.settings import Names, Settings, setting
+from glamor.settings import Settings, setting, split_commas
 
 if TYPE_CHECKING:
     from glamor.acting.stage import Env
     from glamor.data.spaces import Spaces
 
 MAX_HORIZON = 10_000
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas)]  # a list, or "a, b"
 
 
 class _FixedPace(Settings):
@@ -102,8 +103,8 @@ class GymConfig(Settings):
     wrapper_kwargs: dict[str, dict[str, Any]] = setting(
         {}, "Keyword arguments of a wrapper, under its Name."
     )
-    observation: Literal["auto", "vector", "render"] = setting(
-        "auto", "Read it as its space suggests, as features only, or render pictures instead."
+    observation: Literal["auto", "vector", "channels-first", "channels-last", "render"] = setting(
+        "auto", "auto, vector, channels-first, channels-last, or render for rendered pictures."
     )
     keys: Names = setting((), "The keys of a Dict observation to read; by default all.")
     image_size: int = setting(96, "Larger images are shrunk to fit this.", ge=8, le=1024)

@@ -73,6 +73,7 @@ class GridWorld(gymnasium.Env[Array, np.int64]):
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
         self.render_mode = "rgb_array"
         self.tolerances = {"x": 0.5, "y": 0.5}  # the very cell
+        self.action_names = ["up", "right", "down", "left"]
         self._pixels, self._slip = pixels, slip
         self._free = {(x, y) for y, x in np.argwhere(cells != "#").tolist()}
         self._start = self._cell = next((x, y) for x, y in self._free if cells[y, x] == "S")

@@ -2,7 +2,8 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -23,13 +24,14 @@ from glamor.envs.headless import render_off_screen
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name
 
-# Packages that register these ids when they are imported.
+# Packages that register ids with these parts when they are imported.
 PACKAGES = {
     "MiniGrid-": "minigrid",
     "BabyAI-": "minigrid",
     "PointMaze_": "gymnasium_robotics",
     "AntMaze_": "gymnasium_robotics",
     "ALE/": "ale_py",
+    "NoFrameskip-": "ale_py",
 }
 RENDERED_STACK = 3  # a single picture shows no motion
 
@@ -47,6 +49,8 @@ def make_gym(config: GymConfig) -> Env:
         raise BadInput(f"{config.id} gives a {type(env).__name__}; it must give a gymnasium.Env")
     if config.horizon:
         env = gymnasium.wrappers.TimeLimit(env, config.horizon)
+        for limit in _time_limits(env):
+            limit._max_episode_steps = config.horizon
     return Labelled(env, sources)
 
 
@@ -55,7 +59,7 @@ def _maker(config: GymConfig) -> tuple[Callable[..., Any], bool]:
     module, _, name = config.id.rpartition(":")
     if not name:
         raise BadInput("there is no environment; give --env.id, such as --env.id Pendulum-v1")
-    known = (package for prefix, package in PACKAGES.items() if name.startswith(prefix))
+    known = (package for part, package in PACKAGES.items() if part in name)
     if module := module or next(known, ""):
         import_module(module, "env.id")
     if name not in gymnasium.registry:
@@ -66,32 +70,32 @@ def _maker(config: GymConfig) -> tuple[Callable[..., Any], bool]:
         raise unknown("Gymnasium id", name, gymnasium.registry, otherwise=fix)
     creator: Any = gymnasium.registry[name].entry_point
     creator = load_env_creator(creator) if isinstance(creator, str) else creator
-    limit = config.horizon or None  # a longer horizon lifts the registered limit
-    make = partial(gymnasium.make, name, max_episode_steps=limit, disable_env_checker=True)
-    return make, _takes_render_mode(creator)
+    return partial(gymnasium.make, name, disable_env_checker=True), _takes_render_mode(creator)
 
 
 def _takes_render_mode(creator: Any) -> bool:
     parameters = inspect.signature(creator).parameters
-    if not isinstance(creator, type):
-        return "render_mode" in parameters
     is_open = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
     modes = getattr(creator, "metadata", {}).get("render_modes", [])
+    if not modes:
+        return "render_mode" in parameters
     return "rgb_array" in modes and (is_open or "render_mode" in parameters)
 
 
 def gym_spaces(config: GymConfig, env: Env, hold: int = 0) -> Spaces:
-    if config.observation == "render":
-        preprocessing = Preprocessing.of(_picture_space(env), config.keys, config.image_size)
-        preprocessing = replace(preprocessing, rendered=True)
-    else:
-        images = config.observation != "vector"
-        preprocessing = Preprocessing.of(
-            env.observation_space, config.keys, config.image_size, images
-        )
     actions = ActionMap.of(env.action_space, config.bins, config.combine)
-    limit = config.horizon or _own_limit(env)
-    hold = config.hold or hold or (choose_hold(env, actions, limit) if limit else 1)
+    limit = min((each._max_episode_steps for each in _time_limits(env)), default=0)
+    own = None  # what reads the environment's own observations
+    if config.observation == "render":
+        pictures = Preprocessing.of(_picture_space(env), (), config.image_size, "channels-last")
+        preprocessing = replace(pictures, rendered=True)
+        with suppress(BadInput):
+            own = Preprocessing.of(env.observation_space, config.keys)
+    else:
+        layout = None if config.observation == "auto" else config.observation
+        own = Preprocessing.of(env.observation_space, config.keys, config.image_size, layout)
+        preprocessing = own
+    hold = config.hold or hold or (choose_hold(env, own, actions, limit) if own else 1)
     horizon = math.ceil(limit / hold) if limit else PLAN_STEPS
     if not config.horizon:
         horizon = min(horizon, PLAN_STEPS)
@@ -99,18 +103,20 @@ def gym_spaces(config: GymConfig, env: Env, hold: int = 0) -> Spaces:
     return Spaces.of(env, horizon, stack, preprocessing, actions, hold)
 
 
-def _own_limit(env: Env) -> int:
-    """The steps after which it is truncated, or 0."""
+def _time_limits(env: Env) -> Iterator[gymnasium.wrappers.TimeLimit[Any, Any]]:
+    """`env.spec` does not know of those that a factory made."""
     while isinstance(env, gymnasium.Wrapper):
         if isinstance(env, gymnasium.wrappers.TimeLimit):
-            return env._max_episode_steps  # `env.spec` lacks it where a factory made the wrapper
+            yield env
         env = env.env
-    return 0
 
 
 def _picture_space(env: Env) -> gymnasium.Space[Any]:
     if env.render_mode != "rgb_array":
-        raise BadInput("env.observation is render, but the environment has no rgb_array mode")
+        raise BadInput(
+            "env.observation is render, but the environment's render_mode is not rgb_array; "
+            "if it has that mode, give --env.kwargs.render_mode rgb_array"
+        )
     env.reset(seed=0)
     shape = np.asarray(env.render()).shape
     return gymnasium.spaces.Box[np.uint8](0, 255, shape, np.uint8)

@@ -1,5 +1,6 @@
 """Labels for any Gymnasium environment, gathered into `info["labels"]`."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, SupportsFloat
 
@@ -38,9 +39,11 @@ class Source:
         elif self.path[0] == "achieved_goal":
             self.path.insert(0, "observation")
         self.name = name
+        self.was_found = self.function is not None or self.place == "info.labels"  # is optional
+        self.fault = ""
 
-    def read(self, env: Env, observation: Any, info: dict[str, Any], strict: bool) -> Labels:
-        """Unless `strict`, a missing key gives no label: many are absent after a reset."""
+    def read(self, env: Env, observation: Any, info: dict[str, Any]) -> Labels:
+        """A missing key gives no label: many are absent after a reset."""
         if self.function:
             return self._named(self.function(env, observation, info), "label")
         value: Any = {"info": info, "observation": observation}
@@ -48,11 +51,10 @@ class Source:
             try:
                 value = value[key if isinstance(value, Mapping) else int(key)]
             except (KeyError, IndexError, TypeError, ValueError):
-                if strict and self.place != "info.labels":
-                    keys = ", ".join(map(str, value)) if isinstance(value, Mapping) else ""
-                    there = f"; there are {keys}" if keys else ""
-                    raise BadInput(f"env.labels finds no {key!r} in {self.place}{there}") from None
+                keys = ", ".join(map(str, value)) if isinstance(value, Mapping) else ""
+                self.fault = f"no {key!r} in {self.place}{f'; there are {keys}' if keys else ''}"
                 return {}
+        self.was_found = True
         return self._named(value, "_".join(self.path[-2 if self.path[-1].isdecimal() else -1 :]))
 
     def exact(self, env: Env) -> Iterator[str]:
@@ -61,7 +63,7 @@ class Source:
             yield from self._named(dict.fromkeys(("x", "y", "direction"), 0), "")
         elif not self.function and self.path[0] == "observation":
             marked = _marked(env.observation_space)
-            labels = self.read(env, marked, {}, strict=False)
+            labels = self.read(env, marked, {})
             yield from (name for name, value in labels.items() if value == 0)
 
     def _named(self, value: Any, default: str) -> Labels:
@@ -83,12 +85,17 @@ def _numbers(name: str, value: Any) -> Iterator[tuple[str, float]]:
     if isinstance(value, Mapping):
         for key, each in value.items():
             if key != "desired_goal":
-                yield from _numbers(f"{name}_{key}" if name else str(key), each)
+                joined = f"{name}_{key}" if name else str(key)
+                # Dots and slashes would divide a setting's or a metric's name.
+                yield from _numbers(re.sub("[./]", "_", joined), each)
         return
     try:
         numbers = np.asarray(value, np.float64)
     except (TypeError, ValueError):
-        raise BadInput(f"the label {name!r} is {value!r:.40}; labels must be numbers") from None
+        raise BadInput(
+            f"the label {name!r} is {value!r:.40}; labels must be numbers, so list only those in "
+            "env.labels, as in info.labels.x"
+        ) from None
     if numbers.size > MAX_LABELS:
         raise BadInput(f"the label {name!r} has {numbers.size} numbers; the limit is {MAX_LABELS}")
     for index, number in enumerate(numbers.ravel().tolist()):
@@ -101,7 +108,6 @@ class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, sources: Sequence[Source]) -> None:
         super().__init__(env)
         self._sources = sources
-        self._has_stepped = False
         exact = {name: EXACT for source in sources for name in source.exact(env)}
         self.tolerances = exact | attribute(env, "tolerances", {})
 
@@ -109,18 +115,23 @@ class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return observation, self._with_labels(observation, info, strict=False)
+        return observation, self._with_labels(observation, info)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        info = self._with_labels(observation, info, strict=not self._has_stepped)
-        self._has_stepped = True
+        info = self._with_labels(observation, info)
         return observation, reward, terminated, truncated, info
 
-    def _with_labels(self, observation: Any, info: dict[str, Any], strict: bool) -> dict[str, Any]:
+    def check_label_sources(self) -> None:
+        """Refuse a source that has given nothing so far."""
+        for source in self._sources:
+            if not source.was_found:
+                raise BadInput(f"env.labels finds {source.fault}")
+
+    def _with_labels(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
         labels: Labels = {}
         for source in self._sources:
-            more = source.read(self.env, observation, info, strict)
+            more = source.read(self.env, observation, info)
             if twice := labels.keys() & more.keys():
                 raise BadInput(f"env.labels gives {min(twice)!r} twice; name one, as NAME=PLACE")
             labels |= more

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from dataclasses import replace
 
 import numpy as np
 from gymnasium import spaces
@@ -17,13 +18,13 @@ MEASURED_STEPS = 600
 SMALL_SIDE = 24  # of images, while measuring
 
 
-def choose_hold(env: Env, actions: ActionMap, limit: int) -> int:
+def choose_hold(env: Env, reader: Preprocessing, actions: ActionMap, limit: int) -> int:
     """The steps to hold an action for, from random play of at most `limit` steps an episode.
 
     As many as bring a typical episode down to PLAN_STEPS, but never so many that an observation
     says little about the next. In a world of cells it is 1: holding would jump over some.
     """
-    reader = Preprocessing.of(env.observation_space, longest_side=SMALL_SIDE)
+    reader = replace(reader, size=(SMALL_SIDE, SMALL_SIDE))
     is_analogue = isinstance(env.action_space, spaces.Box)
     if limit <= PLAN_STEPS or not (is_analogue or reader.vectors):
         return 1

@@ -34,6 +34,13 @@ class VideoConfig(TrialConfig):
 
 
 @dataclass(frozen=True)
+class ReviewConfig(TrialConfig):
+    kind: Literal["review"] = setting("review", "Explains failures, for the report and W&B.")
+    episodes: int = setting(12, "Episodes that can be played, the worst first.", ge=1, le=1000)
+    retries: int = setting(4, "Failures to retry with a larger search.", ge=0)
+
+
+@dataclass(frozen=True)
 class CustomConfig(TrialConfig):
     kind: str = setting("", "Your own evaluator, as module:Name.")
     options: dict[str, Any] = setting({}, "Its further keyword arguments.")
@@ -52,6 +59,7 @@ def _tag(value: Any) -> str | None:
 EvaluatorConfig: TypeAlias = Annotated[
     Annotated[LabelsConfig, Tag("labels")]
     | Annotated[VideoConfig, Tag("video")]
+    | Annotated[ReviewConfig, Tag("review")]
     | Annotated[OffConfig, Tag("off")]
     | Annotated[CustomConfig, Tag("module:Name")],
     Discriminator(_tag),

@@ -2,9 +2,34 @@
 
 from functools import cache
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from glamor.data.pictures import picture_of
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array, Trajectory
+
 PAPER, INK = "#14181f", "#e8eaee"
+
+
+class Views:
+    """An episode's steps and goal in RGB: as rendered, or else as the agent saw them."""
+
+    def __init__(self, rollout: Trajectory, spaces: Spaces) -> None:
+        assert rollout.goal is not None
+        self._rollout, self._goal, self._spaces = rollout, rollout.goal, spaces
+        self._ends = np.array([rollout.frames.min(0), rollout.frames.max(0), rollout.goal.frame])
+
+    def at(self, step: int) -> Image.Image:
+        return self._view(self._rollout.pictures.get(step), self._rollout.frames[step])
+
+    def goal(self) -> Image.Image:
+        return self._view(self._goal.picture, self._goal.frame)
+
+    def _view(self, picture: Array | None, frame: Array) -> Image.Image:
+        if picture is None:
+            return picture_of(frame, self._spaces, self._ends).convert("RGB")
+        return Image.fromarray(picture).convert("RGB")
 
 
 def enlarged_size(picture: Image.Image, width: int) -> tuple[int, int]:

@@ -97,6 +97,7 @@ def record(rollout: Trajectory, tolerances: Tolerances) -> dict[str, Any]:
         "final_labels": _finite(rollout.as_goal(len(rollout)).labels),
         "diffs": _finite(result.diffs if result else {}),
         "reset_seed": rollout.reset_seed,
+        "chance_seed": rollout.chance_seed,
         "actions": rollout.actions.tolist(),
     }
 

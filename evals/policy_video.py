@@ -6,11 +6,10 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from glamor.data.labels import Comparison, Tolerances
-from glamor.data.pictures import picture_of
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Video
 from glamor.data.trajectory import Array, Trajectory
-from glamor.evals.drawing import INK, PAPER, enlarged_size, write
+from glamor.evals.drawing import INK, PAPER, Views, enlarged_size, write
 from glamor.evals.trial import Trial
 
 HELD_FRAMES = 10
@@ -37,18 +36,9 @@ class PolicyVideoEval:
         return Video.encode(frames)
 
     def _frames(self, number: int, rollout: Trajectory) -> Iterator[Array]:
-        assert rollout.goal is not None
-        seen = np.concatenate([rollout.frames, rollout.goal.frame[None]])
-
-        def view(picture: Array | None, frame: Array) -> Image.Image:
-            """The rendered picture, or else what the agent saw."""
-            if picture is None:
-                return picture_of(frame, self.trial.sampler.spaces, seen)
-            return Image.fromarray(picture)
-
-        size = enlarged_size(view(rollout.pictures.get(0), seen[0]), PANEL)
-        goal = view(rollout.goal.picture, seen[-1])
-        goal = ImageOps.contain(goal, size, Image.Resampling.NEAREST)
+        views = Views(rollout, self.trial.sampler.spaces)
+        size = enlarged_size(views.at(0), PANEL)
+        goal = ImageOps.contain(views.goal(), size, Image.Resampling.NEAREST)
         width, height = max(size[0], PANEL * 3 // 4), size[1]
         left, right, foot = MARGIN, 2 * MARGIN + width, HEADER + height + MARGIN
         page = Image.new("RGB", (right + width + MARGIN, _even(HEADER + height + FOOTER)), PAPER)
@@ -58,8 +48,7 @@ class PolicyVideoEval:
 
         for step in range(len(rollout) + 1):
             frame = page.copy()
-            now = view(rollout.pictures.get(step), seen[step])
-            frame.paste(now.resize(size, Image.Resampling.NEAREST), (left, HEADER))
+            frame.paste(views.at(step).resize(size, Image.Resampling.NEAREST), (left, HEADER))
             write(frame, left, MARGIN, f"episode {number}, step {step}")
             planned = len(rollout.remaining_plan(step))
             write(frame, left, foot + 18, f"plan: {planned} left")

@@ -1,10 +1,12 @@
 """A policy on a goal set: the rollouts that evaluators share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from glamor.acting.policies import IdlePolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import Tolerances, check_label_names
 from glamor.data.progress import Progress
@@ -38,8 +40,8 @@ class Trial:
         self.tolerances = tolerances
         self.seed = seed
         self._own_starts = own_starts
-        self._distinct_goals = len(goals)
         self._filmed: set[int] = set()
+        self._film_endings = False
         self._played = WeakKeyDictionary[Progress, list[Trajectory]]()
 
     def film(self, count: int) -> list[int]:
@@ -49,24 +51,49 @@ class Trial:
         self._filmed.update(numbers)
         return [int(number) for number in numbers]
 
+    def film_endings(self) -> None:
+        """Render the last step of every episode from now on."""
+        self._film_endings = True
+
     def rollouts(self, moment: Progress) -> list[Trajectory]:
         """The episodes of one evaluation: played when first asked for, and freed with `moment`."""
         if moment not in self._played:
-            episodes = [self._episode(n, goal) for n, goal in enumerate(self.goals)]
+            episodes = [
+                replace(self._episode(n, n in self._filmed), film_end=self._film_endings)
+                for n in range(len(self.goals))
+            ]
             self._played[moment] = list(self.sampler.sample(self.policy, episodes))
         return self._played[moment]
 
-    def _episode(self, number: int, goal: Goal) -> Episode:
+    def play(self, numbers: Sequence[int], policy: Policy) -> Iterator[Trajectory]:
+        """Those episodes, with the same goals and starts, under another policy."""
+        return self.sampler.sample(policy, [self._episode(n, False) for n in numbers])
+
+    def replay(self, numbers: Sequence[int], rollouts: list[Trajectory]) -> Iterator[Trajectory]:
+        """Those of `rollouts`, filmed by playing their actions again.
+
+        One that then goes otherwise, as the environment ignores its seed, comes without pictures.
+        """
+        for number in numbers:  # one by one, since pictures are large
+            rollout = rollouts[number]
+            opening = tuple(rollout.actions.tolist())
+            episode = replace(self._episode(number, True), opening=opening, stop_after=len(opening))
+            [again] = self.sampler.sample(IdlePolicy(), [episode])
+            is_same = np.array_equal(again.frames, rollout.frames, equal_nan=True)
+            yield replace(rollout, pictures=again.pictures if is_same else {})
+
+    def _episode(self, number: int, is_filmed: bool) -> Episode:
+        goal = self.goals[number]
         start = goal.reset_seed if self._own_starts else None
         return Episode(
             self.seed,
             "evaluation",
             number,
             goal,
-            film=range(self.sampler.spaces.horizon + 1 if number in self._filmed else 0),
+            film=range(self.sampler.spaces.horizon + 1 if is_filmed else 0),
             reset_seed=start,
-            # Or all episodes on one goal would have the same luck.
-            new_chances=start is not None and number >= self._distinct_goals,
+            # Or the luck that led to the goal would lead there again, whatever the policy does.
+            new_chances=start is not None,
         )
 
     def key(self, metric: str) -> str:

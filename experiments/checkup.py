@@ -14,7 +14,7 @@ from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import Comparison, Tolerances
 from glamor.data.pictures import picture_of
 from glamor.data.progress import Progress
-from glamor.data.trajectory import Array, Trajectory
+from glamor.data.trajectory import Array, Trajectory, joined_labels
 from glamor.evals.contact_sheet import COLUMNS, caption, contact_sheet
 from glamor.evals.trial import Trial
 from glamor.experiments.config import Config
@@ -90,6 +90,11 @@ def check_task(config: Config) -> Checkup:
         problems=[
             *probe.warnings(),
             *_label_problems({name: values[name] for name in probe.scored}),
+            *(
+                f"the label {name!r} appears in some episodes only, so it cannot be scored; "
+                "report it at every step"
+                for name in joined_labels(rollouts).keys() - probe.labels
+            ),
             *_episode_problems(rollouts, spaces.horizon),
             *(
                 f"the {name} policy reaches {score:.2f} of the goals, so a score will say little; "

@@ -5,15 +5,13 @@ from typing import Literal
 
 from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig
-from glamor.envs.config import EnvConfig, GridConfig
+from glamor.envs.config import EnvConfig, GridConfig, Names
 from glamor.evals.config import EvaluatorConfig, GoalsName
 from glamor.models.config import ModelConfig
 from glamor.runs.wandb_sink import WandbConfig
-from glamor.settings import Names, Settings, setting
+from glamor.settings import Settings, setting
 from glamor.training.config import CollectionConfig, LoopConfig, OptimiserConfig
 
-# These may differ between launches of one run. All others decide what is learned or scored.
-FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
 TRAIN_GOALS, TEST_GOALS = 300, 128
 
 
@@ -73,6 +71,7 @@ class LoggingConfig(Settings):
     snapshot_every: int = setting(10_000, "Steps between weight snapshots.", ge=1)
     keep_snapshots: int = setting(20, "Beyond this many, snapshots are thinned evenly.", ge=2)
     checkpoint_seconds: float = setting(60.0, "Seconds between checkpoints.", gt=0)
+    gradients: bool = setting(False, "Log the gradient and weight norms of each part of the model.")
 
 
 @dataclass(frozen=True)

@@ -1,45 +1,96 @@
-"""Letting a run's snapshot act again: on its goals, on others, or towards one picture."""
+"""Letting a run's snapshots act again: on its goals, on others, or towards one picture."""
 
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from glamor.acting.sampler import TrajectorySampler
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Video, checked_results
 from glamor.data.trajectory import NO_ACTIONS, Array
-from glamor.evals.label_compare import record
+from glamor.errors import BadInput
+from glamor.evals.causes import cause_shares
+from glamor.evals.config import LabelsConfig
+from glamor.evals.label_compare import LabelCompareEval, record
 from glamor.evals.policy_video import PolicyVideoEval
-from glamor.experiments.config import Config
+from glamor.experiments.config import Config, EvaluationConfig
 from glamor.experiments.machine import settle
-from glamor.experiments.parts import check_plugins, custom_encoder, make_evaluators, trials
+from glamor.experiments.parts import FLOORS, Parts, check_plugins, custom_encoder
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
 from glamor.experiments.task import Task, goals_from
-from glamor.models.compute import Compute
-from glamor.models.glamor_model import GlamorModel
 from glamor.plugins import blaming
+from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import find_snapshot, read_agent
 from glamor.stopping import interruptible
 
 
+@dataclass(frozen=True)
+class Scored:
+    """One snapshot under one variant of the evaluation settings."""
+
+    env_steps: int
+    variant: int
+    scores: dict[str, Result]  # with the floors'
+    others: dict[str, Result]  # of `config.evaluators`
+    failures: list[dict[str, Any]]  # records with their causes, the worst first
+    seconds: float  # of the scored episodes alone
+
+
 def evaluate(
-    folder: RunFolder, config: Config, step: int | None = None, goal_path: Path | None = None
-) -> tuple[int, dict[str, Mapping[str, Result]]]:
-    """The snapshot's step, and what each of `config.evaluators` gives. The folder is unchanged."""
-    check_plugins(config)
-    step, snapshot = find_snapshot(folder, step)
-    moment, results = Progress(step), {}
-    with _reopened(folder, config, snapshot, goal_path) as parts:
-        for name, evaluator in make_evaluators(config, *parts).items():
-            with blaming(f"evaluator {name!r}"):
-                results[name] = checked_results(evaluator.evaluate(moment))
-    return step, dict(results)
+    folder: RunFolder,
+    config: Config,
+    steps: Sequence[int | None],
+    variants: Sequence[EvaluationConfig],
+    policy: str = "closed",
+    goal_path: Path | None = None,
+    search: bool = True,
+) -> Iterator[Scored]:
+    """Every snapshot in `steps` under every variant. The folder is unchanged."""
+    check_plugins(
+        replace(config, evaluators={**config.evaluators, "": LabelsConfig(policy=policy)})
+    )
+    snapshots = dict(find_snapshot(folder, step) for step in steps)
+    floors: dict[int, dict[str, Result]] = {}  # by episodes per goal; no other setting moves them
+    with _reopened(folder, config, next(iter(snapshots.values())), goal_path) as first:
+        for step, snapshot in snapshots.items():
+            model = read_agent(snapshot, first.compute, custom_encoder(config)).model
+            for number, variant in enumerate(variants):
+                parts = replace(first, model=model, config=replace(config, evaluation=variant))
+                if variant.episodes_per_goal not in floors:
+                    floors[variant.episodes_per_goal] = _floor_scores(parts, policy)
+                scored = _score(parts, policy, step, number, search)
+                yield replace(scored, scores=scored.scores | floors[variant.episodes_per_goal])
+
+
+def _floor_scores(parts: Parts, policy: str) -> dict[str, Result]:
+    scores: dict[str, Result] = {}
+    for name in FLOORS:
+        if name != policy and (trial := parts.trial(name)).tolerances:
+            scores |= LabelCompareEval(trial, 1).evaluate(Progress())
+    return scores
+
+
+def _score(parts: Parts, policy: str, step: int, variant: int, search: bool) -> Scored:
+    moment, trial, evaluators = Progress(step), parts.trial(policy), parts.evaluators()
+    started, others = time.perf_counter(), dict[str, Result]()
+    with blaming(f"the policy {policy}"):
+        scores = LabelCompareEval(trial, 1).evaluate(moment)
+    seconds = time.perf_counter() - started
+    records = parts.diagnoser(policy, len(trial.goals) if search else 0).records(trial, moment)
+    if trial.tolerances:
+        scores |= {trial.key(name): share for name, share in cause_shares(records).items()}
+    for name, evaluator in evaluators.items():
+        with blaming(f"evaluator {name!r}"):
+            others |= checked_results(evaluator.evaluate(moment), scores | others)
+    return Scored(
+        step, variant, scores, others, [each for each in records if each["cause"]], seconds
+    )
 
 
 def reach(
@@ -54,24 +105,23 @@ def reach(
     step, snapshot = find_snapshot(folder, step)
     config = replace(
         config,
+        goals=config.goals if reset_seed is None else replace(config.goals, start="own"),
         evaluation=replace(config.evaluation, episodes_per_goal=1),
         machine=replace(config.machine, workers=0),
     )
-    with _reopened(folder, config, snapshot, picture) as (task, sampler, model, compute):
-        goal = task.goals["test"][0]
-        if reset_seed is not None:
-            config = replace(config, goals=replace(config.goals, start="own"))
-            goal = replace(goal, reset_seed=reset_seed)
-        task = replace(task, goals={"test": [goal]})
-        trial, moment = (
-            trials(config, task, sampler, model, compute)(policy, "test"),
-            Progress(step),
-        )
-        video = PolicyVideoEval(trial, every=1).film(moment)
+    with _reopened(folder, config, snapshot, picture) as parts:
+        goal, *others = parts.task.goals["test"]
+        if others:
+            raise BadInput(
+                f"{picture} holds {len(others) + 1} goals; give one picture, or use eval"
+            )
+        goal = goal if reset_seed is None else replace(goal, reset_seed=reset_seed)
+        trial = replace(parts, task=replace(parts.task, goals={"test": [goal]})).trial(policy)
+        video = PolicyVideoEval(trial, every=1).film(moment := Progress(step))
         [rollout] = trial.rollouts(moment)
 
     def listed(plan: Array) -> list[Any]:
-        return [np.asarray(action).tolist() for action in model.spaces.env_actions(plan)]
+        return [np.asarray(action).tolist() for action in parts.model.spaces.env_actions(plan)]
 
     plan, played = listed(rollout.plans.get(0, NO_ACTIONS)), listed(rollout.actions)
     result = record(rollout, trial.tolerances) | {"actions": plan, "played": played}
@@ -81,7 +131,7 @@ def reach(
 @contextmanager
 def _reopened(
     folder: RunFolder, config: Config, snapshot: Path, goal_path: Path | None
-) -> Iterator[tuple[Task, TrajectorySampler, GlamorModel, Compute]]:
+) -> Iterator[Parts]:
     with interruptible():
         _, compute = settle(config.machine)
         model = read_agent(snapshot, compute, custom_encoder(config)).model
@@ -90,5 +140,6 @@ def _reopened(
         if goal_path:
             goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
             task = replace(task, goals={**task.goals, "test": goals})
+        experience = Experience(folder, config.buffer.frames(probe.spaces.frame_bytes))
         with make_sampler(config, probe) as sampler:
-            yield task, sampler, model, compute
+            yield Parts(config, task, sampler, model, compute, experience, probe.action_names)

@@ -1,21 +1,14 @@
 """Which run a config means: its default folder, and what may change between launches."""
 
-import hashlib
-import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from glamor.errors import BadInput
-from glamor.experiments.config import FREE_TO_CHANGE, Config
+from glamor.experiments.config import Config
 from glamor.experiments.overrides import as_table, differences, with_file, with_table
-from glamor.runs.files import safe_name
-from glamor.runs.folder import RunFolder
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+from glamor.runs.files import digest, safe_name
+from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 
 
 def default_folder(config: Config) -> Path:
@@ -46,6 +39,8 @@ def _changes(saved: Config, config: Config) -> list[str]:
 
 
 def saved_config(folder: RunFolder) -> Config:
+    if folder.metrics_file.exists() and not folder.first_config():
+        raise BadInput(f"{folder.path} holds a run that a script assembled; use that script")
     return with_file(Config(), folder.config_file)
 
 

@@ -8,16 +8,21 @@ from glamor.experiments.identity import continuing, default_folder
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import NOT_MEASURED, say, scored_trials
 from glamor.runs.wandb_sink import complete_copy
+from glamor.runs.wandb_sweep import trial_folder
 
 
 def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
     """Train until `config.steps`, from the folder's checkpoint if it has one."""
-    folder = RunFolder(run_dir or default_folder(config))
+    folder = RunFolder(trial_folder(run_dir or default_folder(config)))
     config = continuing(folder, config)
     rows = folder.rows() if folder.holds_run() else []
     steps = rows[-1]["env_steps"] if rows else -1
     if steps >= config.steps and "snapshot" in rows[-1]:
         say(f"{folder.path} is finished at step {steps:,}; give a larger --steps to go on")
+        if folder.report_file.exists():  # a kill may have come between the last row and its report
+            from glamor.reports.html_report import write_report
+
+            write_report(folder)
         complete_copy(folder, config.wandb, say)
     else:
         from glamor.experiments.training_run import train_in
@@ -29,7 +34,7 @@ def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
 
 
 def _summary(folder: RunFolder) -> list[str]:
-    """The last row's scores and videos."""
+    """The last row's scores and videos, and the report."""
     latest = folder.rows()[-1]
     lines = {"run": f"{folder.path}, at step {latest['env_steps']:,}"}
     for key, value in latest.items():
@@ -44,5 +49,7 @@ def _summary(folder: RunFolder) -> list[str]:
             )
         elif isinstance(value, dict) and "video" in value:
             lines[f"video of {key.split('/')[1]}"] = str(folder.path / value["video"])
+    if folder.report_file.exists():
+        lines["report"] = str(folder.report_file)
     width = max(map(len, lines)) + 2
     return [f"{name + ':':{width}}{value}" for name, value in lines.items()]

@@ -1,5 +1,6 @@
 """Configs as nested tables: laying flags and files over them, and checking the result."""
 
+import ast
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -92,6 +93,9 @@ def _flag_value(text: str | None, current: Any) -> Any:
             return text == "True"
         with suppress(ValueError):
             return tomllib.loads(f"value = {text}")["value"]  # reads 1e6 and 200_000 too
+        if text.startswith(("[", "{")):  # as `wandb agent` spells lists and nested parameters
+            with suppress(ValueError, SyntaxError, TypeError):
+                return ast.literal_eval(text)
     return text
 
 

@@ -1,23 +1,30 @@
 """The one place that builds a run's parts from a config."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from glamor.acting.config import PlannerConfig
 from glamor.acting.planner import SamplingPlanner
 from glamor.acting.policies import ClosedLoopPolicy, IdlePolicy, OpenLoopPolicy, RandomPolicy
-from glamor.acting.sampler import TrajectorySampler
-from glamor.evals.config import CustomConfig, LabelsConfig, TrialConfig, VideoConfig
+from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.evals.causes import Diagnoser
+from glamor.evals.config import CustomConfig, LabelsConfig, ReviewConfig, TrialConfig, VideoConfig
 from glamor.evals.label_compare import LabelCompareEval
 from glamor.evals.policy_video import PolicyVideoEval
+from glamor.evals.review import ReviewEval
 from glamor.evals.trial import Trial
 from glamor.experiments.config import Config
 from glamor.experiments.task import Task
 from glamor.interfaces import Evaluator, Policy
 from glamor.models.compute import Compute
 from glamor.models.glamor_model import EncoderFactory, GlamorModel
-from glamor.plugins import build_plugin, check_plugin, is_plugin, load_plugin, short_name
+from glamor.plugins import blaming, build_plugin, check_plugin, is_plugin, load_plugin, short_name
+from glamor.runs.experience import Experience
 from glamor.training.collection import Collection
+
+FLOORS = ("random", "idle")
+WIDER_FACTOR, WIDER_SAMPLES = 4, 128  # a larger search has this many times the samples, or more
 
 
 def check_plugins(config: Config) -> None:
@@ -38,66 +45,82 @@ def custom_encoder(config: Config) -> EncoderFactory | None:
     return load_plugin(name, "model.encoder") if is_plugin(name) else None
 
 
-def make_policy(name: str, planner: SamplingPlanner, replan_every: int = 1) -> Policy:
-    spaces = planner.model.spaces
-    shipped: dict[str, Policy] = {
-        "closed": ClosedLoopPolicy(planner, replan_every),
-        "open": OpenLoopPolicy(planner),
-        "random": RandomPolicy(spaces.n_actions),
-        "idle": IdlePolicy(),
-    }
-    return shipped.get(name) or build_plugin(name, "policy", "act", planner, spaces)
+@dataclass(frozen=True)
+class Parts:
+    """Builds what collects and what evaluates, from what they have in common."""
 
+    config: Config
+    task: Task
+    sampler: TrajectorySampler
+    model: GlamorModel
+    compute: Compute
+    experience: Experience
+    action_names: Sequence[str]
+    _trials: dict[tuple[str, str], Trial] = field(default_factory=dict, init=False)
 
-def make_source(
-    config: Config, task: Task, sampler: TrajectorySampler, model: GlamorModel, compute: Compute
-) -> Collection:
-    planner = SamplingPlanner(model, config.collection.planner, compute)
-    policy = make_policy(config.collection.policy, planner)
-    return Collection(sampler, policy, task.goals["train"], config.collection, config.seed)
+    def source(self) -> Collection:
+        config = self.config.collection
+        policy = self._policy(config.policy, config.planner)
+        return Collection(self.sampler, policy, self.task.goals["train"], config, self.config.seed)
 
+    def evaluators(self) -> dict[str, Evaluator]:
+        configs = self.config.evaluators.items()
+        return {name: self._evaluator(x) for name, x in configs if isinstance(x, TrialConfig)}
 
-def make_evaluators(
-    config: Config, task: Task, sampler: TrajectorySampler, model: GlamorModel, compute: Compute
-) -> dict[str, Evaluator]:
-    trial = trials(config, task, sampler, model, compute)
-    evaluators: dict[str, Any] = {}
-    for name, each in config.evaluators.items():
-        match each:
+    def _evaluator(self, config: TrialConfig) -> Any:
+        trial = self.trial(config.policy, config.goals)
+        match config:
             case LabelsConfig():
-                floors = [trial(p, each.goals) for p in ("random", "idle") if p != each.policy]
-                evaluators[name] = LabelCompareEval(
-                    trial(each.policy, each.goals), each.every, floors
-                )
+                floors = [self.trial(p, config.goals) for p in FLOORS if p != config.policy]
+                return LabelCompareEval(trial, config.every, floors)
             case VideoConfig():
-                filmed = trial(each.policy, each.goals)
-                evaluators[name] = PolicyVideoEval(filmed, each.every, each.episodes)
-            case CustomConfig():
-                arguments = (trial(each.policy, each.goals), each.every)
-                made = build_plugin(each.kind, "evaluator", "evaluate", *arguments, **each.options)
-                evaluators[name] = made
+                return PolicyVideoEval(trial, config.every, config.episodes)
+            case ReviewConfig():
+                causes = self.diagnoser(config.policy, config.retries)
+                return ReviewEval(trial, config.every, causes, config.episodes, self.action_names)
+            case CustomConfig(kind=name, every=every, options=options):
+                made = build_plugin(name, "evaluator", "evaluate", trial, every, **options)
                 if not hasattr(made, "every"):
-                    made.every = each.every
-    return evaluators
+                    made.every = every
+                return made
 
+    def trial(self, policy: str, goals: str = "test") -> Trial:
+        """One for each pair of names, so that evaluators of the same pair share rollouts."""
+        if (policy, goals) not in self._trials:
+            self._trials[policy, goals] = Trial(
+                f"{short_name(policy)}_{goals}",
+                self.sampler,
+                self._policy(policy, self.config.evaluation.planner),
+                self.task.goals[goals],
+                self.task.tolerances_of(goals),
+                self.config.evaluation.episodes_per_goal,
+                self.config.goals.seed,
+                own_starts=self.config.goals.start == "own",
+            )
+        return self._trials[policy, goals]
 
-def trials(
-    config: Config, task: Task, sampler: TrajectorySampler, model: GlamorModel, compute: Compute
-) -> Callable[[str, str], Trial]:
-    """One trial for each pair of names, so that evaluators of the same pair share rollouts."""
-    planner = SamplingPlanner(model, config.evaluation.planner, compute)
-
-    @cache
-    def trial(policy: str, goals: str) -> Trial:
-        return Trial(
-            f"{short_name(policy)}_{goals}",
-            sampler,
-            make_policy(policy, planner, config.evaluation.replan_every),
-            task.goals[goals],
-            task.tolerances_of(goals),
-            config.evaluation.episodes_per_goal,
-            config.goals.seed,
-            own_starts=config.goals.start == "own",
+    def diagnoser(self, policy: str, retries: int) -> Diagnoser:
+        planner = self.config.evaluation.planner
+        samples = max(WIDER_FACTOR * planner.samples, WIDER_SAMPLES)
+        wider = (
+            None if policy in FLOORS else self._policy(policy, replace(planner, samples=samples))
         )
+        words = f"a search of {samples} samples instead of {planner.samples}"
+        return Diagnoser(self.experience.labels, wider, words, retries)
 
-    return trial
+    def _policy(self, name: str, config: PlannerConfig) -> Policy:
+        planner, spaces = SamplingPlanner(self.model, config, self.compute), self.model.spaces
+        shipped: dict[str, Policy] = {
+            "closed": ClosedLoopPolicy(planner, self.config.evaluation.replan_every),
+            "open": OpenLoopPolicy(planner),
+            "random": RandomPolicy(spaces.n_actions),
+            "idle": IdlePolicy(),
+        }
+        if name in shipped:
+            return shipped[name]
+        policy: Policy = build_plugin(name, "policy", "act", planner, spaces)
+        # Collection would first ask it thousands of steps in.
+        with blaming(f"the policy {name}"):
+            goal = next(iter(self.task.goals.values()))[0]
+            list(self.sampler.sample(policy, [Episode(0, "policy check", 0, goal, stop_after=1)]))
+        return policy

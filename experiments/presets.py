@@ -5,7 +5,7 @@ from dataclasses import replace
 from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig, SegmentLengths
 from glamor.envs.config import AtariConfig, ControlConfig, GridConfig, GymConfig
-from glamor.evals.config import EvaluatorConfig, LabelsConfig, VideoConfig
+from glamor.evals.config import EvaluatorConfig, LabelsConfig, ReviewConfig, VideoConfig
 from glamor.experiments.config import (
     Config,
     EvaluationConfig,
@@ -17,8 +17,12 @@ from glamor.models.config import ModelConfig
 from glamor.training.config import CollectionConfig, LinearSchedule, LoopConfig, OptimiserConfig
 
 
-def _score_and_film(every: int) -> dict[str, EvaluatorConfig]:
-    return {"labels": LabelsConfig(every), "video": VideoConfig(every)}
+def _evaluators(every: int) -> dict[str, EvaluatorConfig]:
+    return {
+        "labels": LabelsConfig(every),
+        "video": VideoConfig(every),
+        "review": ReviewConfig(every),
+    }
 
 
 GRIDWORLD = Config(
@@ -34,7 +38,7 @@ GRIDWORLD = Config(
     loop=LoopConfig(replay_ratio=8, min_step_learn=600),
     optimiser=OptimiserConfig(3e-3, LinearSchedule(1.0, 0.1, 4000, 8000)),
     evaluation=EvaluationConfig(PlannerConfig(gamma=0.5)),
-    evaluators=_score_and_film(2000),
+    evaluators=_evaluators(2000),
     logging=LoggingConfig(every=400, snapshot_every=2000),
     machine=MachineConfig(threads=1),
 )
@@ -48,7 +52,11 @@ DEBUG = replace(
     loop=LoopConfig(batch_size=32, replay_ratio=2, min_step_learn=200),
     collection=CollectionConfig(10, LinearSchedule(1.0, 0.2, 200, 600), planner=PlannerConfig(8)),
     evaluation=EvaluationConfig(PlannerConfig(8)),
-    evaluators={"labels": LabelsConfig(400), "video": VideoConfig(400, episodes=2)},
+    evaluators={
+        "labels": LabelsConfig(400),
+        "video": VideoConfig(400, episodes=2),
+        "review": ReviewConfig(400, episodes=2, retries=1),
+    },
     logging=LoggingConfig(every=100, snapshot_every=400),
 )
 
@@ -66,7 +74,7 @@ MAZE = Config(
     loop=LoopConfig(replay_ratio=2, min_step_learn=12_000),
     optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.1, 210_000, 300_000)),
     evaluation=EvaluationConfig(PlannerConfig(gamma=0.3)),
-    evaluators=_score_and_film(75_000),
+    evaluators=_evaluators(75_000),
     logging=LoggingConfig(every=3000, snapshot_every=75_000),
 )
 
@@ -80,7 +88,7 @@ ATARI = Config(
     buffer=BufferConfig(lengths=SegmentLengths(geometric_share=0.7)),
     loop=LoopConfig(replay_ratio=4, min_step_learn=10_000),
     optimiser=OptimiserConfig(1e-3, LinearSchedule(1.0, 0.05, 120_000, 190_000)),
-    evaluators=_score_and_film(50_000),
+    evaluators=_evaluators(50_000),
     logging=LoggingConfig(every=3200, snapshot_every=50_000),
 )
 
@@ -104,7 +112,7 @@ ATARI_PAPER = Config(
     loop=LoopConfig(batch_size=200, replay_ratio=4, min_step_learn=50_000),
     optimiser=OptimiserConfig(learning_rate=5e-4),
     evaluation=EvaluationConfig(_PAPER_PLANNER),
-    evaluators=_score_and_film(100_000),
+    evaluators=_evaluators(100_000),
     logging=LoggingConfig(every=1600, snapshot_every=100_000),
 )
 
@@ -113,9 +121,7 @@ GYM = Config(
     steps=200_000,
     env=GymConfig(),
     goals=GoalsConfig(kind="diverse", start="own"),
-    model=ModelConfig(
-        encoder="auto", channels=(16, 16), mixer_hidden=128, prior_units=32, relative=True
-    ),
+    model=ModelConfig(encoder="auto", channels=(16, 16), prior_units=32, relative="auto"),
     collection=CollectionConfig(
         epsilon=LinearSchedule(1.0, 0.1, 10_000, 80_000),
         planner=PlannerConfig(samples=8, temperature=0.5, gamma=0.7),
@@ -124,7 +130,7 @@ GYM = Config(
     loop=LoopConfig(replay_ratio=4, min_step_learn=10_000),
     optimiser=OptimiserConfig(1e-3, LinearSchedule(1.0, 0.05, 120_000, 200_000)),
     evaluation=EvaluationConfig(PlannerConfig(samples=8, gamma=0.9, foresight=0.3)),
-    evaluators=_score_and_film(50_000),
+    evaluators=_evaluators(50_000),
     logging=LoggingConfig(every=3200, snapshot_every=50_000),
 )
 

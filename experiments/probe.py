@@ -17,7 +17,7 @@ from glamor.errors import BadInput, describe
 from glamor.experiments.config import Config
 from glamor.plugins import blaming
 
-STEPS = 10
+STEPS, USER_STEPS = 10, 200  # a user's labels may first appear late in an episode
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Probe:
     tolerances: Labels  # those that the environment or the settings give
     periods: Labels  # of the circular labels
     listed_goals: list[Goal]
+    action_names: list[str]
     step_seconds: float
     source: str  # of a shipped environment; there is no telling what a user's depends on
     obeys_seed: bool
@@ -49,18 +50,20 @@ class Probe:
 def probe_env(config: Config, earlier: Spaces | None = None) -> Probe:
     """Also refuses settings that do not fit it, and spaces that differ from `earlier` ones."""
     goals, name = config.goals, config.env.id
+    is_shipped = not isinstance(config.env, GymConfig)
     with blaming(f"making {name}"):
         env = config.env.make()
     with closing(env), blaming(name):
         spaces = config.env.spaces(env, earlier.hold if earlier else 0)
         if earlier:
             _check_unchanged(name, earlier, spaces)
-        (first, seconds), (second, seconds_again) = (_play(env, spaces) for _ in range(2))
+        steps = min(STEPS if is_shipped else USER_STEPS, spaces.horizon)
+        (first, seconds), (second, seconds_again) = (_play(env, spaces, steps) for _ in range(2))
+        attribute(env, "check_label_sources", lambda: None)()
         labels = tuple(dict.fromkeys(label for each in first.labels for label in each))
         scored = goals.labels or labels
         check_label_names(scored, labels)
         check_label_names([*goals.tolerances, *goals.periods], scored)
-        is_shipped = not isinstance(config.env, GymConfig)
         return Probe(
             spaces=spaces,
             labels=labels,
@@ -68,6 +71,7 @@ def probe_env(config: Config, earlier: Spaces | None = None) -> Probe:
             tolerances=_numbers(attribute(env, "tolerances", {}) | goals.tolerances),
             periods=_numbers(attribute(env, "periods", {}) | goals.periods),
             listed_goals=_listed_goals(env, spaces, name) if goals.kind == "listed" else [],
+            action_names=_action_names(env, spaces),
             step_seconds=min(seconds, seconds_again),
             source=inspect.getsource(sys.modules[type(env).__module__]) if is_shipped else "",
             obeys_seed=np.array_equal(first.frames, second.frames, equal_nan=True),
@@ -84,10 +88,10 @@ def _check_unchanged(name: str, earlier: Spaces, now: Spaces) -> None:
             )
 
 
-def _play(env: Env, spaces: Spaces) -> tuple[Footage, float]:
+def _play(env: Env, spaces: Spaces, steps: int) -> tuple[Footage, float]:
     """The start of one fixed episode, and the seconds that a step of it took."""
     stage = Stage(lambda: env, spaces)
-    actions = np.random.default_rng(0).integers(spaces.n_actions, size=min(STEPS, spaces.horizon))
+    actions = np.random.default_rng(0).integers(spaces.n_actions, size=steps)
     footage = stage.follow(0, Order(actions[:0], range(0), reset_seed=0))
     started = time.perf_counter()
     footage.extend(stage.follow(0, Order(actions, range(0))))
@@ -102,6 +106,15 @@ def _listed_goals(env: Env, spaces: Spaces, name: str) -> list[Goal]:
     if not (goals := attribute(env, "list_goals", list)()):
         raise BadInput(f"{name} lists no goals; set goals.kind to diverse, terminal or every")
     return [replace(goal, frame=spaces.frame(goal.frame, "listed goal")) for goal in goals]
+
+
+def _action_names(env: Env, spaces: Spaces) -> list[str]:
+    """The environment's `action_names` if it has one for each action, or else their values."""
+    names = [str(name) for name in attribute(env, "action_names", [])]
+    if len(names) == spaces.n_actions:
+        return names
+    values = (np.ravel(spaces.env_action(n)).tolist() for n in range(spaces.n_actions))
+    return [",".join(f"{float(x):.3g}" for x in each) for each in values]
 
 
 def _render_fault(env: Env) -> str:

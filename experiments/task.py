@@ -17,9 +17,8 @@ from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.errors import BadInput
 from glamor.experiments.config import Config
-from glamor.experiments.identity import digest
 from glamor.experiments.probe import Probe
-from glamor.runs.files import Damaged, is_array_file, write_atomically
+from glamor.runs.files import Damaged, digest, is_array_file, write_atomically
 from glamor.runs.goal_files import read_goals, write_goals
 from glamor.runs.goal_pictures import picture_files, read_goal_picture
 

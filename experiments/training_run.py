@@ -9,13 +9,15 @@ from glamor.experiments.config import Config
 from glamor.experiments.identity import continuing
 from glamor.experiments.machine import check_buffer_fits, settle
 from glamor.experiments.overrides import as_table
-from glamor.experiments.parts import check_plugins, custom_encoder, make_evaluators, make_source
+from glamor.experiments.parts import Parts, check_plugins, custom_encoder
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
 from glamor.experiments.task import make_task, task_in
 from glamor.interfaces import Sink
 from glamor.models.glamor_model import GlamorModel
+from glamor.reports.html_report import ReportSink
 from glamor.runs.checkpoints import Checkpoints
+from glamor.runs.experience import Experience
 from glamor.runs.file_sink import FileSink
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import WeightSnapshots, saved_spaces
@@ -36,7 +38,7 @@ def train_in(folder: RunFolder, config: Config) -> None:
     machine, compute = settle(config.machine)
     config = replace(config, machine=machine)
     model = GlamorModel(probe.spaces, config.model, config.seed, custom_encoder(config))
-    learner = GlamorLearner(model, config.optimiser, compute)
+    learner = GlamorLearner(model, config.optimiser, compute, config.logging.gradients)
 
     with folder.own(), make_sampler(config, probe) as sampler, ExitStack() as stack:
         folder.write_config(as_table(continuing(folder, config)))
@@ -54,11 +56,12 @@ def train_in(folder: RunFolder, config: Config) -> None:
             )
             state = checkpoints.restore(say)
 
-        evaluators = make_evaluators(config, task, sampler, model, compute)
+        experience = Experience(folder, buffer.capacity)
+        parts = Parts(config, task, sampler, model, compute, experience, probe.action_names)
+        source, evaluators = parts.source(), parts.evaluators()
         planner, logging = config.evaluation.planner, config.logging
         evaluators["weight snapshots"] = WeightSnapshots(model, planner, logging.snapshot_every)
-        source = make_source(config, task, sampler, model, compute)
-        sinks: list[Sink] = [FileSink(folder, logging.keep_snapshots)]
+        sinks: list[Sink] = [FileSink(folder, logging.keep_snapshots), ReportSink(folder, say)]
         reporter = Reporter(evaluators, sinks, logging.every)
         loop = BatchTrainGLAMOR(
             source, buffer, learner, reporter, config.loop, checkpoints, config.seed

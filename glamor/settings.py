@@ -1,9 +1,7 @@
 """What config classes are made of. A field is at once a flag, its help and a key in a file."""
 
 from dataclasses import field
-from typing import Annotated, Any, ClassVar, TypeAlias, TypeVar
-
-from pydantic import BeforeValidator
+from typing import Any, ClassVar, TypeVar
 
 T = TypeVar("T")
 
@@ -12,9 +10,6 @@ def split_commas(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return [item.strip() for item in value.split(",") if item.strip()]
-
-
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas)]  # a list, or "a, b"
 
 
 class Settings:

@@ -1,11 +1,14 @@
 """Environments and plug-ins as users write them, odd habits included."""
 
 import random
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from torch import nn
+
+import glamor
 
 
 class Pair(gymnasium.Env):
@@ -91,6 +94,20 @@ class Faulty(Room):
 gymnasium.register("Room-v0", entry_point=Room, max_episode_steps=8)
 
 
+def pendulum():
+    return gymnasium.make("Pendulum-v1")
+
+
+class Late(Room):
+    def observe(self):
+        observation, _ = super().observe()
+        return observation, {"score": self.steps} if self.steps > 12 else {}
+
+
+def bad_policy(planner, spaces):
+    return SimpleNamespace(act=lambda now: [glamor.Chunk([0, -1]) for _ in now.rngs])
+
+
 def cells(env, observation, info):
     return {"sum": env.unwrapped.cell.sum(), "cell": env.unwrapped.cell}
 
@@ -103,7 +120,29 @@ def noisy_encoder(shape, features):
 
 class Returns:
     def __init__(self, trial, every, results):
-        self.results = {"array": {"x": np.zeros(3)}, "list": [], "clock": {"env_steps": 0}}[results]
+        self.results = {
+            "taken": {trial.key("total_achieved"): 2},
+            "array": {"x": np.zeros(3)},
+            "list": [],
+            "clock": {"env_steps": 0},
+        }[results]
 
     def evaluate(self, moment):
         return self.results
+
+
+class Overshooting:
+    """Plays its plan, and then walks on."""
+
+    def __init__(self, planner, spaces):
+        self.planner = planner
+
+    def act(self, situations):
+        return [glamor.Chunk([*plan, 3, 3, 2]) for plan in self.planner.plan(situations)]
+
+
+class Timid(Overshooting):
+    """Leaves out the last two actions of its plan."""
+
+    def act(self, situations):
+        return [glamor.Chunk(plan[:-2]) for plan in self.planner.plan(situations)]

@@ -42,7 +42,7 @@ def test_an_installed_package_trains_and_owns_no_other_name(tmp_path, repository
     [site] = tmp_path.glob("venv/lib/*/site-packages")
     assert {path.name.split("-")[0] for path in site.iterdir()} == {"glamor"}
     for folder in ("glamor", "envs", "evals", "experiments"):
-        for file in (ROOT / folder).rglob("*.py"):
+        for file in [*(ROOT / folder).rglob("*.py"), *(ROOT / folder).glob("reports/page/*")]:
             assert (site / "glamor" / str(file.relative_to(ROOT)).removeprefix("glamor/")).exists()
 
     # Dependencies come from here; a path in a .pth file brings no editable install with it.
@@ -61,4 +61,4 @@ def test_the_engine_needs_only_torch_numpy_gymnasium_and_tqdm():
         sys.executable, "-c", f"from glamor import {names}; import sys; print(*sys.modules)"
     )
     assert "torch" in loaded.split()
-    assert not {"pydantic", "wandb", "av", "safetensors", "zstandard"} & set(loaded.split())
+    assert not {"PIL", "pydantic", "wandb", "av", "safetensors", "zstandard"} & set(loaded.split())

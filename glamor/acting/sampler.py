@@ -28,6 +28,7 @@ class Episode:
     reset_seed: int | None = None  # by default it is drawn
     new_chances: bool = False  # draw what happens after the reset, rather than follow its seed
     opening: tuple[int, ...] = ()  # actions to play before the policy is asked
+    film_end: bool = False  # render the last step, whichever that turns out to be
 
 
 class TrajectorySampler:
@@ -57,7 +58,7 @@ class TrajectorySampler:
         for first in range(0, len(episodes), self.batch_size):
             batch = episodes[first : first + self.batch_size]
             if not self.can_film:
-                batch = [replace(episode, film=range(0)) for episode in batch]
+                batch = [replace(episode, film=range(0), film_end=False) for episode in batch]
             takes = [_Take(episode, self.spaces) for episode in batch]
             orders = {slot: take.opening() for slot, take in enumerate(takes)}
             while orders:
@@ -89,8 +90,9 @@ class _Take:
         self.spaces = spaces
         self.limit = spaces.horizon if episode.stop_after is None else episode.stop_after
         self.rng = random_stream(episode.seed, episode.stream, episode.number)
-        self.drawn_seed = draw_seed(self.rng)
-        self.reset_seed = self.drawn_seed if episode.reset_seed is None else episode.reset_seed
+        drawn = draw_seed(self.rng)
+        self.reset_seed = drawn if episode.reset_seed is None else episode.reset_seed
+        self.chance_seed = drawn if episode.new_chances else None
         self.footage = Footage()
         self.ordered = [np.array(episode.opening, np.int64)]
         self.plans: dict[int, Array] = {}
@@ -110,14 +112,23 @@ class _Take:
         return not (ended or self.policy_is_done) and self.steps < self.limit
 
     def opening(self) -> Order:
-        chance_seed = self.drawn_seed if self.episode.new_chances else None
-        return Order(self.ordered[0], self.episode.film, self.reset_seed, chance_seed)
+        return Order(self.ordered[0], self.episode.film, self.reset_seed, self.chance_seed)
 
     def order(self, chunk: Chunk) -> Order:
+        if not isinstance(chunk, Chunk):
+            raise TypeError(f"a policy gave a {type(chunk).__name__}; it must give Chunks")
+        if (
+            len(chunk.plan)
+            and not 0 <= chunk.plan.min() <= chunk.plan.max() < self.spaces.n_actions
+        ):
+            last = self.spaces.n_actions - 1
+            raise ValueError(f"a policy planned {chunk.plan}; actions are numbered 0 to {last}")
         self.plans[self.steps] = chunk.plan
         self.policy_is_done = chunk.ask_again_after is None
         self.ordered.append(chunk.actions[: self.limit - self.steps])
-        return Order(self.ordered[-1], self.episode.film)
+        is_last = self.policy_is_done or self.steps + len(self.ordered[-1]) == self.limit
+        film, film_end = self.episode.film, self.episode.film_end
+        return Order(self.ordered[-1], film, film_end=film_end, is_last=is_last)
 
     def trajectory(self) -> Trajectory:
         footage, ordered = self.footage, np.concatenate(self.ordered)
@@ -135,4 +146,5 @@ class _Take:
             goal=self.episode.goal,
             plans=self.plans,
             pictures=footage.pictures,
+            chance_seed=self.chance_seed,
         )

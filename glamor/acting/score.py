@@ -1,7 +1,7 @@
 """The one score under every planner.
 
 A plan scores log p(plan, END | state, goal) − w · log p(plan, END | state) + |plan| · log γ,
-which is the sum of its tokens' scores.
+which is the sum of its tokens' scores. With a foresight f below 1, token t counts f^t of its score.
 """
 
 import math

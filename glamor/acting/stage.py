@@ -27,6 +27,8 @@ class Order:
     film: range
     reset_seed: int | None = None
     chance_seed: int | None = None  # for what happens after the reset, if not `reset_seed`
+    film_end: bool = False  # also render the episode's last step
+    is_last: bool = False  # no further order will come
 
 
 @dataclass
@@ -74,14 +76,19 @@ class Stage:
             # Copies, because an environment may reuse its arrays and dicts.
             footage.frames.append(spaces.frame(env.render() if spaces.is_rendered else observation))
             footage.labels.append({name: float(x) for name, x in info.get("labels", {}).items()})
-            if self._steps[slot] in order.film and env.render_mode == "rgb_array":
+            if self._steps[slot] in order.film:
+                film()
+
+        def film() -> None:
+            if env.render_mode == "rgb_array" and self._steps[slot] not in footage.pictures:
                 footage.pictures[self._steps[slot]] = picture_from(env)
 
         if order.reset_seed is not None:
             self._steps[slot] = 0
             record(*env.reset(seed=order.reset_seed))
         if order.chance_seed is not None:
-            env.np_random = np.random.default_rng(order.chance_seed)
+            bits = env.np_random.bit_generator  # changed in place, as others may hold it too
+            bits.state = type(bits)(order.chance_seed).state
         for action in order.actions.tolist():
             footage.rewards.append(0.0)
             for _ in range(spaces.hold):
@@ -94,6 +101,8 @@ class Stage:
             footage.terminated, footage.truncated = bool(terminated), bool(truncated)
             if terminated or truncated:
                 break
+        if order.film_end and (order.is_last or footage.terminated or footage.truncated):
+            film()
         return footage
 
     def close(self) -> None:
@@ -108,5 +117,7 @@ def attribute(env: Env, name: str, default: Any) -> Any:
 
 def picture_from(env: Env) -> Array:
     """What `env` renders, small enough to keep many of."""
-    picture = np.array(env.render(), np.uint8)
+    picture = np.asarray(env.render())
+    is_shares = picture.dtype.kind == "f" and picture.max() <= 1
+    picture = np.array(picture * 255 if is_shares else picture, np.uint8)
     return resized(picture, *shrunk_size(picture.shape[0], picture.shape[1], PICTURE_SIDE))

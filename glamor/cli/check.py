@@ -31,9 +31,9 @@ def run(args: argparse.Namespace) -> None:
     config = chosen_config(args)
     check_new("--sheet", args.sheet, ".png")
 
+    from glamor.data.pictures import png_of
     from glamor.experiments.checkup import check_task
     from glamor.runs.files import write_atomically
-    from glamor.runs.goal_pictures import png_of
 
     with interruptible():
         checkup = check_task(config)
@@ -56,10 +56,9 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
     for part in (*r.images, *r.vectors) if (r := spaces.preprocessing) else ():
         source = "render()" if spaces.is_rendered else part.name or "the observation"
         yield "", f"from {source}: shape {part.shape}, {'one-hot' if part.one_hot else part.layout}"
-    shown = range(min(spaces.n_actions, MOST_ACTIONS_SHOWN))
+    shown = checkup.probe.action_names[:MOST_ACTIONS_SHOWN]
     more = " ..." if spaces.n_actions > len(shown) else ""
-    actions = " ".join(" ".join(str(spaces.env_action(n)).split()) for n in shown)
-    yield "actions", f"{spaces.n_actions}: {actions}{more}"
+    yield "actions", f"{spaces.n_actions}: {' '.join(shown)}{more}"
     held = f", each action held for {spaces.hold} steps of the environment"
     yield "horizon", f"{spaces.horizon} steps{held if spaces.hold > 1 else ''}"
     median = statistics.median(lengths)

@@ -1,57 +1,154 @@
-"""Score a run's snapshot, beside the random and the idle policy."""
+"""Score a run's snapshots beside the random and idle policies, and say why goals were missed.
+
+Give --step, or any --evaluation setting, several values with commas to compare them.
+"""
 
 import argparse
+import itertools
 import json
 import math
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from glamor.cli.outputs import check_new
 from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
-from glamor.evals.config import CustomConfig, EvaluatorConfig, LabelsConfig, VideoConfig
+from glamor.errors import BadInput
+from glamor.evals.config import CustomConfig, EvaluatorConfig, VideoConfig
 from glamor.experiments.arguments import Parser
+from glamor.experiments.overrides import as_table, flatten
 from glamor.plugins import short_name
+from glamor.runs.folder import RunFolder
+from glamor.settings import split_commas
+
+if TYPE_CHECKING:
+    from glamor.experiments.evaluate import Scored
 
 GROUPS = ("evaluation", "evaluators", "machine")
+FAILURES_SHOWN = 8
 
 
 def add_arguments(parser: Parser) -> None:
     add_snapshot_arguments(parser, GROUPS)
     add = parser.add_argument
+    add("--step", metavar="N[,N...]", help="which snapshots, or all; default: the latest")
     add("--goals", type=Path, metavar="PATH", help="a .goals file or a folder of pictures")
     add("--video", type=Path, metavar="OUT.mp4", help="also film it, to a new file")
+    add("--no-search", action="store_true", help="do not retry failures with a larger search")
 
 
 def run(args: argparse.Namespace) -> None:
-    folder, config = scoring_config(args, GROUPS)
+    varied = {
+        key: split_commas(text) or [text]
+        for key, text in args.settings.items()
+        if key.startswith("evaluation.") and "," in (text or "")
+    }
+    choices = [dict(zip(varied, each, strict=True)) for each in itertools.product(*varied.values())]
+    configs = [scoring_config(args, GROUPS, each) for each in choices]
+    steps = _steps(args.step, folder := RunFolder.open(args.dir))
+    is_one = len(choices) == len(steps) == 1 and args.step != "all"
     check_new("--video", args.video, ".mp4")
-    custom = {n: each for n, each in config.evaluators.items() if isinstance(each, CustomConfig)}
     evaluators: dict[str, EvaluatorConfig] = {
-        "the score": LabelsConfig(policy=args.policy),
-        **custom,
+        name: each for name, each in configs[0].evaluators.items() if isinstance(each, CustomConfig)
     }
     if args.video:
+        if not is_one:
+            raise BadInput("--video films one snapshot with one value of each setting")
         evaluators["the video"] = VideoConfig(policy=args.policy)
 
-    from glamor.data.results import Video
     from glamor.experiments.evaluate import evaluate
+
+    config, variants = replace(configs[0], evaluators=evaluators), [c.evaluation for c in configs]
+    scores = evaluate(folder, config, steps, variants, args.policy, args.goals, not args.no_search)
+    settings = [{key: dict(flatten(as_table(c)))[key] for key in varied} for c in configs]
+    own = f"eval/{short_name(args.policy)}_test/"
+    if is_one:
+        [scored] = scores
+        _print_one(scored, own, args)
+    elif args.json:
+        results = [{"settings": settings[each.variant], **_as_json(each, own)} for each in scores]
+        print(json.dumps({"results": results}))
+    else:
+        for line in _comparison(scores, settings, own):
+            print(line, flush=True)
+
+
+def _steps(text: str | None, folder: RunFolder) -> list[int | None]:
+    if text in (None, "all"):
+        return [*folder.snapshots()] if text and folder.snapshots() else [None]
+    try:
+        return [int(each) for each in str(text).split(",")]
+    except ValueError:
+        raise BadInput(f"--step is {text!r}; give whole numbers with commas, or all") from None
+
+
+def _print_one(scored: "Scored", own: str, args: argparse.Namespace) -> None:
+    from glamor.data.results import CAUSES, Video
     from glamor.runs.files import write_atomically
     from glamor.runs.terminal import say, score_table
 
-    step, results = evaluate(folder, replace(config, evaluators=evaluators), args.step, args.goals)
-    row = {"env_steps": step} | {k: x for each in results.values() for k, x in each.items()}
-    own = f"eval/{short_name(args.policy)}_test/"
-    if args.video and isinstance(video := results["the video"][f"{own}video"], Video):
+    if args.video and isinstance(video := scored.others[f"{own}video"], Video):
         write_atomically(args.video, video.mp4)
         say(f"video: {args.video}")
-    plain = {key: value for key, value in row.items() if isinstance(value, int | float | str)}
     if args.json:
-        print(json.dumps({key.removeprefix(own): _finite(value) for key, value in plain.items()}))
-    else:
-        print(score_table(row))
-        for key in (key for name in custom for key in results[name] if key in plain):
-            print(f"  {key}: {plain[key]}")
+        print(json.dumps(_as_json(scored, own)))
+        return
+    print(score_table({"env_steps": scored.env_steps, **scored.scores}))
+    for key, value in _plain(scored.others).items():
+        print(f"  {key}: {value}")
+    if failures := scored.failures:
+        shown = f"; the worst {FAILURES_SHOWN}" if len(failures) > FAILURES_SHOWN else ""
+        print(f"\n{len(failures)} missed ({_cause_counts(scored)}){shown}:")
+    for each in failures[:FAILURES_SHOWN]:
+        goal = ", ".join(f"{name} {_number(each['goal_labels'][name])}" for name in each["diffs"])
+        missed = ", ".join(f"{name} by {_number(each['diffs'][name])}" for name in each["missed"])
+        print(f"  episode {each['episode']}, goal {goal}: missed {missed}")
+        print(f"    {CAUSES[each['cause']]}. {each['evidence']}")
 
 
-def _finite(value: float | str) -> float | str | None:
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _comparison(
+    scores: Iterator["Scored"], settings: list[dict[str, Any]], own: str
+) -> Iterator[str]:
+    from glamor.runs.terminal import NOT_MEASURED
+
+    names = "".join(f"{key.rpartition('.')[2]:>18}" for key in settings[0])
+    yield f"{'step':>11}{names}  achieved  95% interval  length  seconds  failures"
+    row: dict[str, Any] = {}
+    for each in scores:
+        row = _as_json(each, own)
+        values = "".join(f"{value!s:>18}" for value in settings[each.variant].values())
+        score = f"{NOT_MEASURED:22}"
+        if (achieved := row["total_achieved"]) is not None:
+            low, high = row["total_achieved_low"], row["total_achieved_high"]
+            score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}"
+        others = "".join(f"  {key}: {value}" for key, value in _plain(each.others).items())
+        rest = f"{row['episode_length']:8.1f}{each.seconds:9.1f}  {_cause_counts(each)}{others}"
+        yield f"{each.env_steps:11,}{values}  {score}{rest}"
+    for name in ("random", "idle"):
+        if (floor := row.get(f"eval/{name}_test/total_achieved")) is not None:
+            yield f"{name:>11}{'':{len(names)}}  {floor:8.2f}"
+
+
+def _cause_counts(scored: "Scored") -> str:
+    counts = Counter(each["cause"] for each in scored.failures)
+    return ", ".join(f"{count} {cause}" for cause, count in counts.most_common())
+
+
+def _as_json(scored: "Scored", own: str) -> dict[str, Any]:
+    plain = _plain(scored.scores | scored.others)
+    values = {key.removeprefix(own): value for key, value in plain.items()}
+    return {"env_steps": scored.env_steps, **values, "failures": scored.failures}
+
+
+def _plain(results: dict[str, Any]) -> dict[str, float | str | None]:
+    return {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in results.items()
+        if isinstance(value, int | float | str)
+    }
+
+
+def _number(value: float | None) -> str:
+    return "NaN" if value is None else f"{value:.3g}"

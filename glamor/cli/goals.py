@@ -29,13 +29,14 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from glamor.data.pictures import png_of
     from glamor.evals.contact_sheet import MOST_GOALS, goal_sheet
     from glamor.experiments.probe import probe_env
     from glamor.experiments.sampling import make_sampler
     from glamor.experiments.task import make_goals
     from glamor.runs.files import write_atomically
     from glamor.runs.goal_files import write_goals
-    from glamor.runs.goal_pictures import png_of, write_goal_picture
+    from glamor.runs.goal_pictures import write_goal_picture
 
     check_new("--out", args.out, ".goals")
     check_new("--sheet", args.sheet, ".png")
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
 def _config(args: argparse.Namespace) -> tuple[Config, "Spaces | None"]:
     """With the goals' file, if they have one, in `goals.files`; and a run's spaces."""
     source, earlier = args.source, None
-    if RunFolder(args.preset).holds_run():
+    if RunFolder(args.preset).holds_run() or "/" in args.preset:
         from glamor.runs.snapshots import saved_spaces
 
         folder = RunFolder.open(args.preset)

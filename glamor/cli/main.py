@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from glamor.cli import check, evaluate, goals, reach, resume, sync
+from glamor.cli import check, evaluate, goals, reach, report, resume, sync, workspace
 from glamor.errors import unknown
 from glamor.experiments import train
 from glamor.experiments.arguments import Parser, exit_code_of
@@ -15,7 +15,9 @@ COMMANDS = {
     "resume": resume,
     "eval": evaluate,
     "reach": reach,
+    "report": report,
     "sync": sync,
+    "workspace": workspace,
 }
 
 
@@ -27,7 +29,7 @@ def _dispatch(argv: Sequence[str]) -> None:
     if not argv or argv[0] in ("-h", "--help"):
         print(f"usage: glamor COMMAND [--help]\n\n{__doc__}\n")
         for name, command in COMMANDS.items():
-            print(f"  {name:8}{str(command.__doc__).splitlines()[0]}")
+            print(f"  {name:11}{str(command.__doc__).splitlines()[0]}")
         return
     if argv[0] not in COMMANDS:
         raise unknown("command", argv[0], COMMANDS)

@@ -8,6 +8,7 @@ from glamor.cli.outputs import check_new, unused
 from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
 from glamor.errors import BadInput
 from glamor.experiments.arguments import Parser
+from glamor.runs.folder import RunFolder
 
 GROUPS = ("evaluation", "machine")
 
@@ -16,12 +17,13 @@ def add_arguments(parser: Parser) -> None:
     add_snapshot_arguments(parser, GROUPS)
     add = parser.add_argument
     add("--goal", type=Path, required=True, metavar="PICTURE", help="PNG, JPEG and others")
+    add("--step", type=int, metavar="N", help="which snapshot; default: the latest")
     add("--reset-seed", type=int, metavar="N", help="default: an exported goal's own, if needed")
     add("--video", type=Path, metavar="OUT.mp4", help="default: reach-PICTURE.mp4")
 
 
 def run(args: argparse.Namespace) -> None:
-    folder, config = scoring_config(args, GROUPS)
+    folder, config = RunFolder.open(args.dir), scoring_config(args, GROUPS)
     check_new("--video", args.video, ".mp4")
     if args.reset_seed is not None and args.reset_seed < 0:
         raise BadInput(f"--reset-seed is {args.reset_seed}; it must be 0 or more")

@@ -4,10 +4,9 @@ import argparse
 
 from glamor.cli.run_argument import add_run_argument
 from glamor.experiments.arguments import Parser
-from glamor.experiments.config import FREE_TO_CHANGE
 from glamor.experiments.identity import saved_config
 from glamor.experiments.overrides import with_flags
-from glamor.runs.folder import RunFolder
+from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 
 
 def add_arguments(parser: Parser) -> None:

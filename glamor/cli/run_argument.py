@@ -1,7 +1,7 @@
 """The arguments of a command that works on an existing run."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from glamor.errors import BadInput
@@ -31,16 +31,20 @@ def _named_run(argv: Sequence[str]) -> Config:
 def add_snapshot_arguments(parser: Parser, groups: Sequence[str]) -> None:
     """Those of a command that lets a run's snapshot act."""
     add_run_argument(parser, groups)
-    parser.add_argument("--step", type=int, help="which snapshot; default: the latest")
     parser.add_argument("--policy", default="closed", help=f"{', '.join(POLICIES)} or module:Name")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def scoring_config(args: argparse.Namespace, groups: Sequence[str]) -> tuple[RunFolder, Config]:
+def scoring_config(
+    args: argparse.Namespace, groups: Sequence[str], instead: Mapping[str, str] | None = None
+) -> Config:
+    """The run's config under the command's settings, with some values replaced by `instead`."""
     check_choice("policy", args.policy, POLICIES)
     folder = RunFolder.open(args.dir)
-    config = with_flags(continuing(folder, saved_config(folder)), args.settings)
+    config = with_flags(
+        continuing(folder, saved_config(folder)), {**args.settings, **(instead or {})}
+    )
     for key in args.settings:
         if key.split(".")[0] not in groups:
             raise BadInput(f"{key} is fixed by the run; give only {', '.join(groups)} settings")
-    return folder, config
+    return config

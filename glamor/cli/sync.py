@@ -40,7 +40,6 @@ def _sync(path: str, flags: dict[str, Any]) -> str:
     import pydantic
 
     from glamor.runs.folder import RunFolder
-    from glamor.runs.wandb_overview import saved_settings
     from glamor.runs.wandb_sink import WandbConfig, sync
     from glamor.runs.wandb_sweep import saved_trial
 
@@ -50,7 +49,7 @@ def _sync(path: str, flags: dict[str, Any]) -> str:
             f"a trial stays in its sweep's project, {trial.entity}/{trial.project}; "
             "leave out --project and --entity"
         )
-    table = saved_settings(folder).get("wandb", {})
+    table = folder.read_config().get("wandb", {})
     try:
         config = pydantic.TypeAdapter(WandbConfig).validate_python(table)
     except pydantic.ValidationError as error:

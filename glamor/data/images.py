@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from PIL import Image
 
 from glamor.data.trajectory import Array
 
@@ -12,6 +11,8 @@ def resized(image: Array, height: int, width: int) -> Array:
     """A uint8 or float32 image [H, W] or [H, W, C], each new pixel the mean of those it covers."""
     if image.shape[:2] == (height, width):
         return image
+    from PIL import Image
+
     if image.ndim == 3 and (image.dtype != np.uint8 or image.shape[2] != 3):
         return np.stack([resized(each, height, width) for each in np.moveaxis(image, 2, 0)], 2)
     return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BOX))

@@ -57,25 +57,38 @@ def tolerances_from_ranges(samples: Sequence[Goal], periods: Labels | None = Non
     return {name: (1.0 if extent < 0.01 else extent) / 10 for name, extent in ranges.items()}
 
 
-class Comparison:
-    """An episode's scored labels against its goal's. A label that is NaN is missed."""
+class Gaps:
+    """How far each of some moments is from a goal. A label that is NaN or missing is missed."""
+
+    def __init__(self, labels: Mapping[str, Array], goal: Labels, tolerances: Tolerances) -> None:
+        if not tolerances:
+            raise BadInput("there is no label to score, and every episode would achieve its goal")
+        check_label_names(tolerances, goal)
+        count = len(next(iter(labels.values()), [0]))
+        self.errors: dict[str, Array] = {}
+        self.inside: dict[str, Array] = {}
+        squares = np.zeros(count)
+        for name, tolerance in tolerances.items():
+            values = labels[name] if name in labels else np.full(count, math.nan)
+            errors = np.abs(values.astype(np.float64) - goal[name])
+            if isinstance(tolerance, Circular):
+                errors %= tolerance.period
+                errors = np.minimum(errors, tolerance.period - errors)
+                tolerance = tolerance.within
+            self.errors[name], self.inside[name] = errors, (errors < tolerance) | (errors == 0)
+            squares += np.square(errors / (tolerance or 1))
+        self.arrived: Array = np.all(list(self.inside.values()), axis=0)
+        # In tolerances; an exact label counts in its own units.
+        self.distances: Array = np.where(np.isnan(squares), np.inf, np.sqrt(squares))
+
+
+class Comparison(Gaps):
+    """An episode's scored labels against its goal's, and the outcome at its last step."""
 
     def __init__(self, episode: Trajectory, tolerances: Tolerances) -> None:
         if episode.goal is None:
             raise ValueError("only an episode with a goal can be scored")
-        if not tolerances:
-            raise BadInput("there is no label to score, and every episode would achieve its goal")
-        check_label_names(tolerances, episode.goal.labels)
-        self.diffs: Labels = {}
-        self.within: dict[str, bool] = {}
-        all_within = np.ones(len(episode) + 1, bool)
-        for name, tolerance in tolerances.items():
-            values = episode.labels.get(name, np.full(len(all_within), math.nan))
-            diffs = np.abs(values.astype(np.float64) - episode.goal.labels[name])
-            if isinstance(tolerance, Circular):
-                diffs %= tolerance.period
-                diffs, tolerance = np.minimum(diffs, tolerance.period - diffs), tolerance.within
-            within = (diffs < tolerance) | (diffs == 0)
-            self.diffs[name], self.within[name] = float(diffs[-1]), bool(within[-1])
-            all_within &= within
-        self.achieved, self.ever_achieved = bool(all_within[-1]), bool(all_within.any())
+        super().__init__(episode.labels, episode.goal.labels, tolerances)
+        self.diffs: Labels = {name: float(each[-1]) for name, each in self.errors.items()}
+        self.within = {name: bool(each[-1]) for name, each in self.inside.items()}
+        self.achieved, self.ever_achieved = bool(self.arrived[-1]), bool(self.arrived.any())

@@ -1,9 +1,10 @@
 """Frames as pictures for people, and people's pictures as frames."""
 
+import io
 import math
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, PngImagePlugin
 
 from glamor.data.images import resized
 from glamor.data.spaces import Spaces
@@ -13,11 +14,20 @@ from glamor.errors import BadInput
 ASPECT_SLACK = 0.03  # an Atari screenshot has two rows more than its frame shows
 BARS = (120, 90)  # width and height of a vector's picture
 MOST_BARS = 60
+FEW_CODES = 16
 
 
 def is_picture(spaces: Spaces) -> bool:
     """Whether a frame is one grey or colour image, and nothing else."""
-    return spaces.is_image and spaces.frame_shape[2:] in ((), (1,), (3,))
+    return (
+        spaces.is_image and len(spaces.images) == 1 and spaces.frame_shape[2:] in ((), (1,), (3,))
+    )
+
+
+def is_exact_picture(spaces: Spaces) -> bool:
+    """Whether a frame's picture has the very same numbers."""
+    is_bytes = is_picture(spaces) and spaces.frame_dtype == "uint8"
+    return is_bytes and spaces.images[0].value_range == (0, 255)
 
 
 def picture_of(frame: Array, spaces: Spaces, others: Array | None = None) -> Image.Image:
@@ -28,7 +38,10 @@ def picture_of(frame: Array, spaces: Spaces, others: Array | None = None) -> Ima
     if not (shape := spaces.image_shape):
         reach = np.abs(np.vstack([frame, frame if others is None else others])).max(0)
         return _bars(np.nan_to_num(frame / np.where(reach > 0, reach, 1)))
-    low, high = _value_range(spaces)
+    ranges = [part.value_range for part in spaces.images for _ in range(part.image_shape[2])]
+    low, high = np.array(ranges, np.float32).T
+    if others is not None and others.dtype == np.uint8 and 0 < others.max() <= FEW_CODES:
+        high = np.minimum(high, others.max())  # a map of small codes, which would look black
     image = frame.ravel()[: math.prod(shape)].reshape(*shape[:2], -1).astype(np.float32)
     pixels = np.nan_to_num((image - low) * (255 / (high - low))).clip(0, 255).round()
     if pixels.shape[2] != 3:
@@ -45,29 +58,30 @@ def frame_from(picture: Image.Image, spaces: Spaces) -> Array:
         )
     height, width = spaces.frame_shape[:2]
     # A frame's sides were rounded, so the observation may have other proportions.
-    images = spaces.preprocessing.images if spaces.preprocessing else ()
-    sizes = [(height, width), *(part.image_shape[:2] for part in images)]
+    [image] = spaces.images
+    sizes = [(height, width), image.image_shape[:2]]
     if all(abs(picture.width * h / (picture.height * w) - 1) > ASPECT_SLACK for h, w in sizes):
         raise BadInput(
             f"is {picture.width}×{picture.height} and the agent sees {width}×{height}; "
             "crop it to the same proportions"
         )
     pixels = np.asarray(picture.convert("RGB" if spaces.frame_shape[2:] == (3,) else "L"))
-    low, high = _value_range(spaces)
-    if spaces.frame_dtype != "uint8":
+    low, high = image.value_range
+    if not is_exact_picture(spaces):
         pixels = (low + pixels * ((high - low) / 255)).astype(np.float32)
-    return resized(pixels, height, width).reshape(spaces.frame_shape).astype(spaces.frame_dtype)
+    frame = resized(pixels, height, width).reshape(spaces.frame_shape)
+    is_whole = np.dtype(spaces.frame_dtype).kind != "f"
+    return (frame.round() if is_whole else frame).astype(spaces.frame_dtype)
 
 
-def _value_range(spaces: Spaces) -> tuple[float, float]:
-    if spaces.frame_dtype == "uint8":
-        return 0, 255
-    return spaces.preprocessing.value_range if spaces.preprocessing else (0, 1)
+def png_of(picture: Image.Image, notes: PngImagePlugin.PngInfo | None = None) -> bytes:
+    picture.save(file := io.BytesIO(), "PNG", pnginfo=notes)
+    return file.getvalue()
 
 
 def opaque(picture: Image.Image) -> Image.Image:
     """In RGB as a viewer shows it: on white, with 16-bit grey scaled (Pillow would clip it)."""
-    if picture.mode.startswith("I"):
+    if picture.mode.startswith("I;16") or (picture.mode == "I" and np.asarray(picture).max() > 255):
         picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
     white = Image.new("RGBA", picture.size, "white")
     return Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")

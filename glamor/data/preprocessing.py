@@ -14,6 +14,7 @@ from glamor.data.trajectory import Array
 from glamor.errors import BadInput
 
 Path: TypeAlias = tuple[str | int, ...]
+Layout: TypeAlias = Literal["vector", "channels-first", "channels-last"]
 
 MAX_IMAGE_SIDE = 8192
 MAX_FEATURES = 100_000
@@ -46,23 +47,28 @@ class Part:
 
     path: Path
     shape: tuple[int, ...]
-    layout: Literal["vector", "channels first", "channels last"] = "vector"
+    layout: Layout = "vector"
     one_hot: tuple[tuple[int, int], ...] = ()  # the `choices` of a discrete part
+    value_range: tuple[float, float] = (0, 1)  # an image's black and white, for pictures of it
 
     @classmethod
-    def of(cls, path: Path, space: spaces.Space[Any], images: bool = True) -> Self:
+    def of(cls, path: Path, space: spaces.Space[Any], layout: Layout | None = None) -> Self:
+        """`layout` is that of arrays with several dimensions; by default their shape tells."""
         shape = space.shape or ()
-        if not (images and isinstance(space, spaces.Box) and len(shape) > 1):
+        if layout == "vector" or not isinstance(space, spaces.Box) or len(shape) < 2:
             return cls(path, shape, one_hot=tuple(choices(space)))
         if len(shape) > 3 or max(shape) > MAX_IMAGE_SIDE:
             raise BadInput(
                 f"an observation has shape {shape}; images have 2 or 3 dimensions of at most "
-                f"{MAX_IMAGE_SIDE}, and env.stack stacks them"
+                f"{MAX_IMAGE_SIDE}, env.stack stacks them, and env.observation vector flattens it"
             )
-        if space.dtype != np.uint8 and sorted(shape)[-2] < 8:
+        if not layout and space.dtype != np.uint8 and sorted(shape)[-2] < 8:
             return cls(path, shape)  # a table of features, each with a scale of its own
-        is_first = len(shape) == 3 and shape[0] < shape[2] and (shape[0] <= 4 or shape[2] > 4)
-        return cls(path, shape, "channels first" if is_first else "channels last")
+        low, high = float(space.low.min()), float(space.high.max())
+        value_range = (low, high) if 0 < high - low < 2**17 else (0, 1)
+        if len(shape) == 2 or not layout:
+            layout = "channels-first" if _has_channels_first(shape) else "channels-last"
+        return cls(path, shape, layout, value_range=value_range)
 
     @property
     def name(self) -> str:
@@ -74,7 +80,7 @@ class Part:
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
-        if self.layout == "channels first":
+        if self.layout == "channels-first":
             return self.shape[1], self.shape[2], self.shape[0]
         return self.shape[0], self.shape[1], math.prod(self.shape[2:])
 
@@ -94,7 +100,7 @@ class Part:
             return np.concatenate([np.arange(first, first + n) == x for x, (first, n) in pairs])
         if self.layout == "vector":
             return value.ravel()
-        return np.moveaxis(value, 0, 2) if self.layout == "channels first" else np.atleast_3d(value)
+        return np.moveaxis(value, 0, 2) if self.layout == "channels-first" else np.atleast_3d(value)
 
 
 @dataclass(frozen=True)
@@ -108,7 +114,6 @@ class Preprocessing:
     vectors: tuple[Part, ...] = ()
     size: tuple[int, int] = (0, 0)  # of the frame's image
     dtype: Literal["uint8", "float32"] = "float32"
-    value_range: tuple[float, float] = (0, 255)  # black and white, for showing and reading pictures
     rendered: bool = False  # what `render()` returns stands in for the observation
 
     @classmethod
@@ -117,7 +122,7 @@ class Preprocessing:
         space: spaces.Space[Any],
         keys: tuple[str, ...] = (),
         longest_side: int = 96,
-        images: bool = True,
+        layout: Layout | None = None,
     ) -> Self:
         """Reads the parts under `keys`, by default all but text; never a `desired_goal`."""
         used = {
@@ -131,7 +136,7 @@ class Preprocessing:
         used = {path: leaf for path, leaf in used.items() if not keys or str(path[0]) in keys}
         if not used:
             raise BadInput(f"there is no array or number to read in observations of {space}")
-        parts = [Part.of(path, leaf, images) for path, leaf in used.items()]
+        parts = [Part.of(path, leaf, layout) for path, leaf in used.items()]
         vectors = tuple(part for part in parts if part.layout == "vector")
         if (features := sum(part.features for part in vectors)) > MAX_FEATURES:
             raise BadInput(
@@ -143,8 +148,7 @@ class Preprocessing:
         is_bytes = not vectors and all(used[part.path].dtype == np.uint8 for part in pictured)
         largest = max(pictured, key=lambda part: math.prod(part.image_shape[:2]))
         size = _frame_size(largest, longest_side)
-        value_range = _value_range(used[pictured[0].path])
-        return cls(pictured, vectors, size, "uint8" if is_bytes else "float32", value_range)
+        return cls(pictured, vectors, size, "uint8" if is_bytes else "float32")
 
     @cached_property
     def image_shape(self) -> tuple[int, ...]:
@@ -181,7 +185,8 @@ def _frame_size(part: Part, longest_side: int) -> tuple[int, int]:
     return STRIDE * math.ceil(height / STRIDE), STRIDE * math.ceil(width / STRIDE)
 
 
-def _value_range(space: spaces.Space[Any]) -> tuple[float, float]:
-    assert isinstance(space, spaces.Box)
-    low, high = float(space.low.min()), float(space.high.max())
-    return (low, high) if 0 < high - low < 2**17 else (0, 1)
+def _has_channels_first(shape: tuple[int, ...]) -> bool:
+    """Two equal sides are height and width; otherwise channels are the shorter end."""
+    if len(shape) < 3 or shape[0] == shape[1]:
+        return False
+    return shape[1] == shape[2] or shape[0] < shape[2]

@@ -9,13 +9,23 @@ from typing import Any, Self, TypeAlias
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Array
 
+VIDEO_FPS = 10
+CAUSES = {  # of a failure, in the order in which they are checked
+    "unseen": "Nothing like the goal was seen",
+    "search": "A larger search succeeds",
+    "passed": "It passed through the goal",
+    "ended": "The episode ended first",
+    "short": "It stopped short",
+    "unknown": "Cause unknown",
+}
+
 
 @dataclass(frozen=True)
 class Video:
     mp4: bytes
 
     @classmethod
-    def encode(cls, frames: Iterable[Array], fps: int = 10) -> Self:
+    def encode(cls, frames: Iterable[Array], fps: int = VIDEO_FPS) -> Self:
         """H.264 that browsers play, from RGB frames of one size with even sides."""
         import av
 
@@ -40,26 +50,37 @@ class Records:
 
 
 @dataclass(frozen=True)
+class Review:
+    """A record per episode, which names its places in a sheet of stills and in a video."""
+
+    rows: list[dict[str, Any]]
+    png: bytes
+    clips: Video
+
+
+@dataclass(frozen=True)
 class Weights:
     arrays: dict[str, Array]
     description: dict[str, Any]  # JSON values: what it takes to rebuild the agent
 
 
-Result: TypeAlias = float | str | Video | Records | Weights
+Result: TypeAlias = float | str | Video | Records | Review | Weights
 
 
-def checked_results(results: Any) -> dict[str, Result]:
-    """An evaluator's results, with numpy and torch numbers made plain, if a sink can take them."""
+def checked_results(results: Any, earlier: Mapping[str, Result]) -> dict[str, Result]:
+    """An evaluator's results, numbers made plain, if they can join the `earlier` ones in a row."""
     if not isinstance(results, Mapping):
         raise TypeError(f"evaluate returned {type(results).__name__}; it must return a dict")
     plain = {key: x.item() if getattr(x, "ndim", None) == 0 else x for key, x in results.items()}
     for key, value in plain.items():
         if not isinstance(key, str) or key in asdict(Progress()):
             raise TypeError(f"{key!r} cannot name a result; use a text that no counter has")
-        if not isinstance(value, int | float | str | Video | Records | Weights):
+        if not isinstance(value, int | float | str | Video | Records | Review | Weights):
             raise TypeError(
                 f"result {key!r} is a {type(value).__name__}; give a number, text, Video or Records"
             )
+        if earlier.get(key, value) not in [value]:  # unlike !=, this takes a NaN for itself
+            raise ValueError(f"another evaluator gave {key!r} another value; rename the result")
         if isinstance(value, Records):
             json.dumps(value.rows)  # it raises here, where training goes on, and not in a sink
     return plain

@@ -26,6 +26,10 @@ class Chunk:
     ask_again_after: int | None = None
 
     def __post_init__(self) -> None:
+        plan = np.asarray(self.plan)  # a list will do
+        if plan.ndim != 1 or (plan.size and plan.dtype.kind not in "iu"):
+            raise ValueError(f"a chunk's plan is {self.plan!r:.60}; give a list of action numbers")
+        object.__setattr__(self, "plan", plan.astype(np.int64, copy=False))
         if self.ask_again_after is not None and len(self.actions) == 0:
             raise ValueError("a chunk must play at least one action before asking again")
 

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from glamor.data.action_map import ActionMap
-from glamor.data.preprocessing import Preprocessing
+from glamor.data.preprocessing import Part, Preprocessing
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
 
@@ -59,6 +59,15 @@ class Spaces:
         if self.preprocessing:
             return self.preprocessing.image_shape
         return self.frame_shape if self.is_image else ()
+
+    @property
+    def images(self) -> tuple[Part, ...]:
+        """What that image is joined from."""
+        if self.preprocessing:
+            return self.preprocessing.images
+        white = 255 if self.frame_dtype == "uint8" else 1
+        whole = Part((), self.frame_shape, "channels-last", value_range=(0, white))
+        return (whole,) if self.is_image else ()
 
     @property
     def frame_bytes(self) -> int:

@@ -3,6 +3,7 @@
 Shapes, here and everywhere: B batch, T time, K tokens, N plans, A actions, S stack, L labels.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -40,6 +41,7 @@ class Trajectory:
     goal: Goal | None = None
     plans: dict[int, Array] = field(default_factory=dict)  # by the step at which each was made
     pictures: dict[int, Array] = field(default_factory=dict)  # by step, where it was filmed
+    chance_seed: int | None = None  # given to the environment's generator after the reset
 
     def __post_init__(self) -> None:
         per_frame = {len(self.frames), *(len(values) for values in self.labels.values())}
@@ -57,6 +59,16 @@ class Trajectory:
         """What the policy still meant to do at `step`."""
         made = max(made for made in self.plans if made <= step)
         return self.plans[made][step - made :]
+
+
+def joined_labels(episodes: Sequence[Trajectory]) -> dict[str, Array]:
+    """Each label over all frames of `episodes`; NaN where an episode lacks it."""
+    return {
+        name: np.concatenate(
+            [each.labels.get(name, np.full(len(each) + 1, np.nan)) for each in episodes]
+        )
+        for name in dict.fromkeys(name for each in episodes for name in each.labels)
+    }
 
 
 def stack_steps(step: ArrayLike, stack: int) -> Array:

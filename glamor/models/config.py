@@ -1,6 +1,7 @@
 """The model's settings, apart from the model so that reading a config needs no torch."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from glamor.plugins import check_choice
 from glamor.settings import Settings, setting
@@ -23,8 +24,8 @@ class ModelConfig(Settings):
     )
     inverse_units: int = setting(128, "LSTM units of the inverse model.", ge=1, le=8192)
     prior_units: int = setting(64, "LSTM units of the action prior.", ge=1, le=8192)
-    relative: bool = setting(
-        False, "Mix the state with the goal's difference from it. It shares the encoder."
+    relative: bool | Literal["auto"] = setting(
+        False, "Read the goal as its difference from the state, with one encoder; auto: in images."
     )
 
     def __post_init__(self) -> None:

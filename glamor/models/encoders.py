@@ -24,15 +24,18 @@ class Normaliser(nn.Module):
     def __init__(self, spaces: Spaces) -> None:
         super().__init__()
         self.pixels = math.prod(spaces.image_shape) if spaces.image_shape else 0
+        self.channels = [part.image_shape[2] for part in spaces.images]
         self.register_buffer("mean", torch.zeros(spaces.frame_shape))
         self.register_buffer("scale", torch.ones(spaces.frame_shape))
 
     def fit(self, frames: Tensor) -> None:
-        """Take the statistics of frames [B, ...]: a scale per feature, and one for an image."""
+        """Take the statistics of frames [B, ...]: a scale per feature, and one per image."""
         self.mean.copy_(frames.float().mean(0))
         variance = (frames - self.mean).square().mean(0)
-        image = variance.view(-1)[: self.pixels]
-        image.fill_(image.mean())
+        if self.pixels:
+            joined = variance.view(-1)[: self.pixels].view(-1, sum(self.channels))
+            for image in joined.split(self.channels, dim=1):
+                image.fill_(image.mean())
         self.scale.copy_(torch.where(variance > 0, variance.rsqrt(), 1.0))
 
     def forward(self, frames: Tensor) -> Tensor:

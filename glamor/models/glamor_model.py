@@ -34,7 +34,7 @@ class GlamorModel(nn.Module):
         """`encoder` makes the user's own encoders, in place of those that `config` names."""
         super().__init__()
         self.spaces = spaces
-        self.config = config = replace(config, encoder=_encoder_name(config, spaces, encoder))
+        self.config = config = _settled(config, spaces, encoder)
         self._seed = seed
 
         def new_encoder(stack: int) -> nn.Module:
@@ -93,19 +93,22 @@ class GlamorModel(nn.Module):
             self.train(training)
 
 
-def _encoder_name(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> str:
-    """What a snapshot needs to know to build the same encoder, or to ask for it."""
-    if is_plugin(config.encoder):
+def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> ModelConfig:
+    """What a snapshot needs to know to build the same model, or to ask for its encoder."""
+    name = config.encoder
+    if is_plugin(name):
         if encoder is None:
             raise BadInput(
-                f"this model has the custom encoder {config.encoder}, and glamor.load imports no "
-                f"code; pass it as encoder={short_name(config.encoder)}"
+                f"this model has the custom encoder {name}, and glamor.load imports no code; "
+                f"pass it as encoder={short_name(name)}"
             )
     elif encoder:
-        return f"{encoder.__module__}:{getattr(encoder, '__name__', 'Encoder')}"
-    elif config.encoder == "auto":
-        return "keypoints" if max(spaces.image_shape[:2], default=0) > SMALL_IMAGE_SIDE else "mlp"
-    return config.encoder
+        name = f"{encoder.__module__}:{getattr(encoder, '__name__', 'Encoder')}"
+    elif name == "auto":
+        name = "keypoints" if max(spaces.image_shape[:2], default=0) > SMALL_IMAGE_SIDE else "mlp"
+    # Among continuous features no difference is ever nil, so a relative agent would never stop.
+    relative = bool(spaces.image_shape) if config.relative == "auto" else config.relative
+    return replace(config, encoder=name, relative=relative)
 
 
 def _checked(factory: EncoderFactory, config: ModelConfig, shape: tuple[int, ...]) -> nn.Module:

@@ -24,10 +24,10 @@ class Difference(nn.Module):
 class Gated(nn.Module):
     """A residual block that multiplies features, as in turning a difference by a heading."""
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.inputs = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * hidden))
-        self.output = nn.Linear(hidden, width)
+        self.inputs = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
+        self.output = nn.Linear(width, width)
 
     def forward(self, features: Tensor) -> Tensor:
         gates, values = self.inputs(features).chunk(2, dim=1)
@@ -38,7 +38,7 @@ class Gated(nn.Module):
 def make_mixer(config: ModelConfig) -> nn.Module:
     inputs, hidden, context = 2 * config.features, config.mixer_hidden, config.context
     if config.relative:
-        blocks = (Gated(context, hidden) for _ in range(2))
+        blocks = (Gated(context) for _ in range(2))
         return nn.Sequential(
             Difference(), nn.Linear(inputs, context), *blocks, nn.LayerNorm(context)
         )

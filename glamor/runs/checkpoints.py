@@ -21,12 +21,18 @@ EPISODE_FILE_BYTES = 2**23  # of frames, before compression
 EPISODE_FILE_EPISODES = 4096
 
 
+def checkpoint_files(folder: RunFolder) -> list[Path]:
+    """The newest first."""
+    paths = (path for path in folder.checkpoint_directory.glob("*.state") if path.stem.isdecimal())
+    return sorted(paths, key=lambda path: -int(path.stem))
+
+
 class Checkpoints:
     """Keeps the newest two checkpoints, and the episode files that either needs."""
 
     def __init__(self, folder: RunFolder, buffer: FrameBuffer, every_seconds: float = 60) -> None:
         self._folder = folder
-        self._directory = folder.path / "checkpoints"
+        self._directory = folder.checkpoint_directory
         self._buffer = buffer
         self._every_seconds = every_seconds
         self._saved_at = time.monotonic()
@@ -45,7 +51,7 @@ class Checkpoints:
 
     def save(self, state: Mapping[str, Any]) -> None:
         self._write_episodes()
-        number = max((int(path.stem) for path in self._newest_first()), default=0) + 1
+        number = max((int(path.stem) for path in checkpoint_files(self._folder)), default=0) + 1
         name = f"{number:06}.state"
         arrays: dict[str, Array] = {}
         # Listing a file that someone deleted would make every later checkpoint useless.
@@ -66,7 +72,7 @@ class Checkpoints:
     def restore(self, say: Callable[[str], None]) -> dict[str, Any] | None:
         """Refill the buffer from the newest whole checkpoint and return its state, if any."""
         faults: list[str] = []
-        for path in self._newest_first():
+        for path in checkpoint_files(self._folder):
             try:
                 arrays, notes = read_arrays(path)
                 self._buffer.clear()
@@ -94,10 +100,6 @@ class Checkpoints:
             say(f"there is no checkpoint in {self._directory}; training starts again at step 0")
         return None
 
-    def _newest_first(self) -> list[Path]:
-        paths = (path for path in self._directory.glob("*.state") if path.stem.isdecimal())
-        return sorted(paths, key=lambda path: -int(path.stem))
-
     def _write_episodes(self) -> None:
         self._folder.check_in_place()
         if not self._unwritten:
@@ -114,7 +116,7 @@ class Checkpoints:
     def _delete_unneeded(self) -> None:
         needed = {name for names in self._kept for name in names}
         # Checkpoints go first, so that a kill here leaves none that lists a deleted file.
-        for path in [*self._newest_first(), *self._directory.glob("*.episodes")]:
+        for path in [*checkpoint_files(self._folder), *self._directory.glob("*.episodes")]:
             if path.name not in needed:
                 path.unlink()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glamor.data.trajectory import Array, Trajectory
+from glamor.data.trajectory import Array, Trajectory, joined_labels
 from glamor.runs.files import read_arrays, write_arrays
 
 _FIELDS = ("frames", "actions", "rewards", "unplayed")
@@ -15,9 +15,7 @@ _LABEL = "labels/"
 def write_episodes(path: Path, episodes: Sequence[Trajectory]) -> None:
     """Everything that the environment was given and gave back; no goals, plans or pictures."""
     arrays = {name: np.concatenate([getattr(each, name) for each in episodes]) for name in _FIELDS}
-    for name in {name for each in episodes for name in each.labels}:
-        values = [each.labels.get(name, np.full(len(each) + 1, np.nan)) for each in episodes]
-        arrays[_LABEL + name] = np.concatenate(values)
+    arrays |= {_LABEL + name: values for name, values in joined_labels(episodes).items()}
     notes = {
         "steps": [len(each) for each in episodes],
         "unplayed": [len(each.unplayed) for each in episodes],

@@ -8,7 +8,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from glamor.data.results import Records, Result, Video, Weights
+from glamor.data.results import Records, Result, Review, Video, Weights
 from glamor.runs.files import append_durably, checksum, safe_name, write_atomically
 from glamor.runs.folder import RunFolder
 
@@ -43,8 +43,13 @@ class FileSink:
             case Video():
                 return {"video": self._file(Path("videos", f"{name}.mp4"), value.mp4)}
             case Records():
-                lines = "".join(json.dumps(row) + "\n" for row in value.rows)
-                return {"records": self._file(Path("records", f"{name}.jsonl"), lines.encode())}
+                return {"records": self._file(Path("records", f"{name}.jsonl"), _lines(value.rows))}
+            case Review():
+                return {
+                    "review": self._file(Path("reviews", f"{name}.jsonl"), _lines(value.rows)),
+                    "pictures": self._file(Path("reviews", f"{name}.png"), value.png),
+                    "clips": self._file(Path("reviews", f"{name}.mp4"), value.clips.mp4),
+                }
             case Weights():
                 metadata = {
                     "description": json.dumps(value.description),
@@ -66,3 +71,7 @@ class FileSink:
         while len(steps := list(snapshots)) > self._keep_snapshots:
             crowded = min(range(1, len(steps) - 1), key=lambda i: steps[i + 1] - steps[i - 1])
             snapshots.pop(steps[crowded]).unlink()
+
+
+def _lines(rows: list[dict[str, Any]]) -> bytes:
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()

@@ -1,5 +1,6 @@
 """Files that are either whole or absent, and the one container for arrays."""
 
+import hashlib
 import json
 import os
 import re
@@ -65,6 +66,11 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def digest(value: Any) -> str:
+    """Of JSON values, for names that follow from settings."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def checksum(arrays: Mapping[str, Array]) -> str:

@@ -16,6 +16,8 @@ from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
 
 FORMAT = 2  # it only adds to format 1, so a folder is upgraded by changing the number
+# Settings that may differ between launches of one run. All others decide what is learned or scored.
+FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
 _IDENTITY = "run.json"
 _LOCK = ".lock"
 
@@ -47,6 +49,8 @@ class RunFolder:
         self.metrics_file = self.path / "metrics.jsonl"
         self.goal_directory = self.path / "goals"
         self.snapshot_directory = self.path / "snapshots"
+        self.checkpoint_directory = self.path / "checkpoints"
+        self.report_file = self.path / "report.html"
 
     @classmethod
     def open(cls, path: str | Path) -> Self:
@@ -125,7 +129,8 @@ class RunFolder:
         return self.path.is_file() or any(not name.startswith(".") for name in names)
 
     def read_config(self) -> dict[str, Any]:
-        return read_toml(self.config_file)
+        """A run that a script assembled may have none."""
+        return read_toml(self.config_file) if self.config_file.exists() else {}
 
     def first_config(self) -> dict[str, Any] | None:
         """The first launch's config, which an edit of config.toml cannot change."""

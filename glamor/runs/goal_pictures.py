@@ -5,7 +5,6 @@ that is no picture. A checksum ties those to the pixels, so an edited picture is
 """
 
 import base64
-import io
 import json
 import re
 import warnings
@@ -15,7 +14,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin
 
-from glamor.data.pictures import frame_from, is_picture, opaque, picture_of
+from glamor.data.pictures import (
+    frame_from,
+    is_exact_picture,
+    is_picture,
+    opaque,
+    picture_of,
+    png_of,
+)
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.errors import BadInput, describe
@@ -25,18 +31,13 @@ MAX_PIXELS = 64_000_000
 _NOTES = "glamor goal"
 
 
-def png_of(picture: Image.Image, notes: PngImagePlugin.PngInfo | None = None) -> bytes:
-    picture.save(file := io.BytesIO(), "PNG", pnginfo=notes)
-    return file.getvalue()
-
-
 def write_goal_picture(path: Path, goal: Goal, spaces: Spaces, env: str) -> None:
     if goal.picture is None or is_picture(spaces):
         picture = picture_of(goal.frame, spaces)
     else:
         picture = Image.fromarray(goal.picture)
     notes = {"env": env, "labels": goal.labels, "reset_seed": goal.reset_seed}
-    if not (is_picture(spaces) and spaces.frame_dtype == "uint8"):
+    if not is_exact_picture(spaces):
         notes["frame"] = base64.b64encode(goal.frame.astype(spaces.frame_dtype).tobytes()).decode()
     info = PngImagePlugin.PngInfo()
     info.add_text(_NOTES, json.dumps({**notes, "crc32": _checksum(picture)}, default=float))

@@ -22,7 +22,7 @@ import wandb
 from glamor.errors import RunFailed
 from glamor.runs.folder import RunFolder
 from glamor.runs.wandb_account import Mode, choose_mode, explain
-from glamor.runs.wandb_overview import default_group, saved_settings
+from glamor.runs.wandb_overview import default_group
 from glamor.runs.wandb_rows import RowCopier
 from glamor.runs.wandb_sink import HURRY, LAST_ROW, WandbConfig
 from glamor.runs.wandb_sweep import AGENT_VARIABLES, parameters_file, saved_trial
@@ -82,7 +82,7 @@ def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float
         entity=(trial and trial.entity) or config.entity or None,
         group=config.group or wandb.setup().settings.run_group or default_group(folder),
         job_type=config.job_type,
-        config=saved_settings(folder),
+        config=folder.read_config(),
         dir=folder.path,
         mode=mode,
         resume="allow" if mode == "online" else None,

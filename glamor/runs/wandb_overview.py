@@ -1,34 +1,24 @@
-"""What W&B's list of runs shows of a run: its settings, group and summary."""
+"""What W&B's list of runs shows of a run: its group and summary."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from typing import Any
 
-from glamor.runs.files import safe_name
-from glamor.runs.folder import RunFolder
+from glamor.runs.files import digest, safe_name
+from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 from glamor.runs.terminal import scored_trials
 
-# The seed, and the settings that may differ between launches of one run.
-SAME_EXPERIMENT = ("seed", "steps", "evaluators", "logging", "wandb", "machine")
 MAIN_TRIAL = "eval/closed_test"
 FLOORS = ("random", "idle")
-
-
-def saved_settings(folder: RunFolder) -> dict[str, Any]:
-    """A run that a script assembled may have none."""
-    return folder.read_config() if folder.config_file.exists() else {}
 
 
 def default_group(folder: RunFolder) -> str | None:
     """One for all seeds of an experiment. A run that saved no config has none."""
     if not (config := folder.first_config()):
         return None
-    learning = {key: each for key, each in config.items() if key not in SAME_EXPERIMENT}
-    digest = hashlib.sha256(json.dumps(learning, sort_keys=True).encode()).hexdigest()
+    learning = {key: each for key, each in config.items() if key not in ("seed", *FREE_TO_CHANGE)}
     env = config.get("env")
     words = [config.get("preset"), env.get("id") if isinstance(env, dict) else env]
-    return "-".join([*(safe_name(str(word))[:50] for word in words if word), digest[:8]])
+    return "-".join([*(safe_name(str(word))[:50] for word in words if word), digest(learning)[:8]])
 
 
 def summary(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:

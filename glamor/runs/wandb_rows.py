@@ -16,7 +16,7 @@ from glamor.errors import RunFailed
 from glamor.runs.files import safe_name
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import scored_trials
-from glamor.runs.wandb_overview import saved_settings, summary
+from glamor.runs.wandb_overview import summary
 from glamor.runs.wandb_sink import WandbConfig
 from glamor.runs.wandb_table import EpisodeTable
 
@@ -59,7 +59,7 @@ class RowCopier:
     def send_final_weights(self) -> None:
         """As an artifact, if the run has used up its steps and the server lacks them."""
         rows = self._folder.rows()[: self._sent]
-        budget = saved_settings(self._folder).get("steps", 0)
+        budget = self._folder.read_config().get("steps", 0)
         if not (self._config.weights and rows and rows[-1]["env_steps"] >= budget):
             return
         step = rows[-1]["env_steps"]

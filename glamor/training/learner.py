@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 from torch.optim.adamw import adamw
 
 from glamor.data.buffer import Segments
@@ -22,11 +23,17 @@ METRICS = ("train/inverse_loss", "train/prior_loss", "train/gradient_norm")
 class GlamorLearner:
     """Trains the model by AdamW, and gives out no metrics or state once either is not finite."""
 
-    def __init__(self, model: GlamorModel, config: OptimiserConfig, compute: Compute) -> None:
+    def __init__(
+        self, model: GlamorModel, config: OptimiserConfig, compute: Compute, log_parts: bool = False
+    ) -> None:
+        """With `log_parts`, metrics include the gradient and weight norms of each part."""
         self.model = model.to(compute.device)
         self.config = config
         self.compute = compute
         self._weights: dict[str, Tensor] = dict(model.named_parameters())
+        parts = {name: list(part.parameters()) for name, part in model.named_children()}
+        self._parts = {name: weights for name, weights in parts.items() if weights}
+        self._log_parts = log_parts
         # AdamW's state. Its class would import torch's compiler: a second and 100 MB at start-up.
         self._adam = {
             "mean": {name: torch.zeros_like(each) for name, each in self._weights.items()},
@@ -35,7 +42,7 @@ class GlamorLearner:
         }
         self._backward = CudaGraphed(self._gradients) if compute.is_cuda else self._gradients
         # Summed on the device, so that no update waits for its loss.
-        self._sums = torch.zeros(len(METRICS), device=compute.device)
+        self._sums = torch.zeros(len(METRICS) + len(self._parts), device=compute.device)
         self._count = 0
 
     def update(self, segments: Segments, progress: Progress) -> None:
@@ -74,15 +81,16 @@ class GlamorLearner:
         )
 
     def _gradients(self, *batch: Tensor) -> Tensor:
-        """Leave the clipped gradients in the parameters, and return the values of METRICS."""
+        """Leave the clipped gradients in the parameters, and return METRICS and part norms."""
         self.model.zero_grad()
         with self.compute.autocast():
             losses = segment_losses(self.model, *batch)
         losses.sum().backward()
-        norm = torch.nn.utils.clip_grad_norm_(
-            self.model.parameters(), self.config.max_gradient_norm, foreach=True
-        )
-        return torch.cat([losses.detach(), norm[None]])
+        gradients = ([w.grad for w in part if w.grad is not None] for part in self._parts.values())
+        norms = torch.stack([get_total_norm(each).to(losses.device) for each in gradients])
+        norm, limit = torch.linalg.vector_norm(norms), self.config.max_gradient_norm
+        clip_grads_with_norm_(self.model.parameters(), limit, norm, foreach=True)
+        return torch.cat([losses.detach(), norm[None], norms])
 
     def take_metrics(self) -> dict[str, float]:
         if self._count == 0:
@@ -91,7 +99,14 @@ class GlamorLearner:
         means = (self._sums / self._count).tolist()
         self._sums.zero_()
         self._count = 0
-        return dict(zip(METRICS, means, strict=True))
+        metrics = dict(zip(METRICS, means, strict=False))
+        if self._log_parts:
+            for (name, weights), norm in zip(
+                self._parts.items(), means[len(METRICS) :], strict=True
+            ):
+                metrics[f"gradients/{name}/norm"] = norm
+                metrics[f"weights/{name}/norm"] = get_total_norm(weights).item()
+        return metrics
 
     def _check_finite(self) -> None:
         if not all(each.isfinite().all() for each in (self._sums, *self.model.parameters())):
@@ -117,5 +132,5 @@ class GlamorLearner:
         for kind, tensors in self._adam.items():
             for name, each in tensors.items():
                 each.copy_(torch.tensor(state["adam"][kind][name]))
-        self._sums.copy_(torch.tensor(state["sums"]))
+        self._sums[: len(state["sums"])] = torch.tensor(state["sums"])  # format 1 has no parts
         self._count = state["count"]

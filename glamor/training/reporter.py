@@ -35,7 +35,7 @@ class Reporter:
         results: dict[str, Result] = {}
         for name in names:
             try:
-                results |= checked_results(self.evaluators[name].evaluate(moment))
+                results |= checked_results(self.evaluators[name].evaluate(moment), results)
             except RunFailed:
                 raise  # the environment's fault, and training shares the environment
             except Exception as error:

@@ -37,6 +37,9 @@ class TableModel:
     def __call__(self, states, goals):
         return states, states
 
+    def set_training(self, training):
+        pass
+
 
 def plans(model, config, steps_left, states=None, seeds=None):
     states = np.arange(len(steps_left)) if states is None else states
@@ -52,26 +55,34 @@ def brute_force(inverse, prior, config, steps_left):
     end, ranked = inverse.shape[1] - 1, []
     for length in range(steps_left + 1):
         for plan in itertools.product(range(end), repeat=length):
-            prefix, score, allowed = 0, length * math.log(config.gamma), []
-            for token in [*plan, end]:
+            prefix, score, allowed = 0, 0, []
+            for place, token in enumerate([*plan, end]):
                 p, q = np.exp(inverse[prefix]), np.exp(prior[prefix])
                 supported = [a for a in range(end) if q[a] >= config.prior_floor * q[:end].max()]
                 floor = config.inverse_floor * p[[*supported, end]].max()
                 allowed.append(token in [*supported, end] and p[token] >= floor)
-                score += inverse[prefix, token] - config.prior_weight * prior[prefix, token]
+                ratio = inverse[prefix, token] - config.prior_weight * prior[prefix, token]
+                score += config.foresight**place * (ratio + (token != end) * math.log(config.gamma))
                 prefix = prefix * (end + 1) + token + 1
             if all(allowed[:-1]) and (allowed[-1] or length == steps_left):
                 ranked.append((allowed[-1], score, list(plan)))
     return max(ranked)[2]
 
 
-@pytest.mark.parametrize("weight", [0, 1])
+@pytest.mark.parametrize(("weight", "foresight"), [(0, 1), (1, 1), (1, 0.3)])
 @pytest.mark.parametrize(("inverse_floor", "prior_floor"), [(0, 0), (0.1, 0.05), (0.6, 0.5)])
-def test_the_planner_matches_brute_force_on_a_table_model(weight, inverse_floor, prior_floor):
+def test_the_planner_matches_brute_force_on_a_table_model(
+    weight, foresight, inverse_floor, prior_floor
+):
     rng = np.random.default_rng(0)
     inverse, prior = np.log(rng.dirichlet([2, 2, 2, 0.4], size=(2, 60, 4**3)))
     config = PlannerConfig(
-        4000, gamma=0.9, prior_weight=weight, inverse_floor=inverse_floor, prior_floor=prior_floor
+        4000,
+        gamma=0.9,
+        prior_weight=weight,
+        inverse_floor=inverse_floor,
+        prior_floor=prior_floor,
+        foresight=foresight,
     )
     steps_left = [3, 3, 3, 2, 1, 0] * 10
     expected = [brute_force(inverse[i], prior[i], config, n) for i, n in enumerate(steps_left)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from glamor import Goal, Trajectory
-from glamor.data.labels import Comparison, tolerances_from_ranges
+from glamor.data.labels import EXACT, Circular, Comparison, tolerances_from_ranges
 from glamor.errors import BadInput
 
 
@@ -41,3 +41,24 @@ def test_a_misspelt_label_or_none_is_refused_and_never_scores(tolerances):
 def test_a_tolerance_is_a_tenth_of_the_range_and_a_tiny_range_counts_as_one():
     samples = [Goal(np.zeros(1), {"wide": x, "flat": x / 1e4}) for x in (10, 40, 25)]
     assert tolerances_from_ranges(samples) == pytest.approx({"wide": 3, "flat": 0.1})
+
+
+@pytest.mark.parametrize(
+    ("x", "tolerance", "diff", "achieved"),
+    [
+        (359, Circular(5, 360), 3, True),
+        (-718, Circular(EXACT, 360), 0, True),
+        (180, Circular(5, 360), 178, False),
+        (2, EXACT, 0, True),
+        (2.25, EXACT, 0.25, False),
+    ],
+)
+def test_circular_and_exact_tolerances(x, tolerance, diff, achieved):
+    result = Comparison(episode([x], goal_x=2), {"x": tolerance})
+    assert (result.diffs["x"], result.achieved) == (diff, achieved)
+
+
+def test_a_nan_label_is_missed_and_a_circular_range_crosses_zero():
+    assert not Comparison(episode([np.nan], goal_x=2), {"x": 1e9}).ever_achieved
+    samples = [Goal(np.zeros(1), {"x": x}) for x in (350, 5, np.nan, 20)]
+    assert tolerances_from_ranges(samples, {"x": 360}) == {"x": 3}

@@ -5,13 +5,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Text, Tuple
 from pydantic import TypeAdapter
 
 from glamor.data.action_map import ActionMap
+from glamor.data.pictures import frame_from, picture_of
 from glamor.data.preprocessing import Preprocessing
 from glamor.data.spaces import Spaces
 from glamor.errors import BadInput
+from glamor.models.encoders import Normaliser
 
 
 def image(*shape, dtype=np.uint8):
@@ -24,6 +27,8 @@ OBSERVATIONS = [
     (image(3, 50, 30), (52, 32, 3), "uint8"),
     (image(7, 7, 3), (7, 7, 3), "uint8"),
     (image(10, 10, 6), (10, 10, 6), "uint8"),
+    (image(7, 7, 20), (7, 7, 20), "uint8"),
+    (image(20, 7, 7), (7, 7, 20), "uint8"),
     (image(6, 40, 40), (40, 40, 6), "uint8"),
     (image(400, 600, 3), (60, 88, 3), "uint8"),
     (image(200, 200, 3, dtype=np.float64), (68, 68, 3), "float32"),
@@ -128,3 +133,26 @@ def test_a_box_is_moved_together_or_one_dimension_at_a_time():
 def test_what_is_past_a_limit_is_refused(make, cause):
     with pytest.raises(BadInput, match=cause):
         make()
+
+
+def spaces_of(space):
+    env = SimpleNamespace(observation_space=space, action_space=Discrete(2))
+    return Spaces.of(env, 5, preprocessing=Preprocessing.of(space))
+
+
+def test_joined_images_are_each_scaled_by_their_own_spread_and_shown_in_their_own_range():
+    space = Dict(colour=image(20, 20, 3), depth=image(20, 20, dtype=np.float32))
+    spaces = spaces_of(space)
+    frames = torch.tensor(np.array([spaces.frame(space.sample()) for _ in range(50)]))
+    normaliser = Normaliser(spaces)
+    normaliser.fit(frames)
+    assert normaliser(frames).std((0, 1, 2)).tolist() == pytest.approx([1] * 4, abs=0.05)
+    panels = np.asarray(picture_of(frames[0].numpy(), spaces)).reshape(20, 4, 20)
+    assert panels.mean((0, 2)) == pytest.approx([128] * 4, abs=20)
+
+
+def test_a_map_of_zeros_and_ones_is_black_and_white():
+    spaces, frame = spaces_of(Box(0, 1, (8, 8), np.uint8)), np.eye(8, dtype=np.uint8)
+    picture = picture_of(frame, spaces)
+    assert np.array_equal(picture, 255 * frame)
+    assert np.array_equal(frame_from(picture.resize((80, 80), 0), spaces), frame)

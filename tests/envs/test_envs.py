@@ -86,7 +86,7 @@ def test_the_listed_goals_are_the_cells_within_the_horizon_as_the_agent_sees_the
 
 
 @pytest.mark.parametrize(
-    ("layout", "cause"), [("..", "one start"), ("S.\n.", "row 2"), ("Sx", "row 1")]
+    ("layout", "cause"), [("..", "one start"), ("S.\n.", "line 2"), ("Sx", "line 1")]
 )
 def test_a_broken_map_is_named(layout, cause):
     with pytest.raises(BadInput, match=cause):

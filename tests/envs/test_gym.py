@@ -23,6 +23,7 @@ def sampler_of(**settings):
         ({"id": "Pendulum-v1", "horizon": 100}, 2, 50),
         ({"id": "Pendulum-v1", "hold": 1}, 1, 50),
         ({"id": "Pendulum-v1", "hold": 1, "horizon": 300}, 1, 300),
+        ({"id": f"{OWN}:pendulum", "hold": 4, "horizon": 400}, 4, 100),
         ({"id": "MountainCar-v0"}, 4, 50),
         ({"id": "CartPole-v1"}, 1, 50),  # random episodes are short
         ({"id": "Acrobot-v1"}, 1, 50),  # it swings round in the 10 that its limit suggests
@@ -112,7 +113,7 @@ def test_every_goal_includes_the_endings_and_refuses_continuous_labels():
         glamor.every_goal(sampler_of(id="Pendulum-v1", labels=("a=observation.0",)), 0, ["a"])
 
 
-def test_episodes_start_in_their_goals_layout_and_repeats_have_their_own_luck():
+def test_episodes_start_in_their_goals_layout_and_have_their_own_luck():
     def rollouts(sampler, goals, repeats, policy):
         trial = glamor.Trial("t", sampler, policy, goals, {}, repeats, own_starts=True)
         return trial.rollouts(glamor.Progress())
@@ -126,5 +127,11 @@ def test_episodes_start_in_their_goals_layout_and_repeats_have_their_own_luck():
             return [glamor.Chunk(np.ones(3, int)) for _ in situations.rngs]
 
     lake = sampler_of(id="FrozenLake-v1")
-    repeats = rollouts(lake, glamor.terminal_goals(lake, 1, 0, "g"), 20, Down())
-    assert len({each.frames.tobytes() for each in repeats}) > 3
+    first = list(lake.sample(Down(), [glamor.Episode(0, "g", n) for n in range(40)]))
+    again = rollouts(lake, [each.as_goal(len(each)) for each in first], 1, Down())
+    assert sum(np.array_equal(a.frames, b.frames) for a, b in zip(first, again, strict=True)) < 15
+    env = gymnasium.make("FrozenLake-v1")
+    for each in again:
+        env.reset(seed=each.reset_seed)
+        env.np_random = np.random.default_rng(each.chance_seed)
+        assert [env.step(1)[0] for _ in each.actions] == each.frames[1:].argmax(1).tolist()

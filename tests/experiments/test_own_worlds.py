@@ -254,6 +254,17 @@ def test_a_nan_label_is_refused_and_a_faulty_world_trains_without_it(capsys):
     assert frames_in(f"run/{row['eval/closed_test/video']['video']}")
 
 
+def test_a_faulty_policy_is_refused_before_training_and_leaves_nothing(capsys):
+    policy = ("--collection.policy", f"{OWN}:bad_policy")
+    assert glamor_here("train", "debug", "--run-dir", "run", *QUIET, *policy) == 2
+    assert "numbered 0 to 3" in capsys.readouterr().err
+    assert not Path("run").exists()
+
+
+def test_a_label_that_appears_late_is_found(answer):
+    assert "score" in answer("check", "--env.id", f"{OWN}:Late", "--env.labels", "info.score")
+
+
 def test_a_run_refuses_an_environment_that_was_edited_since(room_run, monkeypatch, capsys):
     shutil.copytree(room_run, "run")
     monkeypatch.setattr(own_worlds.Room.__init__, "__defaults__", ("grey", True, 0))
@@ -275,7 +286,13 @@ def test_an_encoder_with_dropout_resumes_exactly_and_must_be_handed_to_load():
 
 
 @pytest.mark.parametrize(
-    ("results", "cause"), [("array", "is a ndarray"), ("list", "a dict"), ("clock", "cannot name")]
+    ("results", "cause"),
+    [
+        ("array", "is a ndarray"),
+        ("list", "a dict"),
+        ("clock", "cannot name"),
+        ("taken", "another value"),
+    ],
 )
 def test_an_evaluator_with_unusable_results_is_named_at_step_0(results, cause):
     mine = (
@@ -299,8 +316,9 @@ def test_the_example_runs_from_its_own_folder_with_workers_and_on_old_snapshots(
     run = train_here("gym", "alone", *flags)
     assert_same_run(tmp_path / "run", run.path)
     first, last = run.rows()[0], run.rows()[-1]
-    assert last["eval/HalfWay_test/total_achieved"] > first["eval/HalfWay_test/total_achieved"]
-    assert last["eval/HalfWay_test/diff_heading"] < np.pi / 2
+    assert last["eval/HalfWay_test/avg_diff"] < first["eval/HalfWay_test/avg_diff"]
+    tolerances = json.loads((run.goal_directory / "tolerances.json").read_text())
+    assert tolerances["heading"] == pytest.approx({"within": 0.62, "period": 2 * np.pi}, abs=0.01)
 
     later = ("--evaluators.distance.options.unit", 1, "--step", last["env_steps"], "--json")
     scores = json.loads(glamor_process("eval", "run", *later).stdout)

@@ -17,6 +17,7 @@ from glamor.evals.policy_video import PolicyVideoEval
 from glamor.experiments import task
 from glamor.experiments.task import Task
 from tests.running import (
+    QUIET,
     ROOT,
     assert_same_run,
     contents,
@@ -31,14 +32,16 @@ SUCCESS = "eval/closed_test/total_achieved"
 GENERATED = ("--goals.kind", "diverse", "--goals.train", 20, "--goals.test", 20, "--steps", 1)
 
 
-def test_the_terminal_shows_progress_and_ends_with_the_scores_and_the_video(debug_run):
+def test_the_terminal_shows_progress_and_ends_with_the_scores_video_and_report(debug_run):
     path, done = debug_run
     last = glamor.RunFolder(path).rows()[-1]
     assert re.search(r"600/600.*steps/s, loss [\d.]+/[\d.]+, success", done.stderr)
     assert done.stderr.count("95% interval") == 3
     assert done.stderr.count("W&B") == 1
     assert re.search(rf"agent.* {last[SUCCESS]:.2f} .*\nrandom.* 0\.\d\d", done.stdout)
-    assert done.stdout.endswith(f"{path / last['eval/closed_test/video']['video']}\n")
+    *_, video, report = (line.split()[-1] for line in done.stdout.splitlines())
+    assert video == str(path / last["eval/closed_test/video"]["video"])
+    assert report == str(path / "report.html")
 
 
 def test_rows_hold_the_training_metrics_and_name_files_that_exist(debug_run):
@@ -118,7 +121,7 @@ def test_training_is_open_loop_on_its_own_goals_and_scoring_closed_loop_on_the_o
     [(noisy, collected)] = played["collection"]
     assert isinstance(noisy.policy, glamor.OpenLoopPolicy)
     assert {str(each.goal.labels) for each in collected} == set(train) != set(test)
-    closed, scored = played["evaluation"][-1]
+    closed, scored = [x for x in played["evaluation"] if len(x[1]) == 2 * len(test)][-1]
     assert closed.replan_every == 3
     assert [str(each.goal.labels) for each in scored] == test * 2
     assert ({each.seed for each in collected}, {each.seed for each in scored}) == ({5}, {7})
@@ -140,8 +143,8 @@ def test_a_run_too_short_to_learn_says_so(tmp_path, capsys):
 
 
 def test_generated_goals_are_cached_by_their_settings(tmp_path, monkeypatch):
-    made, generate = [], task._generate
-    monkeypatch.setattr(task, "_generate", lambda *args: made.append(1) or generate(*args))
+    made, generate = [], task.make_goals
+    monkeypatch.setattr(task, "make_goals", lambda *args: made.append(1) or generate(*args))
     train_here("debug", tmp_path / "a", *GENERATED)
     train_here("debug", tmp_path / "b", *GENERATED, "--seed", 1)
     assert len(made) == 2
@@ -248,7 +251,9 @@ def test_the_manuals_hand_assembled_run_learns_and_resumes(tmp_path):
 
 
 def test_every_public_name_exists():
-    assert all(getattr(glamor, name).__name__ == name for name in glamor.__all__)
+    assert all(
+        getattr(getattr(glamor, name), "__name__", "EXACT") == name for name in glamor.__all__
+    )
 
 
 @pytest.mark.slow
@@ -257,3 +262,23 @@ def test_the_published_preset_trains(tmp_path):
     flags += " --collection.episodes-per-round 2 --buffer.capacity 1000"
     folder = train_here("atari-paper", tmp_path, *flags.split())
     assert folder.rows()[-1]["updates"] == 2
+
+
+def test_a_run_is_found_again_under_a_hash_that_an_earlier_release_gave_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    earlier = train_here("debug", tmp_path / "runs" / "debug-open-s0-0123abcd", "--steps", 100)
+    assert glamor_here("train", "debug", *QUIET, "--steps", 200) == 0
+    assert (earlier.recorded_steps(), len(list(earlier.path.parent.iterdir()))) == (200, 1)
+    assert glamor_here("train", "debug", *QUIET, "--steps", 100, "--env.slip", 0.1) == 0
+    assert len(list(earlier.path.parent.iterdir())) == 2
+
+
+def test_gradient_statistics_add_up_and_change_nothing(tmp_path):
+    flags = ("--loop.replay-ratio", 0.32, "--loop.min-step-learn", 100, "--steps", 300)
+    plain = train_here("debug", tmp_path / "plain", *flags)
+    row = train_here("debug", tmp_path / "logged", *flags, "--logging.gradients").rows()[-1]
+    norms = [value for key, value in row.items() if key.startswith("gradients/")]
+    assert len(norms) == 5
+    assert np.linalg.norm(norms) == pytest.approx(row["train/gradient_norm"])  # of one update
+    assert final_weights(tmp_path / "logged") == final_weights(plain.path)
+    assert not any(key.startswith(("gradients/", "weights/")) for key in plain.rows()[-1])

@@ -1,5 +1,6 @@
 """Real processes and real signals: an interrupted run ends as an unbroken one does."""
 
+import json
 import os
 import random
 import resource
@@ -11,6 +12,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -37,7 +39,7 @@ ATARI = (
 )
 COLLECTING = "glamor.acting.workers:_Worker.receive"
 UPDATING = "glamor.training.learner:adamw"
-EVALUATING = "glamor.evals.policy_video:_enlarged"
+EVALUATING = "glamor.evals.policy_video:write"
 RENAMING = "pathlib:Path.replace"
 PRUNING = "glamor.runs.checkpoints:Checkpoints._delete_unneeded"
 LOGGED = "glamor.runs.file_sink:FileSink._thin_snapshots"
@@ -254,6 +256,21 @@ def test_a_stored_run_of_format_1_loads_is_scored_and_continues(tmp_path, capsys
     assert final_weights(path) != stored_weights
     assert (last["updates"], last["eval/closed_test/total_achieved"]) == (525, 1)
     assert last["train/buffer_steps"] == stored_rows[-1]["train/buffer_steps"]
+
+
+def test_a_stored_run_of_format_2_loads_is_scored_and_continues(tmp_path, capsys):
+    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs" / "format-2", tmp_path / "run")
+    stored_rows, stored_weights = learning_rows(path), final_weights(path)
+    eyes = np.zeros((2, 20, 20), np.uint8)
+    eyes[0, :4, :4] = eyes[1, :4, 4:8] = 250
+    start, goal = ({"eye": eye, "row": 0} for eye in eyes)
+    assert glamor.load(path, device="cpu").plan(start, goal, steps_left=1) == [7]
+    assert glamor_here("eval", path, "--json") == 0
+    assert json.loads(capsys.readouterr().out)["total_achieved"] >= 0.75
+    assert glamor_here("resume", path, "--steps", 6500) == 0
+    *earlier, last = learning_rows(path)
+    assert (earlier[: len(stored_rows)], last["eval/closed_test/episodes"]) == (stored_rows, 4)
+    assert final_weights(path) != stored_weights
 
 
 def test_a_newer_format_is_refused(tmp_path, capsys):

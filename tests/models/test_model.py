@@ -61,7 +61,7 @@ def test_every_weight_learns_and_the_prior_never_sees_the_goal(encoder, shape, s
 
 def test_vectors_far_from_zero_survive_bfloat16_and_are_left_unchanged():
     frames = torch.tensor([[1000.0, 7.0], [1001.0, 7.0]])
-    normaliser = Normaliser((2,))
+    normaliser = Normaliser(Spaces((2,), "float32", 2, 1))
     normaliser.fit(frames)
     with Compute.choose("cpu", "bf16").autocast():
         assert normaliser(frames).tolist() == [[-1, 0], [1, 0]]

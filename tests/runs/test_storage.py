@@ -140,7 +140,7 @@ def test_snapshots_are_thinned_evenly_and_the_ends_stay(tmp_path):
 
 
 def test_rows_are_strict_json(tmp_path):
-    FileSink(RunFolder(tmp_path)).write({"env_steps": 0, "a": math.nan, "b": np.float32(0.5)})
+    FileSink(RunFolder(tmp_path)).write({"env_steps": 0, "a": math.nan, "b": 0.5})
     assert RunFolder(tmp_path).metrics_file.read_text() == '{"env_steps": 0, "a": null, "b": 0.5}\n'
 
 

@@ -1,10 +1,9 @@
 from dataclasses import replace
 
-from glamor.experiments.config import FREE_TO_CHANGE
 from glamor.experiments.overrides import as_table, with_flags
 from glamor.experiments.presets import PRESETS
 from glamor.runs.folder import RunFolder
-from glamor.runs.wandb_overview import SAME_EXPERIMENT, default_group, summary
+from glamor.runs.wandb_overview import default_group, summary
 
 
 def test_a_group_holds_the_seeds_of_one_experiment(tmp_path):
@@ -18,7 +17,6 @@ def test_a_group_holds_the_seeds_of_one_experiment(tmp_path):
     assert first.startswith("debug-open-")
     assert group("seed", replace(debug, seed=1, steps=5)) == first
     assert group("slip", with_flags(debug, {"env.slip": "0.1"})) != first
-    assert set(SAME_EXPERIMENT) == {"seed", *FREE_TO_CHANGE}
 
 
 def test_the_summary_follows_the_closed_loop_or_else_another_agent():

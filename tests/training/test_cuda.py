@@ -11,7 +11,7 @@ from tests.worlds import random_rollouts, sampler_for
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("encoder", ["conv", "impala"])
+@pytest.mark.parametrize("encoder", ["conv", "impala", "keypoints"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.01), ("bf16", 0.05)])
 def test_graphed_updates_follow_the_cpus(encoder, precision, tolerance):
     sampler = sampler_for(lambda: GridWorld(LAYOUTS["open"], pixels=True), 20, stack=2)
@@ -19,7 +19,8 @@ def test_graphed_updates_follow_the_cpus(encoder, precision, tolerance):
     buffer.append(random_rollouts(sampler, 100))
 
     def metrics(compute):
-        model = glamor.GlamorModel(sampler.spaces, glamor.ModelConfig(encoder, (8, 8)))
+        config = glamor.ModelConfig(encoder, (8, 8), relative=encoder == "keypoints")
+        model = glamor.GlamorModel(sampler.spaces, config)
         learner = glamor.GlamorLearner(model, glamor.OptimiserConfig(), compute)
         for n in range(12):
             learner.update(buffer.sample(64, np.random.default_rng(n)), Progress(updates=n))

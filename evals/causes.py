@@ -1,0 +1,110 @@
+"""Why did this episode fail? The first of a few checks that applies, with its evidence."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glamor.data.labels import Comparison, Gaps
+from glamor.data.progress import Progress
+from glamor.data.results import CAUSES
+from glamor.data.trajectory import Array, Trajectory
+from glamor.evals.label_compare import record
+from glamor.evals.trial import Trial
+from glamor.interfaces import Policy
+
+
+@dataclass(frozen=True)
+class Diagnoser:
+    """`seen` gives the training data's labels at a step, or None if they are no longer known.
+
+    Up to `retries` failures, the worst first, are played again by `wider`, which searches more.
+    """
+
+    seen: Callable[[int], Mapping[str, Array] | None]
+    wider: Policy | None = None
+    wider_words: str = "a larger search"
+    retries: int = 4
+
+    def records(self, trial: Trial, moment: Progress) -> list[dict[str, Any]]:
+        """Every episode's record with `missed`, `cause` and `evidence`, the worst first."""
+        rollouts = trial.rollouts(moment)
+        records = [
+            {
+                "episode": n,
+                **record(each, trial.tolerances),
+                "missed": [],
+                "cause": "",
+                "evidence": "",
+            }
+            for n, each in enumerate(rollouts)
+        ]
+        if not trial.tolerances:
+            return records
+        results = [Comparison(each, trial.tolerances) for each in rollouts]
+        order = sorted(
+            range(len(rollouts)),
+            key=lambda n: (results[n].achieved, -results[n].distances[-1], -len(rollouts[n])),
+        )
+        failed = [n for n in order if not results[n].achieved]
+        seen = self.seen(moment.env_steps) if failed else None
+        visits = {n: _visits(seen, trial, n) for n in failed}
+        retried = [n for n in failed if visits[n][0] != 0][: self.retries]
+        again = (
+            dict(zip(retried, trial.play(retried, self.wider), strict=True)) if self.wider else {}
+        )
+        for n in failed:
+            cause, evidence = self._explain(trial, results[n], rollouts[n], visits[n], again.get(n))
+            missed = [name for name, within in results[n].within.items() if not within]
+            records[n] |= {"missed": missed, "cause": cause, "evidence": evidence}
+        return [records[n] for n in order]
+
+    def _explain(
+        self,
+        trial: Trial,
+        result: Comparison,
+        rollout: Trajectory,
+        visits: tuple[int | None, str],
+        again: Trajectory | None,
+    ) -> tuple[str, str]:
+        steps, (count, data) = len(rollout), visits
+        if count == 0:
+            return "unseen", data
+        if again is not None and Comparison(again, trial.tolerances).achieved:
+            words = f"From the same start, {self.wider_words} reached it in {len(again)} steps."
+            return "search", words
+        if result.ever_achieved:
+            last = np.flatnonzero(result.arrived)[-1]
+            return "passed", f"It was at the goal at step {last} and went on to step {steps}."
+        if rollout.terminated:
+            return "ended", f"The environment ended the episode at step {steps}."
+        distances, ran_out = result.distances, steps == trial.sampler.spaces.horizon
+        known = distances[np.isfinite(distances)]  # a reset may leave labels out
+        if len(known) and distances[-1] == known.min() and (known[-1] < known[0] or not ran_out):
+            what = "Its steps ran out" if ran_out else "It chose to stop"
+            way = f"{1 - known[-1] / known[0]:.0%} of the way there by the labels"
+            return "short", f"{what} at step {steps}, {way}, and it was never nearer."
+        search = "was not tried (glamor eval tries it)" if again is None else "failed too"
+        nearest = f"It came nearest at step {distances.argmin()} of {steps}."
+        return "unknown", f"{data} A larger search {search}. {nearest}"
+
+
+def cause_shares(records: list[dict[str, Any]]) -> dict[str, float]:
+    """The share of all episodes that failed for each cause."""
+    causes = [each["cause"] for each in records]
+    return {f"cause_{cause}": causes.count(cause) / len(causes) for cause in CAUSES}
+
+
+def _visits(seen: Mapping[str, Array] | None, trial: Trial, number: int) -> tuple[int | None, str]:
+    """How often training was at an episode's goal, if that is known, and the same in words."""
+    if seen is None:
+        return None, "The training data of this step is no longer stored."
+    if not seen:
+        return 0, "Nothing had been played yet."
+    gaps = Gaps(seen, trial.goals[number].labels, trial.tolerances)
+    count, frames = int(gaps.arrived.sum()), f"{len(gaps.arrived):,} training frames in the buffer"
+    if count:
+        return count, f"{count:,} of the {frames} are at this goal."
+    nearest = gaps.distances.min()
+    return 0, f"None of the {frames} is at this goal; the nearest is {nearest:.1f} tolerances away."

@@ -1,0 +1,76 @@
+// Success over the goals' positions, and the chosen episode's way among them.
+
+// The first pair such as x and y, or else the first two labels.
+function defaultAxes(labels) {
+  const partner = (name) => `${name.slice(0, -1)}y`;
+  const x = labels.find((name) => /(^|_)x$/.test(name) && labels.includes(partner(name)));
+  return x ? [x, partner(x)] : [labels[0], labels[1] ?? labels[0]];
+}
+
+// Returns what draws an episode's way up to a step.
+function showMap(episodes, choose) {
+  const axes = [byId("across").value, byId("down").value];
+  const placeOf = (labels) => axes.map((name) => labels?.[name] ?? NaN);
+  const isKnown = (place) => place.every(Number.isFinite);
+  const spots = Map.groupBy(
+    episodes.filter((each) => isKnown(placeOf(each.goal_labels))),
+    (each) => placeOf(each.goal_labels).join(),
+  );
+  const wayOf = (clip) => clip.plans.map((_, at) => axes.map((name) => clip.labels[name]?.[at] ?? NaN));
+  const places = episodes
+    .flatMap((each) => [placeOf(each.goal_labels), ...(each.clip ? wayOf(each.clip) : [])])
+    .filter(isKnown);
+  const ranges = axes.map((_, axis) => {
+    const [low, high] = extent(places.map((place) => place[axis]));
+    return [low - (high - low) * 0.06, high + (high - low) * 0.06];
+  });
+  // Whole numbers are cells or pixels, which count from the top.
+  const flipped = places.every(([, y]) => Number.isInteger(y));
+  const { node, x, y } = plot(340, 330, ...ranges, flipped);
+  const way = svg("g", { "pointer-events": "none" });
+  const r = spots.size > 300 ? 3 : 5.5;
+
+  for (const group of [...spots.values()].reverse()) {
+    const place = placeOf(group[0].goal_labels);
+    const [cx, cy] = [x(place[0]), y(place[1])];
+    const reached = group.filter((each) => each.achieved).length;
+    const fill = `color-mix(in oklch, var(--reached) ${(100 * reached) / group.length}%, var(--missed))`;
+    const title = axes.map((name, axis) => `${name} ${number(place[axis])}`).join(", ");
+    const mark = svg("g", { class: "goal", click: () => choose(group[0]) });
+    mark.append(svg("title", {}, `${title}: ${reached} of ${group.length} reached`));
+    mark.append(svg("circle", { cx, cy, r, fill: reached ? fill : "transparent", opacity: 0.85 }));
+    if (!reached) {
+      const d = `M${cx - r},${cy - r}l${2 * r},${2 * r}m0,${-2 * r}l${-2 * r},${2 * r}`;
+      mark.append(svg("path", { d, stroke: "var(--missed)" }));
+    }
+    node.append(mark);
+  }
+  node.append(way);
+  const key = (text, attributes) => html("span", attributes, text);
+  byId("map").replaceChildren(
+    node,
+    html(
+      "div",
+      { class: "legend" },
+      key("● reached", { class: "reached" }),
+      key("✕ missed", { class: "missed" }),
+      key("◯ this goal", {}),
+      key("━ its episode", { style: "color: var(--c0)" }),
+    ),
+  );
+
+  return (episode, step) => {
+    const walked = episode.clip
+      ? wayOf(episode.clip).slice(0, step + 1)
+      : [placeOf(episode.final_labels)];
+    const points = walked.filter(isKnown).map(([across, down]) => [x(across), y(down)]);
+    const goal = placeOf(episode.goal_labels);
+    way.replaceChildren(svg("polyline", { class: "curve", stroke: "var(--c0)", points: points.join(" ") }));
+    for (const [cx, cy] of points.slice(-1)) way.append(svg("circle", { cx, cy, r: 4, fill: "var(--c0)" }));
+    if (isKnown(goal)) {
+      const ring = { cx: x(goal[0]), cy: y(goal[1]), r: r + 5, fill: "none", stroke: "var(--ink)" };
+      way.append(svg("circle", ring));
+    }
+  };
+}
+
