@@ -14,6 +14,8 @@ from glamor.evals.label_compare import record
 from glamor.evals.trial import Trial
 from glamor.interfaces import Policy
 
+STUCK_SHARE = 1 / 3  # of the steps, so that going to and fro counts too
+
 
 @dataclass(frozen=True)
 class Diagnoser:
@@ -80,6 +82,13 @@ class Diagnoser:
         if rollout.terminated:
             return "ended", f"The environment ended the episode at step {steps}."
         distances, ran_out = result.distances, steps == trial.sampler.spaces.horizon
+        there = Gaps(rollout.labels, rollout.as_goal(steps).labels, trial.tolerances).arrived
+        first = int(there.argmax())
+        if ran_out and first <= steps / 2 and there[first:].mean() >= STUCK_SHARE:
+            stay = (
+                f"it was at its last place for {there[first + 1 :].sum()} of {steps - first} steps"
+            )
+            return "short", f"It got stuck: after step {first} {stay}. {data}"
         known = distances[np.isfinite(distances)]  # a reset may leave labels out
         if len(known) and distances[-1] == known.min() and (known[-1] < known[0] or not ran_out):
             what = "Its steps ran out" if ran_out else "It chose to stop"

@@ -30,3 +30,17 @@ def test_atari_is_far_above_its_floors_after_a_third_of_its_budget(tmp_path, gam
     floor = max(row[f"eval/{policy}_test/total_achieved"] for policy in ("random", "idle"))
     assert row["eval/closed_test/episodes"] >= 100
     assert row["eval/closed_test/total_achieved_low"] > 2 * floor
+
+
+@pytest.mark.parametrize(
+    ("flags", "least"),
+    [
+        ("gym --env.id Pendulum-v1 --env.labels observation --steps 40000", 0.5),
+        ("control --env.id point_mass --steps 30000 --goals.train 50 --goals.test 64", 0.5),
+    ],
+    ids=["vectors", "pixels"],
+)
+def test_the_general_presets_learn_early_in_their_budget(tmp_path, flags, least):
+    row = last_row(tmp_path, *flags.split())
+    assert row["eval/closed_test/total_achieved"] >= least
+    assert max(row[f"eval/{policy}_test/total_achieved"] for policy in ("random", "idle")) < 0.1

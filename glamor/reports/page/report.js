@@ -16,7 +16,7 @@ function* flattened(table, prefix = "") {
 function showRun() {
   const { env, preset, seed, steps } = RUN.config;
   const budget = steps > RUN.steps ? ` of ${whole(steps)}` : "";
-  const time = RUN.seconds > 120 ? `${number(RUN.seconds / 60)} min` : `${number(RUN.seconds)} s`;
+  const time = RUN.seconds > 120 ? `${Math.round(RUN.seconds / 60)}\u00a0min` : `${Math.round(RUN.seconds)}\u00a0s`;
   const facts = env ? [env.id, `preset ${preset}`, `seed ${seed}`] : [];
   document.title = `${RUN.name} · glamor`;
   byId("name").textContent = RUN.name;
