@@ -7,9 +7,7 @@ import argparse
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -71,6 +69,7 @@ def main() -> None:
         "loop.replay_ratio": 0.05,
         "evaluators.labels.every": 10**9,
         "evaluators.video.every": 10**9,
+        "evaluators.review.every": 10**9,
         "logging.checkpoint_seconds": 10,
         "machine.device": "cpu",
         "wandb.mode": "off",
@@ -82,11 +81,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folder = RunFolder(Path(scratch, "run"))
         with patch("glamor.experiments.training_run.Checkpoints", TimedCheckpoints):
-            whole_peak = peak_memory_of(config, folder.path)
+            peak = peak_memory_of(config, folder.path)
         disk = sum(path.stat().st_size for path in folder.path.rglob("*"))
-        resumed = replace(config, steps=config.steps + 5000, evaluators={})
-        with get_context("spawn").Pool(1) as fresh:
-            resume_peak = fresh.apply(peak_memory_of, (resumed, folder.path))
         buffer = FrameBuffer(spaces, config.buffer)
         load = seconds(partial(Checkpoints(folder, buffer).restore, print))
         raw_write, raw_read = raw_baseline(Path(scratch, "raw"), raw)
@@ -96,8 +92,7 @@ def main() -> None:
     print(f"longest stall  {stall:.3f} s, {raw_write / stall:.0f}× shorter than a raw write")
     print(f"whole folder   {disk / 1e6:.0f} MB, {raw / disk:.0f}× smaller than the raw frames")
     print(f"load           {load:.1f} s, {load / raw_read:.1f}× a raw read")
-    print(f"peak memory    {resume_peak / raw:.2f}× the buffer to load, train and save")
-    print(f"               {whole_peak / raw:.2f}× in a whole run with scoring and video")
+    print(f"peak memory    {peak / 1e9:.2f} GB, {peak / raw:.2f}× the raw frames")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,8 @@ STUCK_SHARE = 1 / 3  # of the steps, so that going to and fro counts too
 class Diagnoser:
     """`seen` gives the training data's labels at a step, or None if they are no longer known.
 
-    Up to `retries` failures, the worst first, are played again by `wider`, which searches more.
+    The worst `retries` failures are played again by `wider`, which searches more; and as many
+    more as have been so far, for as long as that reaches at least half of them.
     """
 
     seen: Callable[[int], Mapping[str, Array] | None]
@@ -52,15 +53,20 @@ class Diagnoser:
         failed = [n for n in order if not results[n].achieved]
         seen = self.seen(moment.env_steps) if failed else None
         visits = {n: _visits(seen, trial, n) for n in failed}
-        retried = [n for n in failed if visits[n][0] != 0][: self.retries]
-        again = (
-            dict(zip(retried, trial.play(retried, self.wider), strict=True)) if self.wider else {}
-        )
+        again = self._retry(trial, [n for n in failed if visits[n][0] != 0])
         for n in failed:
             cause, evidence = self._explain(trial, results[n], rollouts[n], visits[n], again.get(n))
             missed = [name for name, within in results[n].within.items() if not within]
             records[n] |= {"missed": missed, "cause": cause, "evidence": evidence}
         return [records[n] for n in order]
+
+    def _retry(self, trial: Trial, numbers: list[int]) -> dict[int, Trajectory]:
+        again: dict[int, Trajectory] = {}
+        while self.wider and (wave := numbers[len(again) :][: max(self.retries, len(again))]):
+            again |= zip(wave, trial.play(wave, self.wider), strict=True)
+            if 2 * sum(Comparison(again[n], trial.tolerances).achieved for n in wave) < len(wave):
+                break
+        return again
 
     def _explain(
         self,
@@ -70,33 +76,46 @@ class Diagnoser:
         visits: tuple[int | None, str],
         again: Trajectory | None,
     ) -> tuple[str, str]:
-        steps, (count, data) = len(rollout), visits
+        count, data = visits
         if count == 0:
             return "unseen", data
         if again is not None and Comparison(again, trial.tolerances).achieved:
             words = f"From the same start, {self.wider_words} reached it in {len(again)} steps."
             return "search", words
-        if result.ever_achieved:
-            last = np.flatnonzero(result.arrived)[-1]
-            return "passed", f"It was at the goal at step {last} and went on to step {steps}."
-        if rollout.terminated:
-            return "ended", f"The environment ended the episode at step {steps}."
-        distances, ran_out = result.distances, steps == trial.sampler.spaces.horizon
-        there = Gaps(rollout.labels, rollout.as_goal(steps).labels, trial.tolerances).arrived
-        first = int(there.argmax())
-        if ran_out and first <= steps / 2 and there[first:].mean() >= STUCK_SHARE:
-            stay = (
-                f"it was at its last place for {there[first + 1 :].sum()} of {steps - first} steps"
-            )
-            return "short", f"It got stuck: after step {first} {stay}. {data}"
-        known = distances[np.isfinite(distances)]  # a reset may leave labels out
-        if len(known) and distances[-1] == known.min() and (known[-1] < known[0] or not ran_out):
-            what = "Its steps ran out" if ran_out else "It chose to stop"
-            way = f"{1 - known[-1] / known[0]:.0%} of the way there by the labels"
-            return "short", f"{what} at step {steps}, {way}, and it was never nearer."
-        search = "was not tried (glamor eval tries it)" if again is None else "failed too"
-        nearest = f"It came nearest at step {distances.argmin()} of {steps}."
-        return "unknown", f"{data} A larger search {search}. {nearest}"
+        cause, course = _course(trial, result, rollout)
+        search = f"A larger search {'was not tried' if again is None else 'failed too'}."
+        return cause, " ".join([course, data, *([search] if self.wider else [])])
+
+
+def _course(trial: Trial, result: Comparison, rollout: Trajectory) -> tuple[str, str]:
+    """The cause that the episode itself suggests, and what happened."""
+    steps, distances = len(rollout), result.distances
+    ran_out = steps == trial.sampler.spaces.horizon
+    if result.ever_achieved:
+        last = np.flatnonzero(result.arrived)[-1]
+        return "passed", f"It was at the goal at step {last} and went on to step {steps}."
+    if rollout.terminated or (rollout.truncated and not ran_out):
+        return "ended", f"The environment ended the episode at step {steps}."
+    if steps == 0:
+        return "short", "It chose to stop at once."
+    if not np.isfinite(distances[-1]):
+        return "unknown", "A label was NaN or missing at the last step."
+    there = Gaps(rollout.labels, rollout.as_goal(steps).labels, trial.tolerances).arrived
+    first = int(there.argmax())
+    if ran_out and first <= steps / 2 and there[first:].mean() >= STUCK_SHARE:
+        stay = f"{there[first + 1 :].sum()} of the other {steps - first}"
+        return (
+            "short",
+            f"It got stuck: it came to its last place at step {first}, and spent {stay} there.",
+        )
+    nearest, start = int(distances.argmin()), distances[np.isfinite(distances)][0]
+    if distances[-1] > distances[nearest] or (ran_out and distances[-1] == start):
+        return "unknown", f"It came nearest at step {nearest} of {steps}."
+    way = f"{1 - distances[-1] / start:.0%} of the way there by the labels"
+    if nearest < steps:
+        return "short", f"It got no nearer after step {nearest} of {steps}, {way}."
+    what = "Its steps ran out" if ran_out else "It chose to stop"
+    return "short", f"{what} at step {steps} while it was getting nearer, {way}."
 
 
 def cause_shares(records: list[dict[str, Any]]) -> dict[str, float]:

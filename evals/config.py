@@ -37,7 +37,7 @@ class VideoConfig(TrialConfig):
 class ReviewConfig(TrialConfig):
     kind: Literal["review"] = setting("review", "Explains failures, for the report and W&B.")
     episodes: int = setting(12, "Episodes that can be played, the worst first.", ge=1, le=1000)
-    retries: int = setting(4, "Failures to retry with a larger search.", ge=0)
+    retries: int = setting(4, "Failures to retry with a larger search; more if it helps.", ge=0)
 
 
 @dataclass(frozen=True)

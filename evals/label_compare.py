@@ -29,7 +29,7 @@ class LabelCompareEval:
         rollouts, tolerances = self.trial.rollouts(moment), self.trial.tolerances
         records = [{"episode": n, **record(each, tolerances)} for n, each in enumerate(rollouts)]
         return {
-            **_scores(self.trial, rollouts),
+            **scores_of(self.trial, rollouts),
             self.trial.key("records"): Records(records),
             **floor_scores,
         }
@@ -38,7 +38,7 @@ class LabelCompareEval:
     def _floor_scores(self) -> dict[str, float]:
         scores: dict[str, float] = {}
         for floor in self.floors if self.trial.tolerances else ():
-            scores |= _scores(floor, floor.rollouts(Progress()))
+            scores |= scores_of(floor, floor.rollouts(Progress()))
         return scores
 
 
@@ -50,7 +50,7 @@ def wilson_interval(successes: int, count: int) -> tuple[float, float]:
     return max(centre - margin, 0.0), min(centre + margin, 1.0)
 
 
-def _scores(trial: Trial, rollouts: list[Trajectory]) -> dict[str, float]:
+def scores_of(trial: Trial, rollouts: list[Trajectory]) -> dict[str, float]:
     scores = {
         **(_label_scores(rollouts, trial.tolerances) if trial.tolerances else NOT_MEASURED),
         "episodes": len(rollouts),
@@ -96,6 +96,7 @@ def record(rollout: Trajectory, tolerances: Tolerances) -> dict[str, Any]:
         "start_labels": _finite(rollout.as_goal(0).labels),
         "final_labels": _finite(rollout.as_goal(len(rollout)).labels),
         "diffs": _finite(result.diffs if result else {}),
+        "tolerances": {name: getattr(each, "within", each) for name, each in tolerances.items()},
         "reset_seed": rollout.reset_seed,
         "chance_seed": rollout.chance_seed,
         "actions": rollout.actions.tolist(),

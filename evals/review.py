@@ -13,6 +13,7 @@ from glamor.data.results import Result, Review, Video
 from glamor.data.trajectory import Array, Trajectory
 from glamor.evals.causes import Diagnoser, cause_shares
 from glamor.evals.drawing import PAPER, Views, enlarged_size
+from glamor.evals.label_compare import scores_of
 from glamor.evals.trial import Trial
 
 STILL_SIDE, STILLS_ACROSS = 112, 16
@@ -44,6 +45,7 @@ class ReviewEval:
         sheet = self._stills(records, rollouts)
         clips = Video.encode(self._clips(self._chosen(records), rollouts))
         return {
+            **scores_of(self.trial, rollouts),
             **{self.trial.key(name): share for name, share in shares.items()},
             self.trial.key("review"): Review(records, png_of(sheet), clips),
         }
@@ -101,11 +103,13 @@ class ReviewEval:
         """For each step: the plan that is left, and each scored label's value and error."""
         plans = (rollout.remaining_plan(step).tolist() for step in range(len(rollout) + 1))
         names, tolerances = self._action_names, self.trial.tolerances
-        errors = Comparison(rollout, tolerances).errors if tolerances else {}
+        result = Comparison(rollout, tolerances) if tolerances else None
+        errors, inside = (result.errors, result.inside) if result else ({}, {})
         return {
             "plans": [[names[action] for action in plan] for plan in plans],
             "labels": {name: _listed(rollout.labels.get(name, errors[name])) for name in errors},
             "errors": {name: _listed(values) for name, values in errors.items()},
+            "inside": {name: values.tolist() for name, values in inside.items()},
         }
 
 

@@ -19,7 +19,7 @@ from glamor.evals.label_compare import LabelCompareEval, record
 from glamor.evals.policy_video import PolicyVideoEval
 from glamor.experiments.config import Config, EvaluationConfig
 from glamor.experiments.machine import settle
-from glamor.experiments.parts import FLOORS, Parts, check_plugins, custom_encoder
+from glamor.experiments.parts import Parts, check_plugins, custom_encoder
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
 from glamor.experiments.task import Task, goals_from
@@ -27,6 +27,7 @@ from glamor.plugins import blaming
 from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import find_snapshot, read_agent
+from glamor.runs.terminal import FLOORS
 from glamor.stopping import interruptible
 
 

@@ -1,9 +1,11 @@
 """Configs as nested tables: laying flags and files over them, and checking the result."""
 
 import ast
+import json
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,7 +24,8 @@ _NOT_A_TABLE = ("dataclass_type", "dict_type", "model_attributes_type", "union_t
 
 
 def as_table(config: Config) -> Table:
-    table: Table = _ADAPTER.dump_python(config, mode="json")
+    # pydantic's own JSON would turn an infinite keyword argument into null.
+    table: Table = json.loads(json.dumps(asdict(config), default=str))
     return table
 
 

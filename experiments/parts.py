@@ -21,9 +21,9 @@ from glamor.models.compute import Compute
 from glamor.models.glamor_model import EncoderFactory, GlamorModel
 from glamor.plugins import blaming, build_plugin, check_plugin, is_plugin, load_plugin, short_name
 from glamor.runs.experience import Experience
+from glamor.runs.terminal import FLOORS
 from glamor.training.collection import Collection
 
-FLOORS = ("random", "idle")
 WIDER_FACTOR, WIDER_SAMPLES = 4, 128  # a larger search has this many times the samples, or more
 
 

@@ -94,6 +94,12 @@ class Faulty(Room):
 gymnasium.register("Room-v0", entry_point=Room, max_episode_steps=8)
 
 
+class Cutting(gymnasium.Wrapper):
+    def step(self, action):
+        observation, reward, terminated, _, info = self.env.step(action)
+        return observation, reward, terminated, self.unwrapped.steps == 2, info
+
+
 def pendulum():
     return gymnasium.make("Pendulum-v1")
 
@@ -146,3 +152,8 @@ class Timid(Overshooting):
 
     def act(self, situations):
         return [glamor.Chunk(plan[:-2]) for plan in self.planner.plan(situations)]
+
+
+class Rightwards(Overshooting):
+    def act(self, situations):
+        return [glamor.Chunk([1] * steps) for steps in situations.steps_left]

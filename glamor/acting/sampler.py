@@ -147,4 +147,5 @@ class _Take:
             plans=self.plans,
             pictures=footage.pictures,
             chance_seed=self.chance_seed,
+            truncated=footage.truncated,
         )

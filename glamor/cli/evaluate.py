@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 GROUPS = ("evaluation", "evaluators", "machine")
 FAILURES_SHOWN = 8
+COLUMNS = "achieved  95% interval  random  idle  length  seconds  failures"
 
 
 def add_arguments(parser: Parser) -> None:
@@ -111,24 +112,22 @@ def _print_one(scored: "Scored", own: str, args: argparse.Namespace) -> None:
 def _comparison(
     scores: Iterator["Scored"], settings: list[dict[str, Any]], own: str
 ) -> Iterator[str]:
-    from glamor.runs.terminal import NOT_MEASURED
+    from glamor.runs.terminal import FLOORS, NOT_MEASURED
 
     names = "".join(f"{key.rpartition('.')[2]:>18}" for key in settings[0])
-    yield f"{'step':>11}{names}  achieved  95% interval  length  seconds  failures"
-    row: dict[str, Any] = {}
-    for each in scores:
+    for number, each in enumerate(scores):
+        if number == 0:  # not sooner, so that an error comes alone
+            yield f"{'step':>11}{names}  {COLUMNS}"
         row = _as_json(each, own)
         values = "".join(f"{value!s:>18}" for value in settings[each.variant].values())
-        score = f"{NOT_MEASURED:22}"
+        score = f"{NOT_MEASURED:36}"
         if (achieved := row["total_achieved"]) is not None:
             low, high = row["total_achieved_low"], row["total_achieved_high"]
-            score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}"
+            random, idle = (each.scores[f"eval/{name}_test/total_achieved"] for name in FLOORS)
+            score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}{random:8.2f}{idle:6.2f}"
         others = "".join(f"  {key}: {value}" for key, value in _plain(each.others).items())
         rest = f"{row['episode_length']:8.1f}{each.seconds:9.1f}  {_cause_counts(each)}{others}"
         yield f"{each.env_steps:11,}{values}  {score}{rest}"
-    for name in ("random", "idle"):
-        if (floor := row.get(f"eval/{name}_test/total_achieved")) is not None:
-            yield f"{name:>11}{'':{len(names)}}  {floor:8.2f}"
 
 
 def _cause_counts(scored: "Scored") -> str:

@@ -79,7 +79,8 @@ def checked_results(results: Any, earlier: Mapping[str, Result]) -> dict[str, Re
             raise TypeError(
                 f"result {key!r} is a {type(value).__name__}; give a number, text, Video or Records"
             )
-        if earlier.get(key, value) not in [value]:  # unlike !=, this takes a NaN for itself
+        old = earlier.get(key, value)
+        if old != value and (old == old or value == value):  # two NaNs agree
             raise ValueError(f"another evaluator gave {key!r} another value; rename the result")
         if isinstance(value, Records):
             json.dumps(value.rows)  # it raises here, where training goes on, and not in a sink

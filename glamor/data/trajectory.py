@@ -42,6 +42,7 @@ class Trajectory:
     plans: dict[int, Array] = field(default_factory=dict)  # by the step at which each was made
     pictures: dict[int, Array] = field(default_factory=dict)  # by step, where it was filmed
     chance_seed: int | None = None  # given to the environment's generator after the reset
+    truncated: bool = False  # by the environment
 
     def __post_init__(self) -> None:
         per_frame = {len(self.frames), *(len(values) for values in self.labels.values())}

@@ -7,7 +7,6 @@ enters the page as JSON and is shown as text.
 import json
 import math
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -61,7 +60,6 @@ def write_report(folder: RunFolder, afresh: bool = False) -> None:
     data = {
         "name": folder.path.resolve().name,
         "config": folder.read_config(),
-        "tolerances": _tolerances(folder),
         "steps": rows[-1]["env_steps"] if rows else 0,
         "seconds": rows[-1].get("time/seconds") if rows else None,
         "curves": _curves(rows),
@@ -122,19 +120,15 @@ def _curves(rows: list[dict[str, Any]]) -> dict[str, list[list[float]]]:
     return curves
 
 
-def _tolerances(folder: RunFolder) -> Any:
-    with suppress(OSError, ValueError):
-        return json.loads((folder.goal_directory / "tolerances.json").read_bytes())
-    return {}
-
-
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
 def _json(value: Any) -> str:
-    """Safe inside a script element, which a "</script>" or "<!--" in a text would upset."""
-    return json.dumps(value, separators=(",", ":"), default=str).replace("<", "\\u003c")
+    """An expression that is safe inside a script element, whatever its texts and keys are."""
+    plain = json.loads(json.dumps(value, default=str), parse_constant=str)  # JSON has no NaN
+    text = json.dumps(plain, separators=(",", ":"))
+    return f"JSON.parse({json.dumps(text)})".replace("<", "\\u003c")
 
 
 def _write(path: Path, text: str) -> None:

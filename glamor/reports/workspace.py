@@ -9,8 +9,9 @@ import wandb_workspaces.reports.v2.interface as panels
 import wandb_workspaces.workspaces as workspaces
 
 from glamor.errors import RunFailed
+from glamor.runs.terminal import FLOORS
 from glamor.runs.wandb_account import choose_mode, explain
-from glamor.runs.wandb_overview import FLOORS, MAIN_TRIAL
+from glamor.runs.wandb_overview import MAIN_TRIAL
 
 NAME = "glamor"
 X_AXIS = "env_steps"

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from glamor.data.results import Result
 
+FLOORS = ("random", "idle")  # the policies whose scores stand beside an agent's
 NOT_MEASURED = "not measured: no labels"
 _SUCCESS = "/total_achieved"
 _COLUMNS = (

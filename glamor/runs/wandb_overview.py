@@ -5,10 +5,9 @@ from typing import Any
 
 from glamor.runs.files import digest, safe_name
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
-from glamor.runs.terminal import scored_trials
+from glamor.runs.terminal import FLOORS, scored_trials
 
 MAIN_TRIAL = "eval/closed_test"
-FLOORS = ("random", "idle")
 
 
 def default_group(folder: RunFolder) -> str | None:

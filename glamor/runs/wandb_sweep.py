@@ -15,7 +15,7 @@ _TRIAL_FILE = "sweep.json"  # not under wandb/, which users may delete
 
 
 @dataclass(frozen=True)
-class Trial:
+class SweepTrial:
     sweep: str
     run_id: str
     project: str
@@ -52,10 +52,10 @@ def join_sweep(folder: RunFolder) -> None:
         write_atomically(folder.path / _TRIAL_FILE, json.dumps(asdict(trial)).encode())
 
 
-def saved_trial(folder: RunFolder) -> Trial | None:
+def saved_trial(folder: RunFolder) -> SweepTrial | None:
     path = folder.path / _TRIAL_FILE
     try:
-        return Trial(**json.loads(path.read_bytes())) if path.exists() else None
+        return SweepTrial(**json.loads(path.read_bytes())) if path.exists() else None
     except (ValueError, TypeError):
         raise Damaged(f"{path} is damaged; restore it from a copy") from None
 
@@ -65,7 +65,7 @@ def parameters_file(folder: RunFolder) -> Path:
     return folder.path / "sweep.yaml"
 
 
-def _agents_trial() -> Trial | None:
+def _agents_trial() -> SweepTrial | None:
     sweep, run_id, parameters = (os.environ.get(name, "") for name in AGENT_VARIABLES)
     project, entity = (os.environ.get(name, "") for name in ("WANDB_PROJECT", "WANDB_ENTITY"))
-    return Trial(sweep, run_id, project, entity) if sweep and run_id and parameters else None
+    return SweepTrial(sweep, run_id, project, entity) if sweep and run_id and parameters else None

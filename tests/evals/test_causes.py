@@ -63,11 +63,31 @@ def test_a_fault_planted_in_the_agent_is_told_from_goals_that_cannot_be_reached(
 
 
 @pytest.mark.parametrize(
-    ("cause", "plant"), [("short", "--env.horizon 2"), ("ended", "--env.kwargs.ends-at 2")]
+    ("cause", "plant"),
+    [
+        ("short", "--env.horizon 2"),
+        ("ended", "--env.kwargs.ends-at 2"),
+        ("ended", "--env.wrappers tests.own_worlds:Cutting"),
+    ],
 )
 def test_a_fault_planted_in_the_world_is_named(tmp_path, scores, cause, plant):
     train_here("gym", tmp_path, *ROOM, *plant.split())
     assert_mostly(cause, scores(tmp_path)["failures"])
+
+
+def test_training_retries_every_failure_while_a_larger_search_helps(tmp_path):
+    flags = "--evaluation.planner.samples 1 --evaluation.planner.temperature 1e3 --steps 3000"
+    flags += " --evaluation.planner.inverse-floor 0.01 --evaluators.video.kind off"
+    row = train_here("gridworld", tmp_path, *flags.split()).rows()[-1]
+    missed = 1 - row["eval/closed_test/total_achieved"]
+    assert row["eval/closed_test/cause_search"] >= 0.8 * missed > 0.3
+
+
+def test_an_agent_that_walks_into_a_wall_is_stuck_and_not_out_of_steps(run, scores):
+    failures = scores(run, "--policy", f"{HERE}:Rightwards")["failures"]
+    beyond = [each for each in failures if each["goal_labels"]["x"] == 6]
+    assert len(beyond) == 5
+    assert all("stuck: it came to its last place at step 3" in each["evidence"] for each in beyond)
 
 
 def test_the_evidence_counts_the_frames_of_the_buffer_at_that_step(run, scores):
@@ -99,4 +119,4 @@ def test_one_call_compares_snapshots_and_settings_as_single_calls_would(run, sco
     ]
     assert results[2] == scores(run, "--evaluation.planner.samples", 1, "--no-search") != results[3]
     assert glamor_here("eval", run, "--step", "all") == 0
-    assert len(capsys.readouterr().out.splitlines()) == 1 + 4 + 2
+    assert len(capsys.readouterr().out.splitlines()) == 1 + 4

@@ -261,6 +261,12 @@ def test_a_faulty_policy_is_refused_before_training_and_leaves_nothing(capsys):
     assert not Path("run").exists()
 
 
+def test_an_infinite_keyword_argument_is_saved_as_such():
+    folder = train_here("gym", "run", *ROOM, *SMALL, "--env.kwargs.ends-at", "inf")
+    assert folder.read_config()["env"]["kwargs"] == {"ends_at": np.inf}
+    assert glamor_here("resume", "run", "--steps", 800) == 0
+
+
 def test_a_label_that_appears_late_is_found(answer):
     assert "score" in answer("check", "--env.id", f"{OWN}:Late", "--env.labels", "info.score")
 

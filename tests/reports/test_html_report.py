@@ -89,8 +89,9 @@ def test_each_step_shows_its_own_frame_plan_and_errors(run, open_report):
     page = open_report(run)
     episode = max(episodes_at(run, -1)[1:12], key=lambda e: len(e["actions"]) * ("clip" in e))
     page.click(f"#list [data-episode='{episode['episode']}']")
+    page.keyboard.press("Space")
+    assert page.locator("#play").text_content() == "Play"
     page.locator("#step").fill("0")
-    expect(page.locator("#play")).to_have_text("Play")
     env, goal = GridConfig().make(), list(episode["goal_labels"].values())
     cell = env.reset()[0]
     assert len(episode["actions"]) >= 3
@@ -128,7 +129,7 @@ def test_names_stay_text_and_a_strangers_scripts_are_replaced(run, open_report, 
     path = shutil.copytree(run, tmp_path / "<b>run")
     escaped = json.dumps(NASTY)
     for file in (path / "reviews").glob("*.jsonl"):
-        file.write_text(file.read_text().replace('"x"', escaped).replace('"up"', escaped))
+        file.write_text(file.read_text().replace('"x"', escaped).replace('"y"', '"__proto__"'))
     rows = (path / "metrics.jsonl").read_text().replace("diff_x", f"diff_{escaped[1:-1]}")
     (path / "metrics.jsonl").write_text(rows.replace("{", f'{{"error/mine": {escaped}, ', 1))
     (path / "config.toml").write_text(f"preset = {escaped}\n[env]\nid = {escaped}")

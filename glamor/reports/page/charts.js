@@ -4,8 +4,9 @@ const MARGIN = { left: 44, right: 14, top: 10, bottom: 22 };
 
 // From values to pixels, with round ticks.
 function scale(low, high, from, to) {
-  if (!(high > low)) [low, high] = [low - 0.5, low + 0.5];
-  const rough = (high - low) / 5;
+  const isPoint = !(high > low);
+  if (isPoint) [low, high] = [low - (Math.abs(low) || 1), low + (Math.abs(low) || 1)];
+  const rough = (high - low) / (isPoint ? 1 : 5);
   const unit = 10 ** Math.floor(Math.log10(rough));
   const gap = unit * [1, 2, 5, 10].find((each) => each * unit >= rough);
   const first = Math.ceil(low / gap);
@@ -48,7 +49,7 @@ function chart(lines, { range, band, choose }) {
   const series = lines.map(([name, key], index) => {
     const isFloor = /^eval\/(random|idle)_/.test(key) && index > 0;
     const colour = isFloor ? "var(--quiet)" : `var(--c${index % 6})`;
-    return { name, colour, points: RUN.curves[key], dashes: isFloor ? `${7 - 2 * index} 3` : "none" };
+    return { name, colour, points: RUN.curves[key], dashes: isFloor ? `${11 - 4.5 * index} 3` : "none" };
   });
   const [low, high] = range ?? extent(series.flatMap((each) => each.points.map(([, v]) => v)));
   const [width, height] = [400, 190];
@@ -72,9 +73,10 @@ function chart(lines, { range, band, choose }) {
   function readOut(step) {
     filled(marker, { x1: x(step), x2: x(step) }, []);
     legend.replaceChildren(
-      ...series.map(({ name, colour, points }) => {
+      ...series.map(({ name, colour, points, dashes }) => {
         const [, value] = nearest(points, ([at]) => Math.abs(at - step));
-        const dot = html("i", { style: `background: ${colour}` });
+        const look = { class: "curve", stroke: colour, "stroke-dasharray": dashes };
+        const dot = svg("svg", { viewBox: "0 0 18 8" }, svg("path", { d: "M0,4h18", ...look }));
         return html("span", {}, dot, `${name} `, html("b", {}, number(value)));
       }),
     );

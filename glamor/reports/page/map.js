@@ -1,22 +1,25 @@
 // Success over the goals' positions, and the chosen episode's way among them.
 
-// The first pair such as x and y, or else the first two labels.
+// A pair such as x and y, the player's if there is one; or else the first two labels.
 function defaultAxes(labels) {
   const partner = (name) => `${name.slice(0, -1)}y`;
-  const x = labels.find((name) => /(^|_)x$/.test(name) && labels.includes(partner(name)));
+  const xs = labels.filter((name) => /(^|_)x$/.test(name) && labels.includes(partner(name)));
+  const x = xs.find((name) => name === "player_x") ?? xs[0];
   return x ? [x, partner(x)] : [labels[0], labels[1] ?? labels[0]];
 }
 
 // Returns what draws an episode's way up to a step.
 function showMap(episodes, choose) {
   const axes = [byId("across").value, byId("down").value];
-  const placeOf = (labels) => axes.map((name) => labels?.[name] ?? NaN);
+  const isLine = axes[0] === axes[1];
+  const placeBy = (valueOf) => [valueOf(axes[0]) ?? NaN, isLine ? 0 : (valueOf(axes[1]) ?? NaN)];
+  const placeOf = (labels) => placeBy((name) => labels?.[name]);
   const isKnown = (place) => place.every(Number.isFinite);
   const spots = Map.groupBy(
     episodes.filter((each) => isKnown(placeOf(each.goal_labels))),
     (each) => placeOf(each.goal_labels).join(),
   );
-  const wayOf = (clip) => clip.plans.map((_, at) => axes.map((name) => clip.labels[name]?.[at] ?? NaN));
+  const wayOf = (clip) => clip.plans.map((_, at) => placeBy((name) => clip.labels[name]?.[at]));
   const places = episodes
     .flatMap((each) => [placeOf(each.goal_labels), ...(each.clip ? wayOf(each.clip) : [])])
     .filter(isKnown);
@@ -26,7 +29,7 @@ function showMap(episodes, choose) {
   });
   // Whole numbers are cells or pixels, which count from the top.
   const flipped = places.every(([, y]) => Number.isInteger(y));
-  const { node, x, y } = plot(340, 330, ...ranges, flipped);
+  const { node, x, y } = plot(340, isLine ? 70 : 330, ...ranges, flipped);
   const way = svg("g", { "pointer-events": "none" });
   const r = spots.size > 300 ? 3 : 5.5;
 
@@ -35,7 +38,7 @@ function showMap(episodes, choose) {
     const [cx, cy] = [x(place[0]), y(place[1])];
     const reached = group.filter((each) => each.achieved).length;
     const fill = `color-mix(in oklch, var(--reached) ${(100 * reached) / group.length}%, var(--missed))`;
-    const title = axes.map((name, axis) => `${name} ${number(place[axis])}`).join(", ");
+    const title = [...new Set(axes)].map((name, axis) => `${name} ${number(place[axis])}`).join(", ");
     const mark = svg("g", { class: "goal", click: () => choose(group[0]) });
     mark.append(svg("title", {}, `${title}: ${reached} of ${group.length} reached`));
     mark.append(svg("circle", { cx, cy, r, fill: reached ? fill : "transparent", opacity: 0.85 }));

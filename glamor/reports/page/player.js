@@ -4,10 +4,7 @@ const outcome = (episode) =>
   episode.achieved === null ? "not measured" : episode.achieved ? "reached" : "missed";
 const outcomeClass = (episode) => (episode.achieved === null ? "quiet" : outcome(episode));
 
-function toleranceOf(label) {
-  const tolerance = Object.hasOwn(RUN.tolerances, label) ? RUN.tolerances[label] : null;
-  return tolerance?.within ?? tolerance;
-}
+const MOST_NAMED = 4; // of the labels that missed
 
 // All of an evaluation's films are one video, a frame a step. The player seeks to each frame
 // itself: letting the video run could not stop at an episode's last.
@@ -18,6 +15,9 @@ class Player {
     this.video.onloadedmetadata = () => {
       this.fit(this.video.videoWidth / this.video.videoHeight);
       this.seek();
+    };
+    this.video.onerror = () => {
+      byId("agent-caption").textContent = `cannot play ${this.video.getAttribute("src")}`;
     };
     byId("play").onclick = () => this.toggle();
     byId("back").onclick = () => this.jump(this.step - 1);
@@ -45,8 +45,10 @@ class Player {
     this.jump(episode.steps);
   }
 
-  explain({ cause, evidence, missed, diffs }) {
-    const labels = missed?.map((name) => `${name} by ${number(diffs[name])}`).join(", ");
+  explain({ cause, evidence, missed = [], diffs }) {
+    const by = (name) => (diffs[name] === null ? `${name} (NaN)` : `${name} by ${number(diffs[name])}`);
+    const others = missed.length > MOST_NAMED ? ` and ${missed.length - MOST_NAMED} more` : "";
+    const labels = missed.slice(0, MOST_NAMED).map(by).join(", ") + others;
     const missing = html("span", { class: "missed" }, `Missed ${labels}.`);
     const why = [html("strong", {}, RUN.causes[cause] ?? cause), missing, html("br"), evidence];
     byId("why").replaceChildren(...(cause ? why : []));
@@ -67,12 +69,14 @@ class Player {
     this.step = step = Math.max(0, Math.min(step, steps));
     byId("step").value = step;
     byId("agent-caption").textContent = `agent, step ${step} of ${steps}`;
+    if (clip && this.video.error) this.video.onerror();
     this.seek();
 
     const plan = clip?.plans[step] ?? [];
+    const setting = this.episode.goal_box ? "its episodes setting says how many" : "it did not run here";
     const lead = !clip
-      ? "This episode was not filmed; evaluators.review.episodes sets how many are."
-      : `Plan: ${plan.length ? `${plan.length} left` : "nothing left"}`;
+      ? `Not filmed. The review evaluator does that, and ${setting}.`
+      : `Plan (${plan.length}):${plan.length ? "" : " no more actions"}`;
     const actions = plan.flatMap((name) => [" ", html("span", {}, name)]);
     byId("plan").replaceChildren(html("span", { class: "quiet" }, lead), ...actions);
 
@@ -81,8 +85,8 @@ class Player {
       const [value, error] = clip
         ? [clip.labels[name][step], clip.errors[name][step]]
         : [final[name], diffs[name]];
-      const tolerance = toleranceOf(name);
-      const isOut = error === null || (tolerance !== null && error > 0 && error >= tolerance);
+      const tolerance = this.episode.tolerances?.[name];
+      const isOut = clip ? !clip.inside[name][step] : this.episode.missed?.includes(name);
       const cells = [...[value, goal[name], error].map(number), tolerance === 0 ? "exact" : number(tolerance)];
       return row("td", [isOut ? `✕ ${name}` : name, ...cells], { class: isOut ? "missed" : "" });
     });
@@ -115,7 +119,7 @@ class Player {
 
   press(event) {
     const id = { ArrowLeft: "back", ArrowRight: "forward", " ": "play" }[event.key];
-    const busy = event.key === " " ? "button, select, summary" : "input, select";
+    const busy = event.key === " " ? "select, summary" : "input, select";
     if (id && this.episode && !event.altKey && !event.target.matches(busy)) {
       event.preventDefault();
       byId(id).click();

@@ -5,6 +5,7 @@ const TRIALS = new Map(RUN.trials);
 const view = { evaluations: [], details: null, cause: null, drawWay() {}, markCharts() {} };
 const player = new Player((episode, step) => view.drawWay(episode, step));
 const chosenEvaluation = () => view.evaluations[byId("evaluation").valueAsNumber];
+const groupOf = (episode) => (episode.cause ? RUN.causes[episode.cause] : outcome(episode));
 
 function* flattened(table, prefix = "") {
   for (const [key, value] of Object.entries(table)) {
@@ -90,7 +91,6 @@ function drawMap() {
 
 function showList() {
   const { episodes, pictures, missing } = view.details;
-  const groupOf = (episode) => (episode.cause ? RUN.causes[episode.cause] : outcome(episode));
   const filters = [...Map.groupBy(episodes, groupOf)].map(([name, group]) => {
     const click = () => {
       view.cause = view.cause === name ? null : name;
@@ -130,6 +130,10 @@ function showList() {
 }
 
 function chooseEpisode(episode) {
+  if (view.cause && view.cause !== groupOf(episode)) {
+    view.cause = null;
+    showList();
+  }
   for (const button of byId("list").querySelectorAll("button")) {
     button.setAttribute("aria-current", button.dataset.episode === String(episode.episode));
   }
