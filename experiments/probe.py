@@ -1,7 +1,5 @@
 """One short look at the environment, before anything is written."""
 
-import inspect
-import sys
 import time
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -30,7 +28,6 @@ class Probe:
     listed_goals: list[Goal]
     action_names: list[str]
     step_seconds: float
-    source: str  # of a shipped environment; there is no telling what a user's depends on
     obeys_seed: bool
     render_fault: str  # why it cannot be filmed though it says it can
 
@@ -50,14 +47,13 @@ class Probe:
 def probe_env(config: Config, earlier: Spaces | None = None) -> Probe:
     """Also refuses settings that do not fit it, and spaces that differ from `earlier` ones."""
     goals, name = config.goals, config.env.id
-    is_shipped = not isinstance(config.env, GymConfig)
     with blaming(f"making {name}"):
         env = config.env.make()
     with closing(env), blaming(name):
         spaces = config.env.spaces(env, earlier.hold if earlier else 0)
         if earlier:
             _check_unchanged(name, earlier, spaces)
-        steps = min(STEPS if is_shipped else USER_STEPS, spaces.horizon)
+        steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
         (first, seconds), (second, seconds_again) = (_play(env, spaces, steps) for _ in range(2))
         attribute(env, "check_label_sources", lambda: None)()
         labels = tuple(dict.fromkeys(label for each in first.labels for label in each))
@@ -73,7 +69,6 @@ def probe_env(config: Config, earlier: Spaces | None = None) -> Probe:
             listed_goals=_listed_goals(env, spaces, name) if goals.kind == "listed" else [],
             action_names=_action_names(env, spaces),
             step_seconds=min(seconds, seconds_again),
-            source=inspect.getsource(sys.modules[type(env).__module__]) if is_shipped else "",
             obeys_seed=np.array_equal(first.frames, second.frames, equal_nan=True),
             render_fault=_render_fault(env),
         )

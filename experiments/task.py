@@ -10,11 +10,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from glamor import envs
 from glamor.acting import goal_search, goal_sets
 from glamor.acting.sampler import TrajectorySampler
 from glamor.data.labels import Circular, Tolerances, check_label_names
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
+from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
 from glamor.experiments.config import Config
 from glamor.experiments.probe import Probe
@@ -65,10 +67,14 @@ def task_in(directory: Path, env: str, make: Callable[[], Task]) -> Task:
 
 
 def make_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
-    """Generated goals cost many steps, so runs in shipped environments share a cache of them."""
-    if config.goals.kind == "listed" or config.goals.files or not probe.source:
+    """Generated goals cost many steps, so runs in shipped environments share a cache of them.
+
+    There is no telling what a user's environment depends on, and so when a cache is stale.
+    """
+    if config.goals.kind == "listed" or config.goals.files or isinstance(config.env, GymConfig):
         return _new_task(config, probe, sampler)
-    code = [probe.source, *map(inspect.getsource, (goal_sets, goal_search))]
+    code = [path.read_text("utf-8") for path in sorted(Path(envs.__file__).parent.glob("*.py"))]
+    code += map(inspect.getsource, (goal_sets, goal_search))
     key = digest([asdict(config.env), asdict(config.goals), code])
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glamor", key[:16])
     with suppress(Damaged, OSError):
