@@ -9,7 +9,7 @@ import pytest
 
 from glamor.errors import BadInput
 from glamor.runs.folder import RunFolder
-from glamor.runs.wandb_sweep import Trial, join_sweep, saved_trial, trial_folder
+from glamor.runs.wandb_sweep import SweepTrial, join_sweep, saved_trial, trial_folder
 from tests.running import ROOT, glamor_here, glamor_process
 from tests.wandb_stand_in import StandIn, safe_environment
 
@@ -43,7 +43,7 @@ def test_each_trial_has_a_folder_of_its_own(start_trial):
 
 def test_a_trial_is_one_run_and_a_run_one_trial(start_trial, tmp_path, capsys):
     start_trial("one")
-    assert joined(tmp_path / "a") == joined(tmp_path / "a") == Trial("s", "one", "p", "e")
+    assert joined(tmp_path / "a") == joined(tmp_path / "a") == SweepTrial("s", "one", "p", "e")
     assert joined(tmp_path / "b") is None
     start_trial("two")
     with pytest.raises(BadInput, match="holds trial one"):

@@ -32,12 +32,15 @@ function showMap(episodes, choose) {
   const { node, x, y } = plot(340, isLine ? 70 : 330, ...ranges, flipped);
   const way = svg("g", { "pointer-events": "none" });
   const r = spots.size > 300 ? 3 : 5.5;
+  const shade = (share) => `color-mix(in oklch, var(--reached) ${100 * share}%, var(--missed))`;
+  let isMixed = false;
 
   for (const group of [...spots.values()].reverse()) {
     const place = placeOf(group[0].goal_labels);
     const [cx, cy] = [x(place[0]), y(place[1])];
     const reached = group.filter((each) => each.achieved).length;
-    const fill = `color-mix(in oklch, var(--reached) ${(100 * reached) / group.length}%, var(--missed))`;
+    const fill = shade(reached / group.length);
+    isMixed ||= reached > 0 && reached < group.length;
     const title = [...new Set(axes)].map((name, axis) => `${name} ${number(place[axis])}`).join(", ");
     const mark = svg("g", { class: "goal", click: () => choose(group[0]) });
     mark.append(svg("title", {}, `${title}: ${reached} of ${group.length} reached`));
@@ -56,6 +59,7 @@ function showMap(episodes, choose) {
       "div",
       { class: "legend" },
       key("● reached", { class: "reached" }),
+      ...(isMixed ? [key("● at times", { style: `color: ${shade(0.5)}` })] : []),
       key("✕ missed", { class: "missed" }),
       key("◯ this goal", {}),
       key("━ its episode", { style: "color: var(--c0)" }),
