@@ -312,6 +312,7 @@ def test_an_evaluator_with_unusable_results_is_named_at_step_0(results, cause):
     assert rows[-1]["env_steps"] == 100
 
 
+@pytest.mark.slow
 def test_the_example_runs_from_its_own_folder_with_workers_and_on_old_snapshots(tmp_path):
     for name in ("boat.py", "boat.toml"):
         shutil.copy(ROOT / "docs" / "examples" / name, tmp_path)

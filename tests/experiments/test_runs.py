@@ -83,6 +83,7 @@ def test_the_seed_gives_the_weights_whatever_the_evaluators_and_workers(tmp_path
     assert final_weights(tmp_path / "other") != final_weights(tmp_path / "plain")
 
 
+@pytest.mark.slow
 def test_all_seeds_share_held_out_goals_and_a_resume_keeps_them(tmp_path, monkeypatch):
     def goals_of(seed):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / f"cache{seed}"))

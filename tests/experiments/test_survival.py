@@ -208,6 +208,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, unbroken, c
     assert_same_run(tmp_path, unbroken)
 
 
+@pytest.mark.slow
 def test_one_wandb_run_holds_every_row_once_over_kills(tmp_path, monkeypatch):
     with StandIn() as server:
         for name, value in safe_environment(tmp_path, server).items():

@@ -422,6 +422,7 @@ def test_a_run_can_be_synced_while_it_trains_offline(server, folder, said):
     assert steps(server.runs[folder.id]) == steps(read_offline(folder.path)) == [10, 20]
 
 
+@pytest.mark.slow
 def test_sync_fails_in_one_line_when_logged_out_or_unreachable(folder, monkeypatch):
     with pytest.raises(RunFailed, match=r"^[^\n]*not logged in; run `wandb login`[^\n]*$"):
         sync(folder.path)
