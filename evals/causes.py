@@ -56,8 +56,7 @@ class Diagnoser:
         again = self._retry(trial, [n for n in failed if visits[n][0] != 0])
         for n in failed:
             cause, evidence = self._explain(trial, results[n], rollouts[n], visits[n], again.get(n))
-            missed = [name for name, within in results[n].within.items() if not within]
-            records[n] |= {"missed": missed, "cause": cause, "evidence": evidence}
+            records[n] |= {"missed": results[n].missed, "cause": cause, "evidence": evidence}
         return [records[n] for n in order]
 
     def _retry(self, trial: Trial, numbers: list[int]) -> dict[int, Trajectory]:
@@ -118,10 +117,12 @@ def _course(trial: Trial, result: Comparison, rollout: Trajectory) -> tuple[str,
     return "short", f"{what} at step {steps} while it was getting nearer, {way}."
 
 
-def cause_shares(records: list[dict[str, Any]]) -> dict[str, float]:
-    """The share of all episodes that failed for each cause."""
+def cause_shares(trial: Trial, records: list[dict[str, Any]]) -> dict[str, float]:
+    """The share of all episodes that failed for each cause, if success is measured."""
+    if not trial.tolerances:
+        return {}
     causes = [each["cause"] for each in records]
-    return {f"cause_{cause}": causes.count(cause) / len(causes) for cause in CAUSES}
+    return {trial.key(f"cause_{cause}"): causes.count(cause) / len(causes) for cause in CAUSES}
 
 
 def _visits(seen: Mapping[str, Array] | None, trial: Trial, number: int) -> tuple[int | None, str]:

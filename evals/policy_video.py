@@ -68,7 +68,7 @@ def _outcome(rollout: Trajectory, tolerances: Tolerances) -> tuple[str, str]:
     if not tolerances:
         return "success not measured", INK
     result = Comparison(rollout, tolerances)
-    misses = [name for name, within in result.within.items() if not within]
+    misses = result.missed
     if not misses:
         return "reached", REACHED
     others = f" (and {len(misses) - 1} more)" if len(misses) > 1 else ""

@@ -41,12 +41,11 @@ class ReviewEval:
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
         records, rollouts = self._diagnoser.records(self.trial, moment), self.trial.rollouts(moment)
-        shares = cause_shares(records) if self.trial.tolerances else {}
         sheet = self._stills(records, rollouts)
         clips = Video.encode(self._clips(self._chosen(records), rollouts))
         return {
             **scores_of(self.trial, rollouts),
-            **{self.trial.key(name): share for name, share in shares.items()},
+            **cause_shares(self.trial, records),
             self.trial.key("review"): Review(records, png_of(sheet), clips),
         }
 

@@ -11,11 +11,12 @@ from PIL import Image
 from glamor.acting.goal_sets import TOLERANCE_ROLLOUTS
 from glamor.acting.policies import IdlePolicy, RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
-from glamor.data.labels import Comparison, Tolerances
+from glamor.data.labels import Tolerances
 from glamor.data.pictures import picture_of
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Array, Trajectory, joined_labels
 from glamor.evals.contact_sheet import COLUMNS, caption, contact_sheet
+from glamor.evals.label_compare import scores_of
 from glamor.evals.trial import Trial
 from glamor.experiments.config import Config
 from glamor.experiments.probe import Probe, probe_env
@@ -74,8 +75,8 @@ def check_task(config: Config) -> Checkup:
                 trial = Trial(
                     name, sampler, policy, scored, tolerances, 1, config.goals.seed, is_own
                 )
-                results = [Comparison(each, tolerances) for each in trial.rollouts(Progress())]
-                floors[name] = statistics.fmean(each.achieved for each in results)
+                scores = scores_of(trial, trial.rollouts(Progress()))
+                floors[name] = scores[trial.key("total_achieved")]
 
     values = {name: _values(rollouts, name) for name in probe.labels}
     return Checkup(

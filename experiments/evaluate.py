@@ -84,8 +84,7 @@ def _score(parts: Parts, policy: str, step: int, variant: int, search: bool) -> 
         scores = LabelCompareEval(trial, 1).evaluate(moment)
     seconds = time.perf_counter() - started
     records = parts.diagnoser(policy, len(trial.goals) if search else 0).records(trial, moment)
-    if trial.tolerances:
-        scores |= {trial.key(name): share for name, share in cause_shares(records).items()}
+    scores |= cause_shares(trial, records)
     for name, evaluator in evaluators.items():
         with blaming(f"evaluator {name!r}"):
             others |= checked_results(evaluator.evaluate(moment), scores | others)

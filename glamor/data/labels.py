@@ -91,4 +91,5 @@ class Comparison(Gaps):
         super().__init__(episode.labels, episode.goal.labels, tolerances)
         self.diffs: Labels = {name: float(each[-1]) for name, each in self.errors.items()}
         self.within = {name: bool(each[-1]) for name, each in self.inside.items()}
+        self.missed = [name for name, within in self.within.items() if not within]
         self.achieved, self.ever_achieved = bool(self.arrived[-1]), bool(self.arrived.any())
