@@ -5,11 +5,13 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from glamor.envs.config import GridConfig
 from glamor.errors import BadInput, unknown
 from glamor.experiments.arguments import Parser
-from glamor.experiments.config import Config
+from glamor.experiments.baseline_presets import for_algo
+from glamor.experiments.config import Algo, Config
 from glamor.experiments.overrides import with_file, with_flags
 from glamor.experiments.presets import PRESETS
 from glamor.runs.folder import read_text
@@ -31,7 +33,9 @@ def add_config_arguments(
     )
 
     def named_preset(argv: Sequence[str]) -> Config:
-        return PRESETS[next((word for word in argv if word in PRESETS), default or "gridworld")]
+        words = [word.removeprefix("--algo=") for word in argv]
+        preset = PRESETS[next((word for word in words if word in PRESETS), default or "gridworld")]
+        return for_algo(preset, next((algo for algo in get_args(Algo) if algo in words), "glamor"))
 
     parser.take_settings(named_preset, groups)
 
@@ -40,10 +44,10 @@ def chosen_config(args: argparse.Namespace, base: Config | None = None) -> Confi
     """Laid over `base`, by default the named preset."""
     if base is None and args.preset not in PRESETS:
         raise unknown("preset", args.preset, PRESETS)
-    config = base = base or PRESETS[args.preset]
-    for path in args.config:
-        config = with_file(config, path)
-    config = with_flags(config, args.settings)
+    if base is None:
+        preset = PRESETS[args.preset]
+        base = for_algo(preset, _laid_over(preset, args).algo)
+    config = _laid_over(base, args)
     if config.preset != base.preset:
         raise BadInput(f"the settings are for preset {config.preset!r}; name it after the command")
     if isinstance(config.env, GridConfig) and _is_file_name(config.env.layout):
@@ -54,6 +58,12 @@ def chosen_config(args: argparse.Namespace, base: Config | None = None) -> Confi
         )
         config = replace(config, goals=replace(config.goals, files_checksum=checksum))
     return config
+
+
+def _laid_over(config: Config, args: argparse.Namespace) -> Config:
+    for path in args.config:
+        config = with_file(config, path)
+    return with_flags(config, args.settings)
 
 
 def _is_file_name(layout: str) -> bool:

@@ -1,7 +1,7 @@
 """Every setting of a run."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig
@@ -10,9 +10,11 @@ from glamor.evals.config import EvaluatorConfig, GoalsName
 from glamor.models.config import ModelConfig
 from glamor.runs.wandb_sink import WandbConfig
 from glamor.settings import Settings, setting
-from glamor.training.config import CollectionConfig, LoopConfig, OptimiserConfig
+from glamor.training.config import CollectionConfig, LoopConfig, OptimiserConfig, RewardedConfig
 
 TRAIN_GOALS, TEST_GOALS = 300, 128
+Algo: TypeAlias = Literal["glamor", "gcsl", "dqn-her", "ppo"]
+REWARDED = ("dqn-her", "ppo")  # they get a reward from the labels
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class MachineConfig(Settings):
 @dataclass(frozen=True)
 class Config(Settings):
     preset: str = setting("", "The preset that the run started from.")
+    algo: Algo = setting("glamor", "glamor, gcsl, dqn-her or ppo; each brings its own defaults.")
     seed: int = setting(0, "Seed of the weights, the episodes and the updates.", ge=0, lt=2**63)
     steps: int = setting(10_000, "Environment steps to train for.", ge=1, lt=2**63)
     env: EnvConfig = setting(GridConfig(), "The environment.")
@@ -94,6 +97,7 @@ class Config(Settings):
     buffer: BufferConfig = setting(BufferConfig(), "What is kept and sampled.")
     loop: LoopConfig = setting(LoopConfig(), "How often the model is updated.")
     optimiser: OptimiserConfig = setting(OptimiserConfig(), "How the model is updated.")
+    sb3: RewardedConfig = setting(RewardedConfig(), "Stable-Baselines3's algorithms.")
     evaluation: EvaluationConfig = setting(EvaluationConfig(), "How the agent acts when scored.")
     evaluators: dict[str, EvaluatorConfig] = setting({}, "Evaluators, by a name of your choice.")
     logging: LoggingConfig = setting(

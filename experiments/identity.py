@@ -6,16 +6,20 @@ from pathlib import Path
 
 from glamor.errors import BadInput
 from glamor.experiments.config import Config
-from glamor.experiments.overrides import as_table, differences, with_file, with_table
+from glamor.experiments.overrides import Table, as_table, differences, with_file, with_table
 from glamor.runs.files import digest, safe_name
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 
 
+def learning_settings(config: Config) -> Table:
+    return {key: each for key, each in as_table(config).items() if key not in FREE_TO_CHANGE}
+
+
 def default_folder(config: Config) -> Path:
-    learning = {key: each for key, each in as_table(config).items() if key not in FREE_TO_CHANGE}
-    name = f"{config.preset}-{config.env.id}-s{config.seed}"
+    algo = "" if config.algo == "glamor" else f"-{config.algo}"
+    name = f"{config.preset}{algo}-{config.env.id}-s{config.seed}"
     stem = safe_name(name)[:100]
-    path = Path("runs", f"{stem}-{digest(learning)[:8]}")
+    path = Path("runs", f"{stem}-{digest(learning_settings(config))[:8]}")
     # A release that adds a setting changes the hash, and the same command must find its run.
     for other in [] if path.exists() else sorted(path.parent.glob(f"{stem}-{'[0-9a-f]' * 8}")):
         with suppress(BadInput):

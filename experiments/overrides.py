@@ -77,9 +77,13 @@ def with_file(base: Config, path: Path) -> Config:
 def with_flags(base: Config, flags: Mapping[str, str | None]) -> Config:
     """`base` with flags such as {"env.id": "pong"} laid over it."""
     current = dict(flatten(as_table(base)))
+    return with_dotted(base, {key: _flag_value(x, current.get(key)) for key, x in flags.items()})
+
+
+def with_dotted(base: Config, values: Mapping[str, Any]) -> Config:
+    """`base` with values such as {"loop.batch_size": 64} laid over it."""
     changes: Table = {}
-    for key, text in flags.items():
-        change = _flag_value(text, current.get(key))
+    for key, change in values.items():
         for part in reversed(key.split(".")):
             change = {part: change}
         changes = _merged(changes, change)

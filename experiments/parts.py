@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from glamor.acting.config import PlannerConfig
-from glamor.acting.planner import SamplingPlanner
+from glamor.acting.planners import make_planner
 from glamor.acting.policies import ClosedLoopPolicy, IdlePolicy, OpenLoopPolicy, RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.errors import BadInput
 from glamor.evals.causes import Diagnoser
 from glamor.evals.config import CustomConfig, LabelsConfig, ReviewConfig, TrialConfig, VideoConfig
 from glamor.evals.label_compare import LabelCompareEval
@@ -18,7 +19,7 @@ from glamor.experiments.config import Config
 from glamor.experiments.task import Task
 from glamor.interfaces import Evaluator, Policy
 from glamor.models.compute import Compute
-from glamor.models.glamor_model import EncoderFactory, GlamorModel
+from glamor.models.goal_model import EncoderFactory, GoalModel
 from glamor.plugins import blaming, build_plugin, check_plugin, is_plugin, load_plugin, short_name
 from glamor.runs.experience import Experience
 from glamor.runs.terminal import FLOORS
@@ -36,6 +37,10 @@ def check_plugins(config: Config) -> None:
         if isinstance(each, CustomConfig):
             check_plugin(each.kind, f"evaluators.{name}.kind", ("trial", "every"), each.options)
     for key, name in policies.items():
+        if name == "open" and config.algo != "glamor":
+            raise BadInput(
+                f"{config.algo} plans one step ahead, so it has no open loop; use closed"
+            )
         if is_plugin(name):
             check_plugin(name, key, ("planner", "spaces"), {})
 
@@ -52,7 +57,7 @@ class Parts:
     config: Config
     task: Task
     sampler: TrajectorySampler
-    model: GlamorModel
+    model: GoalModel
     compute: Compute
     experience: Experience
     action_names: Sequence[str]
@@ -60,7 +65,7 @@ class Parts:
 
     def source(self) -> Collection:
         config = self.config.collection
-        policy = self._policy(config.policy, config.planner)
+        policy = self._policy(config.policy, config.planner, replan_every=1)
         return Collection(self.sampler, policy, self.task.goals["train"], config, self.config.seed)
 
     def evaluators(self) -> dict[str, Evaluator]:
@@ -102,16 +107,17 @@ class Parts:
     def diagnoser(self, policy: str, retries: int) -> Diagnoser:
         planner = self.config.evaluation.planner
         samples = max(WIDER_FACTOR * planner.samples, WIDER_SAMPLES)
-        wider = (
-            None if policy in FLOORS else self._policy(policy, replace(planner, samples=samples))
-        )
+        searches = policy not in FLOORS and self.config.algo == "glamor"
+        wider = self._policy(policy, replace(planner, samples=samples)) if searches else None
         words = f"a search of {samples} samples instead of {planner.samples}"
         return Diagnoser(self.experience.labels, wider, words, retries)
 
-    def _policy(self, name: str, config: PlannerConfig) -> Policy:
-        planner, spaces = SamplingPlanner(self.model, config, self.compute), self.model.spaces
+    def _policy(self, name: str, config: PlannerConfig, replan_every: int = 0) -> Policy:
+        planner, spaces = make_planner(self.model, config, self.compute), self.model.spaces
         shipped: dict[str, Policy] = {
-            "closed": ClosedLoopPolicy(planner, self.config.evaluation.replan_every),
+            "closed": ClosedLoopPolicy(
+                planner, replan_every or self.config.evaluation.replan_every
+            ),
             "open": OpenLoopPolicy(planner),
             "random": RandomPolicy(spaces.n_actions),
             "idle": IdlePolicy(),

@@ -4,17 +4,16 @@ import shlex
 from contextlib import ExitStack
 from dataclasses import replace
 
-from glamor.data.buffer import FrameBuffer
+from glamor.experiments.algorithms import make_buffer, make_learner, make_model
 from glamor.experiments.config import Config
 from glamor.experiments.identity import continuing
-from glamor.experiments.machine import check_buffer_fits, settle
+from glamor.experiments.machine import settle
 from glamor.experiments.overrides import as_table
-from glamor.experiments.parts import Parts, check_plugins, custom_encoder
+from glamor.experiments.parts import Parts, check_plugins
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
 from glamor.experiments.task import make_task, task_in
 from glamor.interfaces import Sink
-from glamor.models.glamor_model import GlamorModel
 from glamor.reports.html_report import ReportSink
 from glamor.runs.checkpoints import Checkpoints
 from glamor.runs.experience import Experience
@@ -24,7 +23,6 @@ from glamor.runs.snapshots import WeightSnapshots, saved_spaces
 from glamor.runs.terminal import TerminalSink, say
 from glamor.runs.wandb_sink import WandbSink
 from glamor.stopping import Stopped, interruptible
-from glamor.training.learner import GlamorLearner
 from glamor.training.loop import BatchTrainGLAMOR
 from glamor.training.reporter import Reporter
 
@@ -33,12 +31,10 @@ def train_in(folder: RunFolder, config: Config) -> None:
     # Everything that can refuse a setting comes before anything is written.
     check_plugins(config)
     probe = probe_env(config, saved_spaces(folder))
-    check_buffer_fits(probe.spaces, config.buffer.frames(probe.spaces.frame_bytes))
-    buffer = FrameBuffer(probe.spaces, config.buffer)
+    buffer = make_buffer(config, probe.spaces)
     machine, compute = settle(config.machine)
     config = replace(config, machine=machine)
-    model = GlamorModel(probe.spaces, config.model, config.seed, custom_encoder(config))
-    learner = GlamorLearner(model, config.optimiser, compute, config.logging.gradients)
+    model = make_model(config, probe.spaces).to(compute.device)
 
     with folder.own(), make_sampler(config, probe) as sampler, ExitStack() as stack:
         folder.write_config(as_table(continuing(folder, config)))
@@ -59,6 +55,7 @@ def train_in(folder: RunFolder, config: Config) -> None:
         experience = Experience(folder, buffer.capacity)
         parts = Parts(config, task, sampler, model, compute, experience, probe.action_names)
         source, evaluators = parts.source(), parts.evaluators()
+        learner = make_learner(parts, source, buffer)
         planner, logging = config.evaluation.planner, config.logging
         evaluators["weight snapshots"] = WeightSnapshots(model, planner, logging.snapshot_every)
         sinks: list[Sink] = [FileSink(folder, logging.keep_snapshots), ReportSink(folder, say)]

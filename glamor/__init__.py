@@ -11,6 +11,7 @@ _PUBLIC = {
     "acting.config": ["PlannerConfig"],
     "acting.goal_search": ["every_goal"],
     "acting.goal_sets": ["diverse_goals", "measure_tolerances", "terminal_goals"],
+    "acting.one_step": ["OneStepPlanner"],
     "acting.planner": ["SamplingPlanner"],
     "acting.policies": [
         "ClosedLoopPolicy",
@@ -36,6 +37,7 @@ _PUBLIC = {
     "models.compute": ["Compute"],
     "models.config": ["ModelConfig"],
     "models.glamor_model": ["GlamorModel"],
+    "models.one_step_model": ["OneStepModel"],
     "reports.html_report": ["ReportSink"],
     "runs.checkpoints": ["Checkpoints"],
     "runs.experience": ["Experience"],

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
-from glamor.data.buffer import Segments
+import numpy as np
+
 from glamor.data.progress import Progress
 from glamor.data.results import Result
 from glamor.data.situation import Chunk, Situations
@@ -27,6 +28,22 @@ class TrajectorySource(Protocol):
     def metrics(self, progress: Progress) -> dict[str, float]: ...
 
 
+class Buffer(Protocol):
+    """Appending the episodes of its last `capacity` frames to a clear one restores it."""
+
+    capacity: int
+
+    def __len__(self) -> int:
+        """Steps held."""
+
+    def append(self, trajectories: Sequence[Trajectory]) -> None: ...
+
+    def sample(self, count: int, rng: np.random.Generator) -> Any:
+        """A batch for the learner. It changes no state."""
+
+    def clear(self) -> None: ...
+
+
 class Stateful(Protocol):
     """State is a nested dict of numpy arrays and JSON values."""
 
@@ -36,7 +53,7 @@ class Stateful(Protocol):
 
 
 class Learner(Stateful, Protocol):
-    def update(self, segments: Segments, progress: Progress) -> None:
+    def update(self, batch: Any, progress: Progress, /) -> None:
         """One gradient step."""
 
     def take_metrics(self) -> dict[str, float]:

@@ -5,21 +5,21 @@ from typing import Any
 import numpy as np
 
 from glamor.acting.config import PlannerConfig
-from glamor.acting.planner import SamplingPlanner
+from glamor.acting.planners import make_planner
 from glamor.data.situation import Situations
 from glamor.data.trajectory import Array, latest_state
 from glamor.errors import BadInput
 from glamor.models.compute import Compute
-from glamor.models.glamor_model import GlamorModel
+from glamor.models.goal_model import GoalModel
 from glamor.seeds import random_stream
 
 
 class Agent:
     """Observations and goals go in as the environment returns them."""
 
-    def __init__(self, model: GlamorModel, planner: PlannerConfig, compute: Compute) -> None:
+    def __init__(self, model: GoalModel, planner: PlannerConfig, compute: Compute) -> None:
         self.model = model
-        self.planner = SamplingPlanner(model, planner, compute)
+        self.planner = make_planner(model, planner, compute)
         self.reset()
 
     def reset(self, seed: int = 0) -> None:

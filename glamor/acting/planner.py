@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from glamor.acting.config import PlannerConfig
-from glamor.acting.score import score_tokens
+from glamor.acting.score import pick, score_tokens
 from glamor.data.situation import Situations
 from glamor.data.trajectory import Array
 from glamor.models.compute import Compute
@@ -64,7 +64,7 @@ class SamplingPlanner:
             end_scores[step, rows] = ended.where(allowed[:, -1], last_resort)
 
             scores = scores.where(allowed, -math.inf)[:, :-1]
-            action = _pick(scores / self.config.temperature, draws[step, rows])
+            action = pick(scores, self.config.temperature, draws[step, rows])
             score = scores.gather(1, action[:, None])[:, 0]
             actions[step, rows] = action
             total = (total + weight * score).masked_fill(out_of_steps, -math.inf)
@@ -90,12 +90,6 @@ class SamplingPlanner:
         for episode, (rng, steps) in enumerate(zip(situations.rngs, steps_left, strict=True)):
             draws[:steps, episode] = rng.random((steps, samples), np.float32)
         return draws.reshape(len(draws), -1)
-
-
-def _pick(logits: Tensor, draws: Tensor) -> Tensor:
-    """A column of each row, from its softmax; any column where all logits are −inf."""
-    cumulative = logits.softmax(1).cumsum(1)
-    return (cumulative[:, :-1] <= draws[:, None] * cumulative[:, -1:]).sum(1)
 
 
 def _round_up(count: int) -> int:

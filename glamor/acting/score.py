@@ -26,5 +26,13 @@ def score_tokens(inverse: Tensor, prior: Tensor, config: PlannerConfig) -> tuple
     return scores, supported & (inverse >= likeliest + _log(config.inverse_floor))
 
 
+def pick(scores: Tensor, temperature: float, draws: Tensor) -> Tensor:
+    """A column of each row, from its softmax by a uniform draw; any where all scores are −inf."""
+    if temperature == 0:
+        return scores.argmax(1)
+    cumulative = (scores / temperature).softmax(1).cumsum(1)
+    return (cumulative[:, :-1] <= draws[:, None] * cumulative[:, -1:]).sum(1)
+
+
 def _log(share: float) -> float:
     return math.log(share) if share else -math.inf

@@ -10,7 +10,6 @@ from glamor.data.frame_store import FrameStore
 from glamor.data.lengths import sample_lengths
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory, stack_steps
-from glamor.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,7 @@ class FrameBuffer:
 
     def __init__(self, spaces: Spaces, config: BufferConfig) -> None:
         self.spaces = spaces
-        self.capacity = config.frames(spaces.frame_bytes)
-        if self.capacity <= spaces.horizon:
-            limit = "capacity" if self.capacity == config.capacity else "max_gigabytes"
-            raise BadInput(
-                f"a buffer of {self.capacity} frames cannot hold one episode; "
-                f"raise buffer.{limit} to hold at least {spaces.horizon + 1}"
-            )
+        self.capacity = config.frames_for(spaces.horizon, spaces.frame_bytes)
         self._lengths = config.lengths
         self.clear()
 

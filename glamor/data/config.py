@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from glamor.errors import BadInput
 from glamor.settings import Settings, setting
 
 
@@ -29,3 +30,13 @@ class BufferConfig(Settings):
     def frames(self, frame_bytes: int) -> int:
         """How many are kept."""
         return min(self.capacity, int((self.max_gigabytes or 1e9) * 1e9 / frame_bytes))
+
+    def frames_for(self, horizon: int, frame_bytes: int) -> int:
+        """The same, if that is room for an episode."""
+        if (frames := self.frames(frame_bytes)) <= horizon:
+            limit = "capacity" if frames == self.capacity else "max_gigabytes"
+            raise BadInput(
+                f"a buffer of {frames} frames cannot hold one episode; "
+                f"raise buffer.{limit} to hold at least {horizon + 1}"
+            )
+        return frames

@@ -60,7 +60,9 @@ def tolerances_from_ranges(samples: Sequence[Goal], periods: Labels | None = Non
 class Gaps:
     """How far each of some moments is from a goal. A label that is NaN or missing is missed."""
 
-    def __init__(self, labels: Mapping[str, Array], goal: Labels, tolerances: Tolerances) -> None:
+    def __init__(
+        self, labels: Mapping[str, Array], goal: Mapping[str, float | Array], tolerances: Tolerances
+    ) -> None:
         if not tolerances:
             raise BadInput("there is no label to score, and every episode would achieve its goal")
         check_label_names(tolerances, goal)

@@ -6,29 +6,33 @@ from typing import Literal
 from glamor.plugins import check_choice
 from glamor.settings import Settings, setting
 
+MAX_WIDTH = 8192
+ENCODERS = ("mlp", "conv", "impala", "keypoints", "auto", "none")
+
 
 @dataclass(frozen=True)
 class ModelConfig(Settings):
     encoder: str = setting(
-        "mlp", "What reads frames: mlp, conv, impala, keypoints, auto (that or mlp) or module:Name."
+        "mlp",
+        "Reads frames: mlp, conv, impala, keypoints, auto (that or mlp), none or module:Name.",
     )
     channels: tuple[int, ...] = setting(
         (32, 48, 64), "Channels of each stage of an image encoder.", min_length=1, max_length=8
     )
-    features: int = setting(128, "Width of an encoder's output.", ge=1, le=8192)
+    features: int = setting(128, "Width of an encoder's output.", ge=1, le=MAX_WIDTH)
     share_encoder: bool = setting(False, "Read the goal with the state's encoder.")
-    mixer_hidden: int = setting(256, "Hidden width of the MLP that mixes both.", ge=1, le=8192)
-    context: int = setting(128, "Width of that MLP's output.", ge=1, le=8192)
+    mixer_hidden: int = setting(256, "Hidden width of the MLP that mixes both.", ge=1, le=MAX_WIDTH)
+    context: int = setting(128, "Width of that MLP's output.", ge=1, le=MAX_WIDTH)
     step_context: int = setting(
-        32, "The context is narrowed to this before each LSTM step reads it.", ge=1, le=8192
+        32, "The context is narrowed to this before each LSTM step reads it.", ge=1, le=MAX_WIDTH
     )
-    inverse_units: int = setting(128, "LSTM units of the inverse model.", ge=1, le=8192)
-    prior_units: int = setting(64, "LSTM units of the action prior.", ge=1, le=8192)
+    inverse_units: int = setting(128, "LSTM units of the inverse model.", ge=1, le=MAX_WIDTH)
+    prior_units: int = setting(64, "LSTM units of the action prior.", ge=1, le=MAX_WIDTH)
     relative: bool | Literal["auto"] = setting(
         False, "Read the goal as its difference from the state, with one encoder; auto: in images."
     )
 
     def __post_init__(self) -> None:
-        check_choice("encoder", self.encoder, ["mlp", "conv", "impala", "keypoints", "auto"])
-        if not all(1 <= count <= 8192 for count in self.channels):
-            raise ValueError(f"channels must each be from 1 to 8192, not {self.channels}")
+        check_choice("encoder", self.encoder, ENCODERS)
+        if not all(1 <= count <= MAX_WIDTH for count in self.channels):
+            raise ValueError(f"channels must each be from 1 to {MAX_WIDTH}, not {self.channels}")

@@ -112,6 +112,8 @@ class ImageAndVector(nn.Module):
 
 
 def make_encoder(config: ModelConfig, stack: int, spaces: Spaces) -> nn.Module:
+    if config.encoder == "none":
+        return nn.Flatten()
     if (
         config.encoder in ("conv", "keypoints")
         and min(spaces.image_shape[:2], default=STRIDE) < STRIDE

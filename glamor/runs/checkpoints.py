@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from glamor.data.buffer import FrameBuffer
 from glamor.data.trajectory import Array, Trajectory
+from glamor.interfaces import Buffer
 from glamor.runs.episode_files import read_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.runs.folder import RunFolder
@@ -30,7 +30,7 @@ def checkpoint_files(folder: RunFolder) -> list[Path]:
 class Checkpoints:
     """Keeps the newest two checkpoints, and the episode files that either needs."""
 
-    def __init__(self, folder: RunFolder, buffer: FrameBuffer, every_seconds: float = 60) -> None:
+    def __init__(self, folder: RunFolder, buffer: Buffer, every_seconds: float = 60) -> None:
         self._folder = folder
         self._directory = folder.checkpoint_directory
         self._buffer = buffer

@@ -17,7 +17,9 @@ from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
 from glamor.models.compute import Compute
 from glamor.models.config import ModelConfig
-from glamor.models.glamor_model import EncoderFactory, GlamorModel
+from glamor.models.glamor_model import GlamorModel
+from glamor.models.goal_model import EncoderFactory, GoalModel
+from glamor.models.one_step_model import OneStepModel
 from glamor.runs.files import Damaged, checksum
 from glamor.runs.folder import RunFolder
 
@@ -27,18 +29,20 @@ class _Description:
     spaces: Spaces
     model: ModelConfig
     planner: PlannerConfig
+    one_step: bool = False
 
 
 @dataclass(frozen=True)
 class WeightSnapshots:
     """An evaluator whose one result is the weights, with the planner that `load` will use."""
 
-    model: GlamorModel
+    model: GoalModel
     planner: PlannerConfig
     every: int
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
-        description = _Description(self.model.spaces, self.model.config, self.planner)
+        one_step = isinstance(self.model, OneStepModel)
+        description = _Description(self.model.spaces, self.model.config, self.planner, one_step)
         return {"snapshot": Weights(self.model.arrays(), asdict(description))}
 
 
@@ -77,7 +81,8 @@ def saved_spaces(folder: RunFolder) -> Spaces | None:
 
 def read_agent(path: Path, compute: Compute, encoder: EncoderFactory | None = None) -> Agent:
     description, arrays = _read(path)
-    model = GlamorModel(description.spaces, description.model, encoder=encoder)
+    kind = OneStepModel if description.one_step else GlamorModel
+    model = kind(description.spaces, description.model, encoder=encoder)
     model.load_arrays(arrays)
     return Agent(model.to(compute.device), description.planner, compute)
 

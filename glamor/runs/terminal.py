@@ -70,10 +70,8 @@ class TerminalSink:
         assert isinstance(step, int)
         if "time/steps_per_second" in row:
             self._shown["speed"] = f"{row['time/steps_per_second']:.0f} steps/s"
-        if "train/inverse_loss" in row:
-            self._shown["loss"] = (
-                f"loss {row['train/inverse_loss']:.2f}/{row['train/prior_loss']:.2f}"
-            )
+        if losses := [f"{row[key]:.2f}" for key in row if re.fullmatch(r"train/\w+_loss", key)]:
+            self._shown["loss"] = f"loss {'/'.join(losses)}"
         for key in scored_trials(row)[:1]:
             self._shown["success"] = f"success {row[key]:.2f}".replace("nan", "not measured")
         self._bar.set_postfix_str(", ".join(filter(None, self._shown.values())), refresh=False)

@@ -29,12 +29,13 @@ class Collection:
         epsilon = self.config.epsilon.at(progress.env_steps)
         policy = EpsilonGreedyPolicy(self.policy, self.sampler.spaces.n_actions, epsilon)
         numbers = range(progress.episodes, progress.episodes + self.config.episodes_per_round)
-        episodes = [Episode(self.seed, "collection", n, self._goal(n)) for n in numbers]
+        episodes = [Episode(self.seed, "collection", n, self.goal(n)) for n in numbers]
         return list(self.sampler.sample(policy, episodes))
 
     def metrics(self, progress: Progress) -> dict[str, float]:
         return {"train/epsilon": self.config.epsilon.at(progress.env_steps)}
 
-    def _goal(self, number: int) -> Goal:
+    def goal(self, number: int) -> Goal:
+        """Of the episode with that number."""
         rng = random_stream(self.seed, "goal choice", number)
         return self.goals[int(rng.integers(len(self.goals)))]

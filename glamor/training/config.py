@@ -53,7 +53,19 @@ class CollectionConfig(Settings):
         LinearSchedule(1.0, 0.1, 0, 10_000), "Share of planned actions that are made random."
     )
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that collects.")
-    policy: str = setting("open", "What plays its plans: open (loop), or your own as module:Name.")
+    policy: str = setting("open", "What plays its plans: open (loop), closed or module:Name.")
 
     def __post_init__(self) -> None:
-        check_choice("policy", self.policy, ["open"])
+        check_choice("policy", self.policy, ["open", "closed"])
+
+
+@dataclass(frozen=True)
+class RewardedConfig(Settings):
+    """Of the algorithms that Stable-Baselines3 trains."""
+
+    gamma: float = setting(0.9, "DQN and PPO: discount per step.", gt=0, le=1)
+    target_every: int = setting(100, "DQN: updates between copies to the target network.", ge=1)
+    hindsight_goals: int = setting(4, "DQN: hindsight goals for each real one.", ge=1)
+    entropy: float = setting(0.01, "PPO: weight of the entropy bonus.", ge=0)
+    clip: float = setting(0.2, "PPO: how far a probability ratio may move from 1.", gt=0)
+    gae_lambda: float = setting(0.95, "PPO: decay of the advantage estimate.", ge=0, le=1)

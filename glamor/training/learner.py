@@ -12,19 +12,16 @@ from glamor.data.buffer import Segments
 from glamor.data.progress import Progress
 from glamor.errors import RunFailed
 from glamor.models.compute import Compute
-from glamor.models.glamor_model import GlamorModel
+from glamor.models.goal_model import GoalModel
 from glamor.training.config import OptimiserConfig
 from glamor.training.cuda_graph import CudaGraphed
-from glamor.training.loss import segment_losses
-
-METRICS = ("train/inverse_loss", "train/prior_loss", "train/gradient_norm")
 
 
 class GlamorLearner:
     """Trains the model by AdamW, and gives out no metrics or state once either is not finite."""
 
     def __init__(
-        self, model: GlamorModel, config: OptimiserConfig, compute: Compute, log_parts: bool = False
+        self, model: GoalModel, config: OptimiserConfig, compute: Compute, log_parts: bool = False
     ) -> None:
         """With `log_parts`, metrics include the gradient and weight norms of each part."""
         self.model = model.to(compute.device)
@@ -34,6 +31,7 @@ class GlamorLearner:
         parts = {name: list(part.parameters()) for name, part in model.named_children()}
         self._parts = {name: weights for name, weights in parts.items() if weights}
         self._log_parts = log_parts
+        self._metrics = [f"train/{name}" for name in (*model.LOSSES, "gradient_norm")]
         # AdamW's state. Its class would import torch's compiler: a second and 100 MB at start-up.
         self._adam = {
             "mean": {name: torch.zeros_like(each) for name, each in self._weights.items()},
@@ -42,7 +40,7 @@ class GlamorLearner:
         }
         self._backward = CudaGraphed(self._gradients) if compute.is_cuda else self._gradients
         # Summed on the device, so that no update waits for its loss.
-        self._sums = torch.zeros(len(METRICS) + len(self._parts), device=compute.device)
+        self._sums = torch.zeros(len(self._metrics) + len(self._parts), device=compute.device)
         self._count = 0
 
     def update(self, segments: Segments, progress: Progress) -> None:
@@ -80,11 +78,11 @@ class GlamorLearner:
             maximize=False,
         )
 
-    def _gradients(self, *batch: Tensor) -> Tensor:
-        """Leave the clipped gradients in the parameters, and return METRICS and part norms."""
+    def _gradients(self, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor) -> Tensor:
+        """Leave the clipped gradients in the parameters, and return metrics and part norms."""
         self.model.zero_grad()
         with self.compute.autocast():
-            losses = segment_losses(self.model, *batch)
+            losses = self.model.losses(self.model(states, goals), actions, lengths)
         losses.sum().backward()
         gradients = ([w.grad for w in part if w.grad is not None] for part in self._parts.values())
         norms = torch.stack([get_total_norm(each).to(losses.device) for each in gradients])
@@ -99,21 +97,17 @@ class GlamorLearner:
         means = (self._sums / self._count).tolist()
         self._sums.zero_()
         self._count = 0
-        metrics = dict(zip(METRICS, means, strict=False))
+        metrics = dict(zip(self._metrics, means, strict=False))
         if self._log_parts:
             for (name, weights), norm in zip(
-                self._parts.items(), means[len(METRICS) :], strict=True
+                self._parts.items(), means[len(self._metrics) :], strict=True
             ):
                 metrics[f"gradients/{name}/norm"] = norm
                 metrics[f"weights/{name}/norm"] = get_total_norm(weights).item()
         return metrics
 
     def _check_finite(self) -> None:
-        if not all(each.isfinite().all() for each in (self._sums, *self.model.parameters())):
-            raise RunFailed(
-                "the loss is no longer finite; "
-                "check the observations for NaN, or start a run with a lower learning rate"
-            )
+        check_finite(self._sums, *self.model.parameters())
 
     def state_dict(self) -> dict[str, Any]:
         self._check_finite()
@@ -134,3 +128,11 @@ class GlamorLearner:
                 each.copy_(torch.tensor(state["adam"][kind][name]))
         self._sums[: len(state["sums"])] = torch.tensor(state["sums"])  # format 1 has no parts
         self._count = state["count"]
+
+
+def check_finite(*tensors: Tensor) -> None:
+    if not all(each.isfinite().all() for each in tensors):
+        raise RunFailed(
+            "the loss is no longer finite; "
+            "check the observations for NaN, or start a run with a lower learning rate"
+        )

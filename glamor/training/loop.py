@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from glamor.data.buffer import FrameBuffer
 from glamor.data.progress import Progress
 from glamor.data.results import Result
-from glamor.interfaces import Learner, Saver, TrajectorySource
+from glamor.interfaces import Buffer, Learner, Saver, TrajectorySource
 from glamor.seeds import random_stream
 from glamor.stopping import interruptible
 from glamor.training.config import LoopConfig
@@ -30,7 +29,7 @@ class BatchTrainGLAMOR:
     """Alternates collecting trajectories with the updates that keep up the replay ratio."""
 
     source: TrajectorySource
-    buffer: FrameBuffer
+    buffer: Buffer
     learner: Learner
     reporter: Reporter
     config: LoopConfig

@@ -6,7 +6,6 @@ from glamor import Compute, GlamorModel, ModelConfig, Spaces
 from glamor.experiments.presets import PRESETS
 from glamor.models.encoders import Normaliser
 from glamor.models.heads import SequenceHead
-from glamor.training.loss import segment_losses
 
 
 @pytest.mark.parametrize("step_context", [4, 12])
@@ -35,7 +34,7 @@ def test_the_loss_equals_a_loop_over_unpadded_segments(horizon):
             log_probs = head(context[None], row[None, :length])[0]
             tokens += [-log_probs[k, token] for k, token in enumerate([*row[:length], 3])]
         expected.append(torch.stack(tokens).mean())
-    losses = segment_losses(model, states, goals, actions, lengths)
+    losses = model.losses(model(states, goals), actions, lengths)
     torch.testing.assert_close(losses, torch.stack(expected))
 
 
@@ -47,8 +46,8 @@ def test_every_weight_learns_and_the_prior_never_sees_the_goal(encoder, shape, s
     config = ModelConfig(encoder, channels=(8, 8), features=16, share_encoder=share)
     model = GlamorModel(Spaces(shape, "uint8", 3, horizon=4, stack=2), config)
     states, goals = (torch.randint(256, (6, *s), dtype=torch.uint8) for s in [(2, *shape), shape])
-    segment_losses(
-        model, states, goals, torch.randint(3, (6, 4)), torch.full((6,), 3)
+    model.losses(
+        model(states, goals), torch.randint(3, (6, 4)), torch.full((6,), 3)
     ).sum().backward()
     assert [name for name, each in model.named_parameters() if not each.grad.any()] == []
     (inverse, prior), (other_inverse, other_prior) = (

@@ -10,7 +10,6 @@ from glamor import GlamorLearner, GlamorModel, LinearSchedule, RunFolder
 from glamor.data.progress import Progress
 from glamor.errors import RunFailed
 from glamor.seeds import random_stream
-from glamor.training.loss import segment_losses
 from tests.worlds import CPU, Counter, sampler_for, small_loop
 
 GOAL = np.zeros(2, np.float32)
@@ -116,7 +115,8 @@ def test_updates_equal_those_of_torchs_adamw_with_clipping():
     for _ in range(5):
         learner.update(first, Progress(updates=1))
         optimiser.zero_grad()
-        segment_losses(model, *map(torch.tensor, vars(first).values())).sum().backward()
+        states, goals, actions, lengths = map(torch.tensor, vars(first).values())
+        model.losses(model(states, goals), actions, lengths).sum().backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
     torch.testing.assert_close(learner.model.state_dict(), model.state_dict())

@@ -1,0 +1,32 @@
+"""How the baselines act: they look one action ahead, and never choose to stop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from glamor.acting.config import PlannerConfig
+from glamor.acting.score import pick
+from glamor.data.situation import Situations
+from glamor.data.trajectory import Array
+from glamor.models.compute import Compute
+from glamor.models.one_step_model import OneStepModel
+
+
+@dataclass(frozen=True)
+class OneStepPlanner:
+    """Of its config it reads the temperature alone."""
+
+    model: OneStepModel
+    config: PlannerConfig
+    compute: Compute
+
+    def plan(self, situations: Situations) -> list[Array]:
+        model, tensor = self.model, self.compute.tensor
+        model.set_training(False)
+        draws = np.array([rng.random() for rng in situations.rngs], np.float32)
+        with torch.inference_mode(), self.compute.autocast():
+            context, _ = model(tensor(situations.states), tensor(situations.goals))
+            actions = pick(model.preferences(context), self.config.temperature, tensor(draws))
+        plans = zip(actions.numpy(force=True)[:, None], situations.steps_left, strict=True)
+        return [plan[:steps] for plan, steps in plans]

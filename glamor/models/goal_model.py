@@ -1,0 +1,133 @@
+"""What the models of all algorithms share: reading a state and a goal."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import ClassVar, TypeAlias
+
+import torch
+from torch import Tensor, nn
+
+from glamor.data.preprocessing import SMALL_IMAGE_SIDE
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput, describe
+from glamor.models.config import MAX_WIDTH, ModelConfig
+from glamor.models.encoders import Normaliser, make_encoder
+from glamor.models.mixers import make_mixer
+from glamor.plugins import blaming, is_plugin, short_name
+from glamor.seeds import draw_seed, random_stream
+
+# Takes the shape of a state, (S, ...), and the number of features to give.
+EncoderFactory: TypeAlias = Callable[[tuple[int, ...], int], nn.Module]
+
+
+class GoalModel(nn.Module, ABC):
+    LOSSES: ClassVar[tuple[str, ...]]
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        config: ModelConfig,
+        seed: int = 0,
+        encoder: EncoderFactory | None = None,
+    ) -> None:
+        """`encoder` makes the user's own encoders, in place of those that `config` names."""
+        super().__init__()
+        self.spaces = spaces
+        self.config = config = _settled(config, spaces, encoder)
+        self._seed = seed
+
+        def new_encoder(stack: int) -> nn.Module:
+            if encoder is None:
+                return make_encoder(config, stack, spaces)
+            return _checked(encoder, config, (stack, *spaces.frame_shape))
+
+        with self.randomness("weights"):
+            self.normaliser = Normaliser(spaces)
+            self.state_encoder = new_encoder(spaces.stack)
+            is_shared = config.share_encoder or config.relative
+            self.goal_encoder = None if is_shared else new_encoder(1)
+            self.mixer = make_mixer(config)
+            self._add_heads()
+
+    @abstractmethod
+    def _add_heads(self) -> None: ...
+
+    @abstractmethod
+    def losses(self, contexts: tuple[Tensor, Tensor], actions: Tensor, lengths: Tensor) -> Tensor:
+        """The LOSSES of a batch of segments, from what `forward` made of their frames."""
+
+    def forward(self, states: Tensor, goals: Tensor) -> tuple[Tensor, Tensor]:
+        """Two contexts for the heads: that of state and goal, and that of the state alone."""
+        goals = goals[:, None]
+        if self.goal_encoder is None:
+            both = self.normaliser(torch.cat([states, goals.expand_as(states)]))
+            state, goal = self.state_encoder(both).chunk(2)
+        else:
+            state = self.state_encoder(self.normaliser(states))
+            goal = self.goal_encoder(self.normaliser(goals))
+        return self.mixer(torch.cat([state, goal], dim=1)), state
+
+    def arrays(self) -> dict[str, Array]:
+        """A copy of the weights."""
+        return {name: each.numpy(force=True).copy() for name, each in self.state_dict().items()}
+
+    def load_arrays(self, arrays: dict[str, Array]) -> None:
+        try:
+            self.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
+        except RuntimeError as error:
+            raise BadInput(
+                f"the saved weights do not fit the encoder {self.config.encoder}; "
+                f"give it as it was in training ({describe(error):.300})"
+            ) from None
+
+    @contextmanager
+    def randomness(self, stream: str, number: int = 0) -> Iterator[None]:
+        """Address what torch draws on the CPU, such as first weights or an encoder's dropout."""
+        with torch.random.fork_rng(devices=[]):
+            rng = random_stream(self._seed, stream, number)
+            torch.default_generator.manual_seed(draw_seed(rng))
+            yield
+
+    def set_training(self, training: bool) -> None:
+        """Like `train`, but quick when nothing changes."""
+        if self.training != training:
+            self.train(training)
+
+
+def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> ModelConfig:
+    """What a snapshot needs to know to build the same model, or to ask for its encoder."""
+    name = config.encoder
+    if is_plugin(name):
+        if encoder is None:
+            raise BadInput(
+                f"this model has the custom encoder {name}, and glamor.load imports no code; "
+                f"pass it as encoder={short_name(name)}"
+            )
+    elif encoder:
+        name = f"{encoder.__module__}:{getattr(encoder, '__name__', 'Encoder')}"
+    elif name == "auto":
+        name = "keypoints" if max(spaces.image_shape[:2], default=0) > SMALL_IMAGE_SIDE else "mlp"
+    elif name == "none":
+        if (features := spaces.stack * math.prod(spaces.frame_shape)) > MAX_WIDTH:
+            raise BadInput(f"a state has {features:,} numbers, too many for model.encoder none")
+        config = replace(config, features=features, share_encoder=True)
+    # Among continuous features no difference is ever nil, so a relative agent would never stop.
+    relative = bool(spaces.image_shape) if config.relative == "auto" else config.relative
+    return replace(config, encoder=name, relative=relative)
+
+
+def _checked(factory: EncoderFactory, config: ModelConfig, shape: tuple[int, ...]) -> nn.Module:
+    with blaming(f"the encoder {config.encoder}, given {shape} and {config.features},"):
+        encoder = factory(shape, config.features)
+        with torch.no_grad():
+            given = tuple(encoder.eval()(torch.zeros(2, *shape)).shape)
+    if given != (2, config.features):
+        raise BadInput(
+            f"the encoder {config.encoder} turns a batch {(2, *shape)} into {given}; "
+            f"it must give {(2, config.features)}"
+        )
+    return encoder.train()
