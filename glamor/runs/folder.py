@@ -141,10 +141,12 @@ class RunFolder:
         if self.first_config() is None:
             self._write_identity({**self._identity(), "first_config": config})
 
-    def rows(self, start: int = 0) -> list[dict[str, Any]]:
-        """The rows of metrics.jsonl from number `start` on."""
+    def rows(self, start: int = 0, containing: bytes = b"") -> list[dict[str, Any]]:
+        """The rows of metrics.jsonl from number `start` on, of lines `containing` that text."""
         rows = []
         for number, line in enumerate(self._lines()[start:], start + 1):
+            if containing not in line:
+                continue
             try:
                 row = json.loads(line)
                 rows.append({**row, "env_steps": int(row["env_steps"])})
