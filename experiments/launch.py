@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from glamor.experiments.config import Config
 from glamor.experiments.identity import continuing, default_folder
@@ -17,7 +18,7 @@ def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
     config = continuing(folder, config)
     rows = folder.rows() if folder.holds_run() else []
     steps = rows[-1]["env_steps"] if rows else -1
-    if steps >= config.steps and "snapshot" in rows[-1]:
+    if is_finished(rows, config):
         say(f"{folder.path} is finished at step {steps:,}; give a larger --steps to go on")
         if folder.report_file.exists():  # a kill may have come between the last row and its report
             from glamor.reports.html_report import write_report
@@ -31,6 +32,10 @@ def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
         train_in(folder, replace(config, steps=max(config.steps, steps + 1)))
     print(*_summary(folder), sep="\n")
     return folder
+
+
+def is_finished(rows: list[dict[str, Any]], config: Config) -> bool:
+    return bool(rows) and rows[-1]["env_steps"] >= config.steps and "snapshot" in rows[-1]
 
 
 def _summary(folder: RunFolder) -> list[str]:

@@ -1,9 +1,8 @@
 """The sampler of a config, apart from the other parts because it needs no torch."""
 
-import psutil
-
 from glamor.acting.sampler import TrajectorySampler
 from glamor.experiments.config import Config, MachineConfig
+from glamor.experiments.hardware import usable_cores
 from glamor.experiments.probe import Probe
 
 MIN_SIDE_BY_SIDE = 32  # episodes; evaluation gains from batches even where rounds are small
@@ -18,11 +17,10 @@ def make_sampler(config: Config, probe: Probe) -> TrajectorySampler:
     return TrajectorySampler(config.env.make, probe.spaces, batch_size, workers, can_film)
 
 
-def count_workers(machine: MachineConfig, step_seconds: float) -> int:
+def count_workers(machine: MachineConfig, step_seconds: float, cores: int = 0) -> int:
     """No result depends on this number, so it may follow a timing."""
     if machine.workers >= 0:
         return machine.workers
-    process = psutil.Process()
-    cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()
+    cores = cores or usable_cores()
     costly = step_seconds > COSTLY_STEP_SECONDS
-    return min(cores, MAX_WORKERS) if costly and cores and cores > 1 else 0
+    return min(cores, MAX_WORKERS) if costly and cores > 1 else 0

@@ -5,10 +5,12 @@ import json
 import math
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
+
+import filelock
 
 from glamor import envs
 from glamor.acting import goal_search, goal_sets
@@ -77,12 +79,15 @@ def make_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
     code += map(inspect.getsource, (goal_sets, goal_search))
     key = digest([asdict(config.env), asdict(config.goals), code])
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glamor", key[:16])
-    with suppress(Damaged, OSError):
-        return Task.read(cache, config.env.id)
-    task = _new_task(config, probe, sampler)
-    with suppress(OSError):  # compute nodes often have a read-only home
-        task.write(cache)
-    return task
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # so that runs that start together share one
+            stack.enter_context(filelock.FileLock(cache / ".lock"))
+        with suppress(Damaged, OSError):
+            return Task.read(cache, config.env.id)
+        task = _new_task(config, probe, sampler)
+        with suppress(OSError):  # compute nodes often have a read-only home
+            task.write(cache)
+        return task
 
 
 def _new_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:

@@ -1,0 +1,79 @@
+"""Train a grid of runs, here or on a Ray cluster. The same command resumes it.
+
+Commas give the values of the preset or of any setting: --seed 0-4 --env.slip 0,0.2 is ten runs.
+A setting that is itself a list takes brackets: --model.channels '[16,32],[32,64]'.
+"""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from glamor.errors import BadInput, RunFailed
+from glamor.experiments.arguments import Parser
+from glamor.experiments.choosing import add_config_arguments
+from glamor.experiments.sweep_folders import folders_for, run_folders
+from glamor.experiments.sweep_grid import grid_configs
+from glamor.runs.folder import RunFolder
+from glamor.stopping import Stopped
+
+if TYPE_CHECKING:
+    from glamor.experiments.sweep_runs import SweepRun
+
+
+def add_arguments(parser: Parser) -> None:
+    add_config_arguments(parser)
+    add = parser.add_argument
+    add("--out", type=Path, required=True, metavar="DIR", help="the folder that holds the runs")
+    add("--status", action="store_true", help="show where each run is, and start none")
+    add("--cluster", metavar="ADDRESS", help="a running Ray cluster, as HOST:PORT or auto")
+    add("--jobs", type=int, metavar="N", help="most runs at once; default: as many as fit")
+    add("--cpus", type=int, default=1, metavar="N", help="cores for each run; default: 1")
+    add("--gpus", type=float, metavar="N", help="GPUs for each, or a share; default: 1 if any")
+    add("--memory", type=float, metavar="GB", help="for each; default: 1 and its full buffer")
+
+
+def run(args: argparse.Namespace) -> None:
+    from glamor.experiments.sweep import sweep
+    from glamor.experiments.sweep_jobs import Request
+    from glamor.experiments.sweep_runs import SweepRun
+
+    _check(args)
+    configs = grid_configs(args)
+    runs = list(map(SweepRun, configs, folders_for(configs, args.settings, args.out)))
+    if not args.status:
+        try:
+            sweep(runs, Request(args.cpus, args.gpus, args.memory), args.cluster, args.jobs)
+        except Stopped as stop:
+            _show(runs, args.out)
+            stop.add_note("the same command goes on from here")
+            raise
+    if failed := _show(runs, args.out):
+        raise RunFailed(
+            f"{failed} of {len(runs)} runs failed; their logs are in {runs[0].log.parent}, "
+            "and the sweep's command tries them again"
+        )
+
+
+def _check(args: argparse.Namespace) -> None:
+    for flag in ("jobs", "cpus", "memory"):
+        if (value := getattr(args, flag)) is not None and not 0 < value < 1e9:
+            raise BadInput(f"--{flag} is {value}; give a number above 0")
+    if args.gpus and not (0.01 <= args.gpus < 1 or (args.gpus > 0 and args.gpus.is_integer())):
+        raise BadInput(f"--gpus is {args.gpus}; give a whole number, or a share from 0.01 to 1")
+    if args.out.is_file() or RunFolder(args.out).holds_run():
+        raise BadInput(f"{args.out} is a file or a single run; give --out a folder to hold runs")
+
+
+def _show(runs: "list[SweepRun]", out: Path) -> int:
+    """Print the table and the next commands, and return how many runs failed."""
+    from glamor.experiments.sweep_runs import status_table
+
+    statuses = {run: run.status() for run in runs}
+    print(status_table(statuses))
+    if others := set(run_folders(out)) - {run.path for run in runs}:
+        print(f"{out} also holds {len(others)} of other settings, which plots of it will include")
+    if any(each.state == "finished" for each in statuses.values()):
+        for command in ("plot", "report"):
+            print(f"next: {shlex.join(['glamor', command, str(out)])}")
+    return sum(each.state == "failed" for each in statuses.values())
