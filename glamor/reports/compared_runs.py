@@ -1,0 +1,139 @@
+"""Finding the runs that paths mean, and reading what a comparison needs of each."""
+
+import math
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput
+from glamor.runs.folder import RunFolder
+
+Settings: TypeAlias = Mapping[str, Any]  # by dotted key
+STEPS, SECONDS, VALUE = range(3)  # the columns of a series
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    folder: RunFolder
+    name: str
+    id: str
+    settings: Settings  # empty if a script assembled it
+    keys: frozenset[str]  # all that it logged
+    series: dict[str, Array]  # by key, a line for each row where it is finite
+    records: dict[str, Path]  # by goal set, the latest file of scored episodes
+
+    @property
+    def last_step(self) -> int:
+        return max((int(each[-1, STEPS]) for each in self.series.values()), default=-1)
+
+
+def find_runs(paths: Sequence[str], say: Callable[[str], None]) -> list[RunFolder]:
+    """Runs, and the runs directly inside folders, once each. Files are passed over."""
+    found: dict[Path, RunFolder] = {}
+    empty = []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise BadInput(f"{path} does not exist; give a run folder, or a folder of runs")
+        if path.is_dir():
+            inside = [path] if RunFolder(path).holds_run() else sorted(path.iterdir())
+            folders = [folder for folder in map(RunFolder, inside) if folder.holds_run()]
+            for folder in folders:
+                found.setdefault(folder.path.resolve(), folder)
+            if not folders:
+                empty.append(path)
+    if not found:
+        raise BadInput(
+            f"{paths[0]} is not a run folder and holds none; "
+            "give one that `glamor train` or `glamor sweep` printed"
+        )
+    for path in empty:
+        say(f"{path} holds no run, and is passed over")
+    return list(found.values())
+
+
+def common_parent(folders: Sequence[RunFolder]) -> Path:
+    return Path(os.path.commonpath([absolute(folder.path).parent for folder in folders]))
+
+
+def absolute(path: Path) -> Path:
+    """Links are not followed, so that a folder of links to runs is where they lie."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def read_runs(
+    folders: Sequence[RunFolder],
+    metrics: Collection[str],
+    settings_of: Callable[[RunFolder], Settings],
+    notes: list[str],
+) -> list[Run]:
+    """Those that can be read. Of a run and its copies, the one that got furthest."""
+    root, by_id = common_parent(folders), dict[str, list[Run]]()
+    for folder in folders:
+        name = one_line(absolute(folder.path).relative_to(root).as_posix())
+        try:
+            run = _read(RunFolder.open(folder.path), name, metrics, settings_of)
+            by_id.setdefault(run.id, []).append(run)
+        except BadInput as error:
+            notes.append(f"{name} is left out: {error}")
+    return [furthest(copies, "is a copy of", notes) for copies in by_id.values()]
+
+
+def furthest(runs: Sequence[Run], relation: str, notes: list[str]) -> Run:
+    kept, *others = sorted(runs, key=lambda run: (-run.last_step, run.name))
+    notes += [f"{run.name} {relation} {kept.name}, and is left out" for run in others]
+    return kept
+
+
+def one_line(text: str) -> str:
+    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+
+
+def names_of(runs: Sequence[Run], most: int = 3) -> str:
+    more = f" and {len(runs) - most} more" if len(runs) > most else ""
+    return ", ".join(run.name for run in runs[:most]) + more
+
+
+def _read(
+    folder: RunFolder,
+    name: str,
+    metrics: Collection[str],
+    settings_of: Callable[[RunFolder], Settings],
+) -> Run:
+    # Most rows of a long run hold no evaluation, and parsing them would take most of the time.
+    only_scores = all(each.startswith("eval/") or "/" not in each for each in metrics)
+    rows = folder.rows(containing=b"eval" if only_scores else b"")
+    keys = frozenset[str]().union(*rows)
+    endings = {each.rpartition("/")[2] for each in metrics}  # so that the floors come along
+    series = {key: _series(rows, key) for key in sorted(keys) if key.rpartition("/")[2] in endings}
+    records = {}
+    for key in sorted(keys):
+        if (goals := goal_set_of(key)) and key.endswith("/records"):
+            entry = next(row[key] for row in reversed(rows) if key in row)
+            if isinstance(entry, dict):
+                records[goals] = folder.path / str(entry.get("records"))
+    series = {key: each for key, each in series.items() if len(each)}
+    return Run(folder, name, folder.id, settings_of(folder), keys, series, records)
+
+
+def goal_set_of(key: str) -> str | None:
+    """The GOALS of eval/POLICY_GOALS/NAME."""
+    parts = key.split("/")
+    return parts[1].rpartition("_")[2] if parts[0] == "eval" and len(parts) > 2 else None
+
+
+def _series(rows: Sequence[Mapping[str, Any]], key: str) -> Array:
+    lines = [
+        (row["env_steps"], row.get("time/seconds", math.nan), row[key])
+        for row in rows
+        if isinstance(row.get(key), int | float)
+    ]
+    series = np.array(lines, np.float64).reshape(-1, 3)
+    # A resume sets the clock back to its checkpoint's.
+    series[:, SECONDS] = np.fmax.accumulate(series[:, SECONDS])
+    finite: Array = series[np.isfinite(series[:, VALUE])]
+    return finite

@@ -1,0 +1,187 @@
+"""A comparison of runs, with all that a reader must be told. Figures, tables and pages show it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from glamor.errors import BadInput, unknown
+from glamor.reports.bootstrap import ENOUGH_SEEDS
+from glamor.reports.compared_runs import (
+    SECONDS,
+    STEPS,
+    VALUE,
+    Run,
+    Settings,
+    goal_set_of,
+    names_of,
+    one_line,
+    read_runs,
+)
+from glamor.reports.curves import Outcome, is_finished, onset, reach
+from glamor.reports.groups import env_differences, grouped
+from glamor.runs.folder import RunFolder
+from glamor.runs.terminal import FLOORS, scored_trials
+from glamor.runs.wandb_overview import MAIN_TRIAL
+
+SUCCESS = {"total_achieved": "Goals achieved at the end", "ever_achieved": "Goals ever achieved"}
+_MUCH_LONGER = 1.25
+
+
+class NothingScored(BadInput):
+    """No run has a success rate yet."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    outcomes: list[Outcome]
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for each in self.outcomes for run in each.group.runs]
+
+    def floors(self, metric: str) -> dict[str, float]:
+        """The scores of policies that do not learn, if all runs had the same environment."""
+        if not (goals := goal_set_of(metric)) or env_differences(self.runs):
+            return {}
+        keys = {floor: f"eval/{floor}_{goals}/{metric.split('/', 2)[2]}" for floor in FLOORS}
+        return {
+            floor: fmean(values)
+            for floor, key in keys.items()
+            if (values := [run.series[key][-1, VALUE] for run in self.runs if key in run.series])
+        }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    panels: list[Panel]
+    metrics: list[str]
+    x: int  # STEPS or SECONDS
+    notes: list[str]
+    unscored: list[Run]
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [each for panel in self.panels for each in panel.outcomes]
+
+
+def metric_title(key: str) -> str:
+    name = key.removeprefix(f"{MAIN_TRIAL}/")
+    return SUCCESS.get(name, one_line(name))
+
+
+def compare(
+    folders: Sequence[RunFolder],
+    settings_of: Callable[[RunFolder], Settings],
+    metrics: Sequence[str] = (),
+    x: int = STEPS,
+    by: Sequence[str] = (),
+    until: int | None = None,
+) -> Comparison:
+    notes: list[str] = []
+    runs = read_runs(folders, metrics or SUCCESS, settings_of, notes)
+    if not runs:
+        raise NothingScored(notes[0])
+    keys = list(dict.fromkeys(_key(name, runs) for name in metrics)) or _default_keys(runs)
+    runs.sort(key=lambda run: run.name)
+    unscored = [run for run in runs if not run.series.keys() & keys]
+    notes += [f"{run.name} has no value of {keys[0]}, and is left out" for run in unscored]
+    runs = [run for run in runs if run not in unscored]
+    if x == SECONDS:
+        _check_clocks(runs, notes)
+    goal_sets = {goals for key in keys if (goals := goal_set_of(key))}
+    panels = [
+        Panel(title, [Outcome.of(group, keys, until) for group in groups])
+        for title, groups in grouped(runs, goal_sets, by, notes).items()
+    ]
+    for panel in panels:
+        notes += _panel_notes(panel)
+        for outcome in panel.outcomes:
+            notes += _outcome_notes(outcome, f"{outcome.group.label} in {panel.title}", keys, x)
+    if any(1 < len(each.members) < ENOUGH_SEEDS for panel in panels for each in panel.outcomes):
+        notes.append(f"intervals over fewer than {ENOUGH_SEEDS} seeds are too narrow; add seeds")
+    return Comparison(panels, keys, x, list(map(one_line, notes)), unscored)
+
+
+def _key(name: str, runs: Sequence[Run]) -> str:
+    keys = (f"{MAIN_TRIAL}/{name}", name)
+    for key in keys:
+        if any(key in run.series for run in runs):
+            return key
+    logged = sorted({key for run in runs for key in run.keys})
+    if set(keys) & set(logged):
+        raise BadInput(f"no run has a number for {name}; choose another --metric")
+    names = [key if "/" in name else key.removeprefix(f"{MAIN_TRIAL}/") for key in logged]
+    raise unknown("metric", name, names, otherwise="see a run's metrics.jsonl for the names")
+
+
+def _default_keys(runs: Sequence[Run]) -> list[str]:
+    trials = {key.rpartition("/")[0] for run in runs for key in scored_trials(run.series)}
+    agents = [each for each in trials if each.removeprefix("eval/").split("_")[0] not in FLOORS]
+    if not agents:
+        raise NothingScored("no run has a success rate; wait for one, or choose another --metric")
+    trial = MAIN_TRIAL if MAIN_TRIAL in agents else min(agents)
+    # Only GLAMOR chooses when to stop, so the last step alone would be unfair to the others.
+    has_others = any(run.settings.get("algo", "glamor") != "glamor" for run in runs)
+    return [f"{trial}/{name}" for name in list(SUCCESS)[: 1 + has_others]]
+
+
+def _check_clocks(runs: Sequence[Run], notes: list[str]) -> None:
+    for run in runs:
+        if any(np.isnan(each[:, SECONDS]).any() for each in run.series.values()):
+            raise BadInput(f"{run.folder.path} has rows without time/seconds; use --x steps")
+    for key in ("machine.device", "machine.threads"):
+        if len({str(run.settings[key]) for run in runs if key in run.settings}) > 1:
+            notes.append(f"the runs differ in {key}, so their times may not compare")
+
+
+def _panel_notes(panel: Panel) -> Iterator[str]:
+    if keys := env_differences(panel.runs):
+        yield f"runs in {panel.title} differ in {', '.join(keys)}, so their tasks are not the same"
+    ends = sorted(each.end for each in panel.outcomes if each.members)
+    if ends and ends[-1] > ends[0] * 1.05:
+        yield (
+            f"groups in {panel.title} end at steps from {ends[0]:,} to {ends[-1]:,}; "
+            f"--until {ends[0]} compares them at the same step"
+        )
+    if scripted := [run for run in panel.runs if not run.settings]:
+        yield f"no settings, seed or budget are on record for {names_of(scripted)}"
+    for run in panel.runs:
+        if failed := sorted(key[6:] for key in run.keys if key.startswith("error/")):
+            yield f"in {run.name} the evaluator {', '.join(failed)} failed at least once"
+
+
+def _outcome_notes(outcome: Outcome, name: str, keys: Sequence[str], x: int) -> Iterator[str]:
+    for key in keys:
+        if key not in outcome.metrics:
+            yield f"{name} has no value of {key}"
+        elif outcome.members and not len(outcome.span(key, x)):
+            yield f"{name} has no curve of {key}, as its runs' rows do not overlap"
+    for run in outcome.short:
+        yield f"{run.name} {ending(run, outcome)}, and is not in the mean of {name}"
+    for run in outcome.unfinished:
+        yield f"{run.name} {ending(run, outcome)}; {name} ends at step {outcome.end:,}"
+    if longer := [run for run in outcome.members if not outcome.ends_here(run)]:
+        yield f"{name} ends at step {outcome.end:,}, though {names_of(longer)} went further"
+    if x == SECONDS and outcome.members:
+        times = [outcome.series(run, outcome.metrics[0])[-1, x] for run in outcome.members]
+        if max(times) > min(times) * _MUCH_LONGER:
+            yield (
+                f"the curve of {name} ends with its fastest seed, at {min(times):,.0f} s; "
+                f"the slowest took {max(times):,.0f} s"
+            )
+
+
+def ending(run: Run, outcome: Outcome) -> str:
+    """How far the run got, as the rest of a sentence."""
+    step = reach(run, outcome.metrics)
+    if step < 0:
+        return f"has no value of {next(key for key in outcome.metrics if key not in run.series)}"
+    if (first := onset(run, outcome.metrics)) > outcome.end:
+        return f"has values only from step {first:,}"
+    if is_finished(run, outcome.metrics):
+        return f"finished at step {step:,}"
+    budget = f" of {run.settings['steps']:,}" if "steps" in run.settings else ""
+    return f"has values up to step {step:,}{budget}"

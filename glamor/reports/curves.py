@@ -1,0 +1,100 @@
+"""From a group's runs to its curves: who is in the mean, how far it goes, and its points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glamor.data.trajectory import Array
+from glamor.reports.bootstrap import mean_and_interval
+from glamor.reports.compared_runs import STEPS, VALUE, Run
+from glamor.reports.groups import Group
+
+MOST_POINTS = 200
+_OVERSHOOT = 1.1  # a run with no budget on record ends with its group if it is this near
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The same runs are in the mean at every point of every metric."""
+
+    group: Group
+    metrics: list[str]  # those that it logged
+    end: int
+    members: list[Run]
+    short: list[Run]
+
+    @classmethod
+    def of(cls, group: Group, metrics: Sequence[str], until: int | None = None) -> "Outcome":
+        logged = [key for key in metrics if any(key in run.series for run in group.runs)]
+        reaches = {run: reach(run, logged) for run in group.runs}
+        end = _end(reaches) if until is None or until > max(reaches.values()) else until
+        members = [run for run in group.runs if onset(run, logged) <= end <= reaches[run]]
+        return cls(group, logged, end, members, [r for r in group.runs if r not in members])
+
+    @property
+    def unfinished(self) -> list[Run]:
+        """Members that have not reached their budget."""
+        return [run for run in self.members if run.settings and not is_finished(run, self.metrics)]
+
+    def ends_here(self, run: Run) -> bool:
+        """Whether it went no further than the last round took it."""
+        if is_finished(run, self.metrics):
+            return bool(run.settings["steps"] <= self.end)
+        return reach(run, self.metrics) <= (self.end if run.settings else self.end * _OVERSHOOT)
+
+    def series(self, run: Run, metric: str) -> Array:
+        """A member's lines, cut at the group's end if it went on."""
+        whole = run.series[metric]
+        if self.ends_here(run):
+            return whole
+        last = [np.interp(self.end, whole[:, STEPS], column) for column in whole.T]
+        return np.vstack([whole[whole[:, STEPS] < self.end], last])
+
+    def span(self, metric: str, x: int) -> Array:
+        """The places of the densest member's rows, within the stretch that all members cover."""
+        lines = [self.series(run, metric) for run in self.members]
+        start, stop = max(each[0, x] for each in lines), min(each[-1, x] for each in lines)
+        places = np.unique([start, *max(lines, key=len)[1:-1, x], stop])
+        return thinned(places[(start <= places) & (places <= stop)])
+
+    def curve(self, metric: str, x: int) -> Array:
+        """[points, 4]: x, the mean, and its interval."""
+        grid, lines = self.span(metric, x), [self.series(run, metric) for run in self.members]
+        values = np.array([np.interp(grid, each[:, x], each[:, VALUE]) for each in lines])
+        return np.column_stack([grid, mean_and_interval(values)])
+
+    def final(self, metric: str) -> Array:
+        """The mean of the members' last values, and its interval."""
+        values = [self.series(run, metric)[-1:, VALUE] for run in self.members]
+        estimate: Array = mean_and_interval(np.array(values))[0]
+        return estimate
+
+
+def reach(run: Run, metrics: Sequence[str]) -> int:
+    """How far it has all of `metrics`, less any overshoot of its budget; −1 if it lacks one."""
+    last = min(int(run.series[key][-1, STEPS]) if key in run.series else -1 for key in metrics)
+    return min(last, int(run.settings.get("steps", last)))
+
+
+def onset(run: Run, metrics: Sequence[str]) -> int:
+    """From where it has those of `metrics` that it logged."""
+    firsts = (int(run.series[key][0, STEPS]) for key in metrics if key in run.series)
+    return min(max(firsts), reach(run, metrics))
+
+
+def is_finished(run: Run, metrics: Sequence[str]) -> bool:
+    return reach(run, metrics) == run.settings.get("steps")
+
+
+def _end(reaches: dict[Run, int]) -> int:
+    """The step that keeps the most steps in the mean. A crash does not cut finished runs short."""
+    budgets = [step for run, step in reaches.items() if step == run.settings.get("steps")]
+    ends = {0, *budgets, *(step for step in reaches.values() if step > max(budgets, default=0))}
+    return max(sorted(ends), key=lambda end: end * sum(step >= end for step in reaches.values()))
+
+
+def thinned(points: Array) -> Array:
+    chosen = np.linspace(0, len(points) - 1, min(len(points), MOST_POINTS)).round()
+    kept: Array = points[chosen.astype(int)]
+    return kept
