@@ -66,7 +66,8 @@ def node(prefix, *flags):
         try:
             said = ""
             while "Ray runtime started" not in said:
-                assert (line := process.stdout.readline()), said
+                line = process.stdout.readline()
+                assert line, said
                 said += line
             yield process
         finally:
