@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from glamor.cli import check, evaluate, goals, reach, report, resume, sync, workspace
+from glamor.cli import check, evaluate, goals, reach, report, resume, sweep, sync, workspace
 from glamor.errors import unknown
 from glamor.experiments import train
 from glamor.experiments.arguments import Parser, exit_code_of
@@ -13,6 +13,7 @@ COMMANDS = {
     "goals": goals,
     "train": train,
     "resume": resume,
+    "sweep": sweep,
     "eval": evaluate,
     "reach": reach,
     "report": report,
