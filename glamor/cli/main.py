@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from glamor.cli import check, evaluate, goals, reach, report, resume, sweep, sync, workspace
+from glamor.cli import check, evaluate, goals, plot, reach, report, resume, sweep, sync, workspace
 from glamor.errors import unknown
 from glamor.experiments import train
 from glamor.experiments.arguments import Parser, exit_code_of
@@ -16,6 +16,7 @@ COMMANDS = {
     "sweep": sweep,
     "eval": evaluate,
     "reach": reach,
+    "plot": plot,
     "report": report,
     "sync": sync,
     "workspace": workspace,
