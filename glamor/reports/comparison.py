@@ -169,8 +169,8 @@ def _outcome_notes(outcome: Outcome, name: str, keys: Sequence[str], x: int) -> 
         times = [outcome.series(run, outcome.metrics[0])[-1, x] for run in outcome.members]
         if max(times) > min(times) * _MUCH_LONGER:
             yield (
-                f"the curve of {name} ends with its fastest seed, at {min(times):,.0f} s; "
-                f"the slowest took {max(times):,.0f} s"
+                f"the curve of {name} ends with its fastest seed, at {min(times):,.1f} s; "
+                f"the slowest took {max(times):,.1f} s"
             )
 
 

@@ -78,7 +78,7 @@ def draw(comparison: Comparison) -> Figure:
     styles = _styles(comparison)
     width, height = 3.4 * columns, 2.55 * rows
     if len(cells) == 1:
-        width, height = (4.6, 3.0) if len(styles) <= 4 else (9.0, 4.8)
+        width, height = (4.6, 3.0) if len(styles) <= 4 else (6.8, 3.8)
     figure = Figure((width, height), layout="constrained")
     FigureCanvasAgg(figure)
     for number, (panel, metric) in enumerate(cells, 1):
@@ -156,7 +156,7 @@ def _add_key(figure: Figure, comparison: Comparison, styles: dict[str, dict[str,
     labels = [_entry(label, comparison.panels) for label in styles]
     labels = [textwrap.fill(each, int(width * 13)) for each in labels]
     labels += [f"{name.capitalize()} policy" for name in floors]
-    words = textwrap.fill(_footnote(comparison), int(width * 18))
+    words = "\n".join(textwrap.fill(each, int(width * 17)) for each in _footnotes(comparison))
     footnote = figure.text(0.5, 0, words, size=7, color="#555555", ha="center", va="bottom")
     for rows in range(1, len(labels) + 1):
         columns = math.ceil(len(labels) / rows)
@@ -184,7 +184,7 @@ def _entry(label: str, panels: Sequence[Panel]) -> str:
     return f"{label}{mark} (n{_TIE}={_TIE}{usual}{others})"
 
 
-def _footnote(comparison: Comparison) -> str:
+def _footnotes(comparison: Comparison) -> list[str]:
     outcomes, sentences = comparison.outcomes, []
     if any(len(each.members) > 1 for each in outcomes):
         sentences.append("Means over n seeds, with 95% bootstrap intervals.")
@@ -196,4 +196,4 @@ def _footnote(comparison: Comparison) -> str:
         sentences.append(f"Unfinished: {names_of(unfinished)}.")
     if comparison.unscored:
         sentences.append(f"Without values: {names_of(comparison.unscored)}.")
-    return " ".join(sentences)
+    return sentences
