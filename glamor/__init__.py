@@ -8,11 +8,11 @@ import importlib
 from typing import Any
 
 _PUBLIC = {
+    "acting.beam": ["BeamPlanner"],
     "acting.config": ["PlannerConfig"],
     "acting.goal_search": ["every_goal"],
     "acting.goal_sets": ["diverse_goals", "measure_tolerances", "terminal_goals"],
     "acting.one_step": ["OneStepPlanner"],
-    "acting.planner": ["SamplingPlanner"],
     "acting.policies": [
         "ClosedLoopPolicy",
         "EpsilonGreedyPolicy",
@@ -21,6 +21,7 @@ _PUBLIC = {
         "RandomPolicy",
     ],
     "acting.sampler": ["Episode", "TrajectorySampler"],
+    "acting.sampling": ["CrossEntropyPlanner", "SamplingPlanner"],
     "data.buffer": ["FrameBuffer"],
     "data.config": ["BufferConfig", "SegmentLengths"],
     "data.labels": ["EXACT", "Circular"],

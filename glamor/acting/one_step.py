@@ -27,6 +27,6 @@ class OneStepPlanner:
         draws = np.array([rng.random() for rng in situations.rngs], np.float32)
         with torch.inference_mode(), self.compute.autocast():
             context, _ = model(tensor(situations.states), tensor(situations.goals))
-            actions = pick(model.preferences(context), self.config.temperature, tensor(draws))
+            actions = pick(model.preferences(context).T, self.config.temperature, tensor(draws))
         plans = zip(actions.numpy(force=True)[:, None], situations.steps_left, strict=True)
         return [plan[:steps] for plan, steps in plans]

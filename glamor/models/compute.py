@@ -38,6 +38,10 @@ class Compute:
     def is_cuda(self) -> bool:
         return self.device.type == "cuda"
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bf16" else torch.float32
+
     def autocast(self) -> torch.autocast:
         # A CUDA graph cannot record casts that autocast's cache skips.
         enabled, cache = self.precision == "bf16", not self.is_cuda

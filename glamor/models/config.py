@@ -7,14 +7,14 @@ from glamor.plugins import check_choice
 from glamor.settings import Settings, setting
 
 MAX_WIDTH = 8192
-ENCODERS = ("mlp", "conv", "impala", "keypoints", "auto", "none")
+ENCODERS = ("mlp", "conv", "impala", "patches", "keypoints", "auto", "none")
 
 
 @dataclass(frozen=True)
 class ModelConfig(Settings):
     encoder: str = setting(
         "mlp",
-        "Reads frames: mlp, conv, impala, keypoints, auto (that or mlp), none or module:Name.",
+        "mlp, conv, impala, patches, keypoints, auto (that or mlp), none or module:Name.",
     )
     channels: tuple[int, ...] = setting(
         (32, 48, 64), "Channels of each stage of an image encoder.", min_length=1, max_length=8

@@ -13,6 +13,7 @@ from glamor.data.spaces import Spaces
 from glamor.errors import BadInput
 from glamor.models.config import ModelConfig
 from glamor.models.keypoints import Keypoints
+from glamor.models.patches import Patches
 
 
 class Normaliser(nn.Module):
@@ -131,6 +132,8 @@ def _encoder(config: ModelConfig, stack: int, frame_shape: tuple[int, ...]) -> n
     if config.encoder == "mlp":
         inputs = stack * math.prod(frame_shape)
         body = nn.Sequential(nn.Flatten(), nn.Linear(inputs, config.features), nn.ReLU())
+    elif config.encoder == "patches":
+        body = nn.Sequential(Patches(channels))
     elif config.encoder == "keypoints":
         body = nn.Sequential(StackToChannels(), Keypoints(channels, *frame_shape[:2]))
     else:

@@ -9,10 +9,12 @@ from torch.nn import functional
 
 from glamor.models.goal_model import GoalModel
 from glamor.models.heads import SequenceHead
+from glamor.models.reader import Reader
 
 
 class GlamorModel(GoalModel):
     LOSSES = ("inverse_loss", "prior_loss")
+    OUTPUTS = ("inverse.output", "prior.output")
 
     def _add_heads(self) -> None:
         config, n_actions = self.config, self.spaces.n_actions
@@ -22,6 +24,9 @@ class GlamorModel(GoalModel):
         self.prior = SequenceHead(
             config.features, config.step_context, config.prior_units, n_actions
         )
+
+    def reader(self, contexts: tuple[Tensor, Tensor]) -> Reader:
+        return Reader((self.inverse, self.prior), contexts)
 
     def losses(self, contexts: tuple[Tensor, Tensor], actions: Tensor, lengths: Tensor) -> Tensor:
         """Each head's mean negative log-likelihood of a token: the actions, and then END."""

@@ -26,6 +26,7 @@ EncoderFactory: TypeAlias = Callable[[tuple[int, ...], int], nn.Module]
 
 class GoalModel(nn.Module, ABC):
     LOSSES: ClassVar[tuple[str, ...]]
+    OUTPUTS: ClassVar[tuple[str, ...]]  # the layers that give its predictions
 
     def __init__(
         self,
@@ -70,6 +71,16 @@ class GoalModel(nn.Module, ABC):
             state = self.state_encoder(self.normaliser(states))
             goal = self.goal_encoder(self.normaliser(goals))
         return self.mixer(torch.cat([state, goal], dim=1)), state
+
+    def hidden_matrices(self) -> set[str]:
+        """The names of all layers' weight matrices, but for those that give the predictions."""
+        return {
+            f"{path}.{name}"
+            for path, layer in self.named_modules()
+            if isinstance(layer, nn.Linear | nn.Conv2d | nn.LSTM) and path not in self.OUTPUTS
+            for name, weights in layer.named_parameters()
+            if weights.ndim > 1
+        }
 
     def arrays(self) -> dict[str, Array]:
         """A copy of the weights."""

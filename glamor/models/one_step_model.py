@@ -11,6 +11,7 @@ class OneStepModel(GoalModel):
     """Its head gives logits for GCSL and PPO, and values for DQN."""
 
     LOSSES = ("policy_loss",)
+    OUTPUTS = ("head",)
 
     def _add_heads(self) -> None:
         self.head = nn.Linear(self.config.context, self.spaces.n_actions)

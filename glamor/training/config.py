@@ -41,9 +41,12 @@ class LoopConfig(Settings):
 @dataclass(frozen=True)
 class OptimiserConfig(Settings):
     learning_rate: float = setting(1e-3, "AdamW's learning rate.", gt=0)
-    rate_share: LinearSchedule = setting(LinearSchedule(), "Share of that rate in use.")
+    rate_share: LinearSchedule = setting(LinearSchedule(), "Share of the rates in use.")
     weight_decay: float = setting(0.01, "AdamW's weight decay.", ge=0)
     max_gradient_norm: float = setting(1.0, "Gradients are clipped to this norm.", gt=0)
+    muon_rate: float = setting(
+        0.0, "Muon's rate for the hidden matrices; 0 leaves them to AdamW.", ge=0
+    )
 
 
 @dataclass(frozen=True)

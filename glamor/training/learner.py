@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn.utils import clip_grads_with_norm_, get_total_norm
-from torch.optim.adamw import adamw
 
 from glamor.data.buffer import Segments
 from glamor.data.progress import Progress
@@ -15,10 +14,11 @@ from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
 from glamor.training.config import OptimiserConfig
 from glamor.training.cuda_graph import CudaGraphed
+from glamor.training.optimiser import Optimiser
 
 
 class GlamorLearner:
-    """Trains the model by AdamW, and gives out no metrics or state once either is not finite."""
+    """Trains the model, and gives out no metrics or state once either is not finite."""
 
     def __init__(
         self, model: GoalModel, config: OptimiserConfig, compute: Compute, log_parts: bool = False
@@ -27,17 +27,11 @@ class GlamorLearner:
         self.model = model.to(compute.device)
         self.config = config
         self.compute = compute
-        self._weights: dict[str, Tensor] = dict(model.named_parameters())
         parts = {name: list(part.parameters()) for name, part in model.named_children()}
         self._parts = {name: weights for name, weights in parts.items() if weights}
         self._log_parts = log_parts
         self._metrics = [f"train/{name}" for name in (*model.LOSSES, "gradient_norm")]
-        # AdamW's state. Its class would import torch's compiler: a second and 100 MB at start-up.
-        self._adam = {
-            "mean": {name: torch.zeros_like(each) for name, each in self._weights.items()},
-            "square": {name: torch.zeros_like(each) for name, each in self._weights.items()},
-            "step": {name: torch.zeros((), device=compute.device) for name in self._weights},
-        }
+        self._optimiser = Optimiser(model, config, compute)
         self._backward = CudaGraphed(self._gradients) if compute.is_cuda else self._gradients
         # Summed on the device, so that no update waits for its loss.
         self._sums = torch.zeros(len(self._metrics) + len(self._parts), device=compute.device)
@@ -52,31 +46,7 @@ class GlamorLearner:
         with self.model.randomness("update", progress.updates):
             self._sums += self._backward(states, goals, actions, lengths)
         self._count += 1
-        self._step(self.config.learning_rate * self.config.rate_share.at(progress.env_steps))
-
-    @torch.no_grad()
-    def _step(self, learning_rate: float) -> None:
-        gradients = {name: w.grad for name, w in self._weights.items() if w.grad is not None}
-        weights, means, squares, steps = (
-            [tensors[name] for name in gradients]
-            for tensors in (self._weights, *self._adam.values())
-        )
-        adamw(
-            weights,
-            list(gradients.values()),
-            means,
-            squares,
-            [],
-            steps,
-            fused=True,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=learning_rate,
-            weight_decay=self.config.weight_decay,
-            eps=1e-8,
-            maximize=False,
-        )
+        self._optimiser.step(progress.env_steps)
 
     def _gradients(self, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor) -> Tensor:
         """Leave the clipped gradients in the parameters, and return metrics and part norms."""
@@ -113,19 +83,14 @@ class GlamorLearner:
         self._check_finite()
         return {
             "model": self.model.arrays(),
-            "adam": {
-                kind: {name: each.numpy(force=True) for name, each in tensors.items()}
-                for kind, tensors in self._adam.items()
-            },
+            "adam": self._optimiser.state_dict(),
             "sums": self._sums.tolist(),
             "count": self._count,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.model.load_arrays(state["model"])
-        for kind, tensors in self._adam.items():
-            for name, each in tensors.items():
-                each.copy_(torch.tensor(state["adam"][kind][name]))
+        self._optimiser.load_state_dict(state["adam"])
         self._sums[: len(state["sums"])] = torch.tensor(state["sums"])  # format 1 has no parts
         self._count = state["count"]
 

@@ -1,0 +1,103 @@
+"""Plans in the making: what every search grows, one token at a time."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from glamor.acting.config import PlannerConfig
+from glamor.acting.score import score_tokens
+from glamor.data.situation import Situations
+from glamor.data.trajectory import Array
+from glamor.models.compute import Compute
+from glamor.models.glamor_model import GlamorModel
+
+# A plan that runs out of steps where END is not allowed counts only if there is no other.
+LAST_RESORT_PENALTY = 1e4
+# Asking whether any prefix is still alive makes a GPU wait, so there it is done only this often.
+CUDA_TOKENS_PER_LOOK = 8
+
+
+class Prefixes:
+    """R prefixes of equal length, at first one empty one for each episode."""
+
+    def __init__(
+        self, planner: "Search", contexts: tuple[Tensor, Tensor], steps_left: Array
+    ) -> None:
+        self._config, self._is_cuda = planner.config, planner.compute.is_cuda
+        self._reader = planner.model.reader(contexts)
+        self._deadlines = set(steps_left.tolist())
+        self._steps_left = planner.compute.tensor(steps_left)
+        self._last = torch.full_like(self._steps_left, planner.model.spaces.n_actions)
+        self._length = 0
+        # Doubles, so that a late token still counts under a low foresight.
+        self.totals = torch.zeros_like(self._steps_left, dtype=torch.float64)
+
+    def options(self) -> tuple[Tensor, Tensor]:
+        """The total [R] of ending each prefix here, and the scores [A, R] of going on."""
+        inverse, prior = self._reader.read(self._last)
+        scores, excluded = score_tokens(inverse, prior, self._config)
+        allowed = scores.masked_fill(excluded, -math.inf)
+        actions, endings = allowed[:-1], allowed[-1]
+        if self._length == self._config.depth > 0:
+            endings = torch.where(self._steps_left > self._length, allowed.amax(0), endings)
+        ended = self.after(endings)
+        if self._length in self._deadlines:
+            is_over = self._steps_left == self._length
+            last_resort = self.after(scores[-1]) - LAST_RESORT_PENALTY
+            ended = torch.where(is_over & excluded[-1], last_resort, ended)
+            actions.masked_fill_(is_over, -math.inf)
+        return ended, actions
+
+    def after(self, scores: Tensor) -> Tensor:
+        """The totals that tokens with these scores [..., R] would give."""
+        return self.totals.add(scores, alpha=max(self._config.foresight**self._length, 1e-300))
+
+    def extend(self, actions: Tensor, totals: Tensor) -> None:
+        self._last, self.totals = actions, totals
+        self._length += 1
+
+    def keep(self, rows: Tensor) -> None:
+        """Go on with these prefixes, which may repeat."""
+        self._reader.keep(rows)
+        self._last, self.totals, self._steps_left = (
+            each.index_select(0, rows) for each in (self._last, self.totals, self._steps_left)
+        )
+
+    def count_alive(self) -> int:
+        """Or more, on a GPU."""
+        if self._is_cuda and self._length % CUDA_TOKENS_PER_LOOK:
+            return len(self.totals)
+        return int(torch.count_nonzero(self.totals > -math.inf))
+
+
+@dataclass(frozen=True)
+class Search(ABC):
+    """A planner for GLAMOR's model. All episodes' candidates advance together."""
+
+    model: GlamorModel
+    config: PlannerConfig
+    compute: Compute
+
+    def plan(self, situations: Situations) -> list[Array]:
+        tensor, longest = self.compute.tensor, int(situations.steps_left.max())
+        self.model.set_training(False)
+        with torch.inference_mode(), self.compute.autocast():
+            contexts = self.model(tensor(situations.states), tensor(situations.goals))
+            steps = min(longest, self.config.depth or longest)
+            plans, lengths = self._search(contexts, situations, steps)
+        return [plan[:n] for plan, n in zip(plans.numpy(force=True), lengths.tolist(), strict=True)]
+
+    @abstractmethod
+    def _search(
+        self, contexts: tuple[Tensor, Tensor], situations: Situations, steps: int
+    ) -> tuple[Tensor, Tensor]:
+        """The best plans [B, steps or more] and their lengths [B]."""
+
+
+def best_ending(endings: Tensor) -> tuple[Tensor, Tensor]:
+    """The length [B] and the candidate [B] with the best of the totals [T + 1, B, N]."""
+    best = endings.transpose(0, 1).flatten(1).argmax(1)  # a tie goes to the shorter plan
+    return best // endings.shape[2], best % endings.shape[2]

@@ -1,0 +1,56 @@
+"""Both heads token by token, for planning."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from glamor.models.heads import EMBEDDING, SequenceHead
+
+
+class Reader:
+    """Follows R sequences. The heads run as one LSTM, since a token's cost is mostly per call."""
+
+    def __init__(self, heads: Sequence[SequenceHead], contexts: Sequence[Tensor]) -> None:
+        starts, fixed, tokens = [], [], []
+        for head, context in zip(heads, contexts, strict=True):
+            weights, _, input_bias, hidden_bias = head.lstm.parameters()
+            starts.append(head.start(context).chunk(2, dim=1))
+            narrowed, bias = head.narrow(context), input_bias + hidden_bias
+            fixed.append(functional.linear(narrowed, weights[:, :-EMBEDDING], bias))
+            tokens.append(functional.linear(head.embedding.weight, weights[:, -EMBEDDING:]))
+        self._hidden, self._cell = (torch.cat(each, dim=1) for each in zip(*starts, strict=True))
+        dtype = self._hidden.dtype
+        # The shares of the gates that come from the context, from a token and from the last step.
+        self._fixed, self._tokens = _joined(fixed), _joined(tokens)
+        recurrent = torch.block_diag(*(head.lstm.get_parameter("weight_hh_l0").T for head in heads))
+        sizes = [4 * head.lstm.hidden_size for head in heads]
+        self._recurrent = _joined(recurrent.to(dtype).split_with_sizes(sizes, dim=1))
+        self._output = torch.block_diag(*(head.output.weight.T for head in heads)).to(dtype)
+        self._bias = torch.cat([head.output.bias for head in heads]).to(dtype)
+        self._heads = len(heads)
+
+    def read(self, previous: Tensor) -> Tensor:
+        """Log-probabilities [heads, A + 1, R] of the token that follows `previous` [R]."""
+        gates = self._tokens.index_select(0, previous).add_(self._fixed)
+        gates.addmm_(self._hidden, self._recurrent)
+        write, keep, show, candidate = gates.chunk(4, dim=1)
+        gates[:, : -candidate.shape[1]].sigmoid_()
+        self._cell = (keep * self._cell).addcmul_(write, candidate.tanh_())
+        self._hidden = self._cell.tanh().mul_(show)
+        logits = torch.addmm(self._bias, self._hidden, self._output).T
+        logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
+        return logits.reshape(self._heads, -1, len(previous)).log_softmax(1)
+
+    def keep(self, rows: Tensor) -> None:
+        """Go on with these sequences, which may repeat."""
+        self._hidden, self._cell, self._fixed = (
+            each.index_select(0, rows) for each in (self._hidden, self._cell, self._fixed)
+        )
+
+
+def _joined(gates: Sequence[Tensor]) -> Tensor:
+    """Each head's four gates [R, 4 × units] as those of one LSTM, the candidate moved last."""
+    quarters = [each.chunk(4, dim=1) for each in gates]
+    return torch.cat([head[gate] for gate in (0, 1, 3, 2) for head in quarters], dim=1)
