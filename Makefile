@@ -20,8 +20,10 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-logo
 
 bench: $(READY)
+	$(BIN)/python benchmarks/time_to_goal.py gridworld --algos glamor dqn-her gcsl ppo
+	$(BIN)/python benchmarks/planners.py
 	$(BIN)/python benchmarks/checkpoints.py
-	$(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/throughput.py atari
 
 $(READY): requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("glamor needs Python 3.11 or newer; run make PYTHON=python3.11")'

@@ -1,38 +1,75 @@
-"""Steps a second while learning, beside the floor that the emulator and the network set."""
+"""Where a run's time goes, and its steps a second beside the floor of emulator and network.
+
+Further flags go to `glamor train`.
+"""
 
 import argparse
-import statistics
 import time
-from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections import defaultdict
+from typing import Any
 
-import torch
+from timing import median_seconds, quietly, trained, training_seconds, yardstick
 
 from glamor.experiments.config import Config
-from glamor.experiments.launch import launch
-from glamor.experiments.machine import settle
 from glamor.experiments.overrides import with_flags
 from glamor.experiments.presets import PRESETS
-from glamor.experiments.probe import probe_env
-from glamor.experiments.sampling import count_workers
-from glamor.models.glamor_model import GlamorModel
+
+# Learning and planning from the first round on, as in the middle of a run.
+MIDDLE = "--loop.min-step-learn 1 --collection.epsilon.start 0.5 --goals.train 8 --goals.test 8"
 
 
-def median_seconds(work: Callable[[], object], repeats: int = 30) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return statistics.median(times)
+def time_the_parts() -> dict[str, float]:
+    """Seconds in each part from now on. What a part has another do counts as its own."""
+    from glamor.acting.prefixes import Search
+    from glamor.acting.stage import Stage
+    from glamor.acting.workers import WorkerStage
+    from glamor.data.buffer import FrameBuffer
+    from glamor.runs.checkpoints import Checkpoints
+    from glamor.training.learner import GlamorLearner
+    from glamor.training.loop import BatchTrainGLAMOR
+    from glamor.training.reporter import Reporter
+
+    seconds: dict[str, float] = defaultdict(float)
+    running: list[str] = []
+
+    def watch(part: str, owner: type, name: str) -> None:
+        method = getattr(owner, name)
+
+        def timed(*arguments: Any) -> Any:
+            counts = part == "all" or running == ["all"]
+            running.append(part)
+            started = time.perf_counter()
+            result = method(*arguments)
+            seconds[running.pop()] += counts * (time.perf_counter() - started)
+            return result
+
+        setattr(owner, name, timed)
+
+    watch("all", BatchTrainGLAMOR, "run")
+    watch("environment", Stage, "play")
+    watch("environment", WorkerStage, "play")
+    watch("planning", Search, "plan")
+    watch("sampling", FrameBuffer, "sample")
+    watch("update", GlamorLearner, "update")
+    watch("evaluation", Reporter, "evaluate")
+    watch("saving", Checkpoints, "save")
+    watch("saving", Checkpoints, "record")
+    watch("saving", Reporter, "write")
+    return seconds
 
 
-def floor_seconds_per_step(config: Config) -> float:
-    """Bare environment steps on every worker, plus the encoders' forward and backward passes."""
+def floor_seconds_per_step(config: Config) -> tuple[float, float]:
+    """Bare environment steps on every worker; the encoders' bare forward and backward passes."""
+    import torch
+
+    from glamor.experiments.algorithms import make_model
+    from glamor.experiments.machine import settle
+    from glamor.experiments.probe import probe_env
+    from glamor.experiments.sampling import count_workers
+
     probe, (_, compute) = probe_env(config), settle(config.machine)
     spaces, batch = probe.spaces, config.loop.batch_size
-    model = GlamorModel(spaces, config.model)
+    model = make_model(config, spaces)
     states = torch.randint(256, (batch, spaces.stack, *spaces.frame_shape))
     states = states.to(getattr(torch, spaces.frame_dtype))
 
@@ -42,34 +79,38 @@ def floor_seconds_per_step(config: Config) -> float:
         contexts.sum().backward()
 
     workers = max(1, count_workers(config.machine, probe.step_seconds))
-    return probe.step_seconds / workers + median_seconds(passes) * config.loop.replay_ratio / batch
+    passes_per_step = config.loop.replay_ratio / batch
+    return probe.step_seconds / workers, median_seconds(passes, 9) * passes_per_step
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("preset", nargs="?", default="atari", choices=PRESETS)
-    parser.add_argument("--steps", type=int, default=24_000)
-    args = parser.parse_args()
-    # Learning and planning from the first round on, as in the middle of a run.
-    flags = {
-        "steps": str(args.steps),
-        "loop.min_step_learn": "1",
-        "collection.epsilon.start": "0.5",
-        "goals.train": "8",
-        "goals.test": "8",
-        "logging.every": "1",
-        "wandb.mode": "off",
-    }
-    config = with_flags(PRESETS[args.preset], flags)
-    with TemporaryDirectory() as scratch:
-        rows = launch(config, Path(scratch, "run")).rows()
-    speed = statistics.harmonic_mean([row["time/steps_per_second"] for row in rows[2:]])
-    print(f"\n{args.preset}: {speed:.0f} steps/s")
+    parser.add_argument(
+        "--steps", type=int, help="so many from a run's middle; default: a whole run"
+    )
+    args, flags = parser.parse_known_args()
+    if args.steps:
+        flags = [*MIDDLE.split(), "--steps", str(args.steps), *flags]
+    quietly()  # a command sets the process up before torch loads
+    seconds = time_the_parts()
+    rows, _ = trained(args.preset, *flags)
+    whole, steps = seconds.pop("all"), rows[-1]["env_steps"]
+    for part, each in {**seconds, "the rest": whole - sum(seconds.values())}.items():
+        print(f"{part:12}{each / whole:6.1%}{each / steps * 1e3:8.3f} ms a step")
+    speed, score = steps / training_seconds(rows), rows[-1]["eval/closed_test/total_achieved"]
+    print(f"{args.preset}: {speed:.0f} steps/s; {score:.2f} of the goals after {whole:.0f} s")
+
+    import torch
+
     if not torch.cuda.is_available():  # there, bare passes are slower than graphed updates
-        floor = 1 / floor_seconds_per_step(config)
-        print(f"floor: {floor:.0f} steps/s; the run reaches {speed / floor:.2f} of it")
-    matrix = torch.randn(1024, 1024)
-    print(f"yardstick: {median_seconds(lambda: matrix @ matrix) * 1e3:.1f} ms for a 1024² product")
+        given = {k[2:].replace("-", "_"): v for k, v in zip(flags[::2], flags[1::2], strict=True)}
+        emulator, network = floor_seconds_per_step(with_flags(PRESETS[args.preset], given))
+        print(
+            f"floor: {emulator * 1e3:.3f} ms of environment and {network * 1e3:.3f} ms of network "
+            f"a step; the run reaches {speed * (emulator + network):.2f} of it"
+        )
+    print(yardstick())
 
 
 if __name__ == "__main__":

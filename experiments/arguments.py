@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import os
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
@@ -95,6 +96,8 @@ def _described(value: Any, key: str, description: str) -> Iterator[tuple[str, An
 
 def exit_code_of(command: Callable[[], None]) -> int:
     """Run a command: 0 if done, 1 if it failed, 2 on bad input, 128 + signal if it was stopped."""
+    # Read when torch loads. Its idle threads would spin for milliseconds on the workers' cores.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     try:
         with stop_on_signals():
             command()

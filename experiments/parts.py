@@ -25,7 +25,8 @@ from glamor.runs.experience import Experience
 from glamor.runs.terminal import FLOORS
 from glamor.training.collection import Collection
 
-WIDER_FACTOR, WIDER_SAMPLES = 4, 128  # a larger search has this many times the samples, or more
+# A larger search has this many times the samples, and at least so many. A beam repeats none.
+WIDER_FACTOR, WIDER_SAMPLES, WIDER_BEAM = 4, 128, 16
 
 
 def check_plugins(config: Config) -> None:
@@ -106,7 +107,10 @@ class Parts:
 
     def diagnoser(self, policy: str, retries: int) -> Diagnoser:
         planner = self.config.evaluation.planner
-        samples = max(WIDER_FACTOR * planner.samples, WIDER_SAMPLES)
+        samples = max(
+            WIDER_FACTOR * planner.samples,
+            WIDER_BEAM if planner.search == "beam" else WIDER_SAMPLES,
+        )
         searches = policy not in FLOORS and self.config.algo == "glamor"
         wider = self._policy(policy, replace(planner, samples=samples)) if searches else None
         words = f"a search of {samples} samples instead of {planner.samples}"
@@ -118,7 +122,7 @@ class Parts:
             "closed": ClosedLoopPolicy(
                 planner, replan_every or self.config.evaluation.replan_every
             ),
-            "open": OpenLoopPolicy(planner),
+            "open": OpenLoopPolicy(make_planner(self.model, config.to_the_end(), self.compute)),
             "random": RandomPolicy(spaces.n_actions),
             "idle": IdlePolicy(),
         }

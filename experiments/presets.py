@@ -16,40 +16,49 @@ from glamor.experiments.config import (
 from glamor.models.config import ModelConfig
 from glamor.training.config import CollectionConfig, LinearSchedule, LoopConfig, OptimiserConfig
 
+DEPTH = 50  # so that at longer horizons a closed loop costs no more for each step
 
-def _evaluators(every: int) -> dict[str, EvaluatorConfig]:
+
+def _evaluators(every: int, scores_every: int = 0) -> dict[str, EvaluatorConfig]:
     return {
-        "labels": LabelsConfig(every),
+        "labels": LabelsConfig(scores_every or every),
         "video": VideoConfig(every),
         "review": ReviewConfig(every),
     }
 
 
+def _beam(width: int, gamma: float, foresight: float = 1) -> PlannerConfig:
+    return PlannerConfig(width, gamma=gamma, foresight=foresight, search="beam", depth=DEPTH)
+
+
+_SHORT_SEGMENTS = SegmentLengths(geometric_share=0.7, geometric_mean=2.5)
+_PATCHES = ModelConfig("patches", (32, 8), inverse_units=64, prior_units=32, relative=True)
+
 GRIDWORLD = Config(
     preset="gridworld",
     steps=8000,
     env=GridConfig(id="open", horizon=10),
-    collection=CollectionConfig(
-        episodes_per_round=20,
-        epsilon=LinearSchedule(1.0, 0.2, 1000, 4000),
-        planner=PlannerConfig(gamma=0.9),
+    model=ModelConfig(
+        features=32, context=64, step_context=16, inverse_units=32, prior_units=16, relative=True
     ),
-    buffer=BufferConfig(capacity=100_000),
-    loop=LoopConfig(replay_ratio=8, min_step_learn=600),
-    optimiser=OptimiserConfig(3e-3, LinearSchedule(1.0, 0.1, 4000, 8000)),
-    evaluation=EvaluationConfig(PlannerConfig(gamma=0.5)),
-    evaluators=_evaluators(2000),
+    collection=CollectionConfig(20, LinearSchedule(1.0, 0.2, 1000, 4000), _beam(2, gamma=0.5)),
+    buffer=BufferConfig(100_000, replace(_SHORT_SEGMENTS, zero_share=0.1)),
+    loop=LoopConfig(replay_ratio=8, min_step_learn=200),
+    optimiser=OptimiserConfig(1e-2, LinearSchedule(1.0, 0.05, 2000, 8000)),
+    evaluation=EvaluationConfig(_beam(1, gamma=0.5)),
+    evaluators=_evaluators(4000, scores_every=400),
     logging=LoggingConfig(every=400, snapshot_every=2000),
-    machine=MachineConfig(threads=1),
+    machine=MachineConfig(precision="fp32", threads=1),
 )
 
-DEBUG = replace(
-    GRIDWORLD,
+DEBUG = Config(
     preset="debug",
     steps=600,
     env=GridConfig(id="open", horizon=10, pixels=True),
     model=ModelConfig("conv", (8,), 32, False, 32, 32, 16, 32, 16),
+    buffer=BufferConfig(capacity=100_000),
     loop=LoopConfig(batch_size=32, replay_ratio=2, min_step_learn=200),
+    optimiser=OptimiserConfig(3e-3, LinearSchedule(1.0, 0.1, 4000, 8000)),
     collection=CollectionConfig(10, LinearSchedule(1.0, 0.2, 200, 600), planner=PlannerConfig(8)),
     evaluation=EvaluationConfig(PlannerConfig(8)),
     evaluators={
@@ -58,37 +67,36 @@ DEBUG = replace(
         "review": ReviewConfig(400, episodes=2, retries=1),
     },
     logging=LoggingConfig(every=100, snapshot_every=400),
+    machine=MachineConfig(threads=1),
 )
 
 MAZE = Config(
     preset="maze",
-    steps=300_000,
+    steps=100_000,
     env=GridConfig(id="maze", horizon=30, pixels=True),
-    model=ModelConfig(encoder="conv", channels=(16, 32)),
-    collection=CollectionConfig(
-        episodes_per_round=50,
-        epsilon=LinearSchedule(1.0, 0.1, 12_000, 36_000),
-        planner=PlannerConfig(samples=8, temperature=0.5, gamma=0.5),
-    ),
-    buffer=BufferConfig(capacity=100_000),
-    loop=LoopConfig(replay_ratio=2, min_step_learn=12_000),
-    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.1, 210_000, 300_000)),
-    evaluation=EvaluationConfig(PlannerConfig(gamma=0.3)),
-    evaluators=_evaluators(75_000),
-    logging=LoggingConfig(every=3000, snapshot_every=75_000),
+    model=replace(_PATCHES, channels=(16, 4)),
+    # One wrong turn spoils a plan, so it explores only after a plan's end.
+    collection=CollectionConfig(32, LinearSchedule(1.0, 0.0, 1500, 6000), _beam(8, gamma=0.5)),
+    buffer=BufferConfig(100_000, SegmentLengths(geometric_share=0.7)),
+    loop=LoopConfig(batch_size=256, replay_ratio=4, min_step_learn=1500),
+    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.05, 20_000, 100_000), muon_rate=6e-3),
+    evaluation=EvaluationConfig(_beam(4, gamma=0.6, foresight=0.5)),
+    evaluators=_evaluators(50_000, scores_every=25_000),
+    logging=LoggingConfig(every=3000, snapshot_every=25_000),
 )
 
 ATARI = Config(
     preset="atari",
-    steps=190_000,
-    env=AtariConfig(),
+    steps=200_000,
+    env=AtariConfig(stack=2),
     goals=GoalsConfig(kind="diverse", train=300, test=128),
-    model=ModelConfig(encoder="conv", features=256, context=256),
-    collection=CollectionConfig(epsilon=LinearSchedule(1.0, 0.1, 10_000, 120_000)),
-    buffer=BufferConfig(lengths=SegmentLengths(geometric_share=0.7)),
-    loop=LoopConfig(replay_ratio=4, min_step_learn=10_000),
-    optimiser=OptimiserConfig(1e-3, LinearSchedule(1.0, 0.05, 120_000, 190_000)),
-    evaluators=_evaluators(50_000),
+    model=replace(_PATCHES, deadline=True),
+    collection=CollectionConfig(32, LinearSchedule(1.0, 0.1, 5000, 40_000), _beam(4, gamma=0.99)),
+    buffer=BufferConfig(lengths=_SHORT_SEGMENTS),
+    loop=LoopConfig(batch_size=256, replay_ratio=4, min_step_learn=3200),
+    optimiser=OptimiserConfig(3e-3, LinearSchedule(1.0, 0.1, 40_000, 100_000), muon_rate=6e-3),
+    evaluation=EvaluationConfig(_beam(1, gamma=0.99)),
+    evaluators=_evaluators(200_000, scores_every=50_000),
     logging=LoggingConfig(every=3200, snapshot_every=50_000),
 )
 
@@ -129,7 +137,7 @@ GYM = Config(
     buffer=BufferConfig(lengths=SegmentLengths(geometric_share=0.5), max_gigabytes=4),
     loop=LoopConfig(replay_ratio=4, min_step_learn=10_000),
     optimiser=OptimiserConfig(1e-3, LinearSchedule(1.0, 0.05, 120_000, 200_000)),
-    evaluation=EvaluationConfig(PlannerConfig(samples=8, gamma=0.9, foresight=0.3)),
+    evaluation=EvaluationConfig(PlannerConfig(samples=8, gamma=0.9, foresight=0.3, depth=DEPTH)),
     evaluators=_evaluators(50_000),
     logging=LoggingConfig(every=3200, snapshot_every=50_000),
 )

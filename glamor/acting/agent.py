@@ -20,6 +20,7 @@ class Agent:
     def __init__(self, model: GoalModel, planner: PlannerConfig, compute: Compute) -> None:
         self.model = model
         self.planner = make_planner(model, planner, compute)
+        self._whole_planner = make_planner(model, planner.to_the_end(), compute)
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
@@ -41,7 +42,8 @@ class Agent:
         if steps_left is not None:
             steps = min(steps, steps_left // spaces.hold)
         frames, rng = [spaces.frame(observation)], random_stream(seed, "agent")
-        return spaces.env_actions(self._plan(frames, spaces.frame(goal, "goal"), steps, rng))
+        situation = self._situation(frames, spaces.frame(goal, "goal"), steps, rng)
+        return spaces.env_actions(self._whole_planner.plan(situation)[0])
 
     def act(self, observation: Any, goal: Any) -> Any | None:
         """Record the frame and plan afresh: the next action, or None when it has arrived.
@@ -55,16 +57,14 @@ class Agent:
             self._goal, self._steps_left = goal, spaces.horizon
         if not self._held:
             self._frames = [*self._frames, frame][-spaces.stack :]
-            plan = self._plan(self._frames, goal, self._steps_left, self._rng)
+            situation = self._situation(self._frames, goal, self._steps_left, self._rng)
+            [plan] = self.planner.plan(situation)
             self._steps_left -= len(plan[:1])
             self._held = spaces.env_actions(plan[:1])
         return self._held.pop() if self._held else None
 
-    def _plan(
+    def _situation(
         self, frames: list[Array], goal: Array, steps_left: int, rng: np.random.Generator
-    ) -> Array:
+    ) -> Situations:
         state = latest_state(frames, self.model.spaces.stack)
-        [plan] = self.planner.plan(
-            Situations(state[None], goal[None], np.array([steps_left]), [rng])
-        )
-        return plan
+        return Situations(state[None], goal[None], np.array([steps_left]), [rng])

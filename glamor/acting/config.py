@@ -1,7 +1,7 @@
 """The planner's settings, apart from the planner so that reading a config needs no torch."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 from glamor.settings import Settings, setting
 
@@ -27,3 +27,7 @@ class PlannerConfig(Settings):
     depth: int = setting(0, "A closed loop looks at most this many actions ahead; 0 for all.", ge=0)
     rounds: int = setting(3, "Of cem.", ge=1, le=1000)
     elite_share: float = setting(0.25, "Share of cem's samples that it learns from.", gt=0, le=1)
+
+    def to_the_end(self) -> Self:
+        """For plans that are played whole."""
+        return replace(self, depth=0)

@@ -85,7 +85,9 @@ class Search(ABC):
         tensor, longest = self.compute.tensor, int(situations.steps_left.max())
         self.model.set_training(False)
         with torch.inference_mode(), self.compute.autocast():
-            contexts = self.model(tensor(situations.states), tensor(situations.goals))
+            contexts = self.model(
+                tensor(situations.states), tensor(situations.goals), tensor(situations.steps_left)
+            )
             steps = min(longest, self.config.depth or longest)
             plans, lengths = self._search(contexts, situations, steps)
         return [plan[:n] for plan, n in zip(plans.numpy(force=True), lengths.tolist(), strict=True)]

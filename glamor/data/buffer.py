@@ -7,7 +7,7 @@ import numpy as np
 
 from glamor.data.config import BufferConfig
 from glamor.data.frame_store import FrameStore
-from glamor.data.lengths import sample_lengths
+from glamor.data.lengths import sample_lengths, sample_slack
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory, stack_steps
 
@@ -20,6 +20,7 @@ class Segments:
     goals: Array  # [B, ...]
     actions: Array  # [B, horizon], zero past each length
     lengths: Array  # [B]
+    deadlines: Array  # [B], each at least its length
 
 
 class FrameBuffer:
@@ -66,9 +67,10 @@ class FrameBuffer:
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
         starts = rng.integers(len(self), size=count)
-        return self.segments(starts, sample_lengths(self._lengths, rng, count, self.spaces.horizon))
+        lengths = sample_lengths(self._lengths, rng, count, self.spaces.horizon)
+        return self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
 
-    def segments(self, starts: Array, lengths: Array) -> Segments:
+    def segments(self, starts: Array, lengths: Array, slack: Array | int = 0) -> Segments:
         """The segments that begin at the held steps `starts`, oldest first from 0.
 
         A time limit cuts a segment short. Termination is absorbing: the segment runs on through
@@ -89,6 +91,7 @@ class FrameBuffer:
             goals=self._frames.take(first_frame + goal_step),
             actions=np.where(offsets < lengths[:, None], actions, 0).astype(np.int64),
             lengths=lengths,
+            deadlines=np.minimum(lengths + slack, self.spaces.horizon),
         )
 
 

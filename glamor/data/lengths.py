@@ -13,3 +13,9 @@ def sample_lengths(
     uniform = rng.integers(1, horizon + 1, count)
     lengths = np.where(rng.random(count) < mix.geometric_share, geometric, uniform)
     return np.where(rng.random(count) < mix.zero_share, 0, lengths)
+
+
+def sample_slack(rng: np.random.Generator, count: int, horizon: int) -> Array:
+    """Steps to spare before a deadline: half of the time few or none, and otherwise any number."""
+    few, many = rng.geometric(0.6, count) - 1, rng.integers(horizon + 1, size=count)
+    return np.where(rng.random(count) < 0.5, few, many)

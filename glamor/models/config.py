@@ -31,6 +31,7 @@ class ModelConfig(Settings):
     relative: bool | Literal["auto"] = setting(
         False, "Read the goal as its difference from the state, with one encoder; auto: in images."
     )
+    deadline: bool = setting(False, "Tell the model how many steps are left.")
 
     def __post_init__(self) -> None:
         check_choice("encoder", self.encoder, ENCODERS)

@@ -61,12 +61,21 @@ class ChannelsLast(nn.Module):
         return maps.contiguous(memory_format=torch.channels_last)
 
 
+class GroupNorm(nn.GroupNorm):
+    """With few channels in a group, a CPU's backward pass is far faster channels first."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_cuda or not input.requires_grad:
+            return super().forward(input)
+        return super().forward(input.contiguous()).contiguous(memory_format=torch.channels_last)
+
+
 class Residual(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.branch = nn.Sequential()
-        for _ in range(2):
-            self.branch.extend([nn.ReLU(), *_normed_convolution(channels, channels)])
+        for in_place in (False, True):
+            self.branch.extend([nn.ReLU(in_place), *_normed_convolution(channels, channels)])
 
     def forward(self, maps: Tensor) -> Tensor:
         change: Tensor = self.branch(maps)
@@ -74,7 +83,7 @@ class Residual(nn.Module):
 
 
 def _normed_convolution(inputs: int, outputs: int) -> list[nn.Module]:
-    return [nn.Conv2d(inputs, outputs, 3, padding=1), nn.GroupNorm(math.gcd(4, outputs), outputs)]
+    return [nn.Conv2d(inputs, outputs, 3, padding=1), GroupNorm(math.gcd(4, outputs), outputs)]
 
 
 def _conv(channels: tuple[int, ...]) -> Iterator[nn.Module]:

@@ -16,7 +16,7 @@ from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
 from glamor.models.config import MAX_WIDTH, ModelConfig
 from glamor.models.encoders import Normaliser, make_encoder
-from glamor.models.mixers import make_mixer
+from glamor.models.mixers import Deadline, make_mixer
 from glamor.plugins import blaming, is_plugin, short_name
 from glamor.seeds import draw_seed, random_stream
 
@@ -53,6 +53,7 @@ class GoalModel(nn.Module, ABC):
             self.goal_encoder = None if is_shared else new_encoder(1)
             self.mixer = make_mixer(config)
             self._add_heads()
+            self.deadline = Deadline(config.features) if config.deadline else None
 
     @abstractmethod
     def _add_heads(self) -> None: ...
@@ -61,7 +62,9 @@ class GoalModel(nn.Module, ABC):
     def losses(self, contexts: tuple[Tensor, Tensor], actions: Tensor, lengths: Tensor) -> Tensor:
         """The LOSSES of a batch of segments, from what `forward` made of their frames."""
 
-    def forward(self, states: Tensor, goals: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Two contexts for the heads: that of state and goal, and that of the state alone."""
         goals = goals[:, None]
         if self.goal_encoder is None:
@@ -70,6 +73,11 @@ class GoalModel(nn.Module, ABC):
         else:
             state = self.state_encoder(self.normaliser(states))
             goal = self.goal_encoder(self.normaliser(goals))
+        if self.deadline is not None:
+            if steps_left is None:
+                steps_left = torch.full((len(state),), self.spaces.horizon, device=state.device)
+            clock = self.deadline(steps_left)
+            state, goal = state + clock, goal + clock  # so that their difference stays as it is
         return self.mixer(torch.cat([state, goal], dim=1)), state
 
     def hidden_matrices(self) -> set[str]:

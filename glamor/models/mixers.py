@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from glamor.models.config import ModelConfig
 
+OCTAVES = 8
 NOISE = 1e-3  # a mean square below which a difference is not blown up
 
 
@@ -33,6 +34,19 @@ class Gated(nn.Module):
         gates, values = self.inputs(features).chunk(2, dim=1)
         change: Tensor = self.output(functional.silu(gates) * values)
         return features + change
+
+
+class Deadline(nn.Module):
+    """Features of the steps that are left. The last few differ most, since they matter most."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.output = nn.Linear(OCTAVES, width)
+
+    def forward(self, steps_left: Tensor) -> Tensor:
+        scales = 2 ** torch.arange(OCTAVES, device=steps_left.device)
+        features: Tensor = self.output(4 * torch.exp(-steps_left.float()[:, None] / scales))
+        return features
 
 
 def make_mixer(config: ModelConfig) -> nn.Module:

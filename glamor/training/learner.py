@@ -38,21 +38,22 @@ class GlamorLearner:
         self._count = 0
 
     def update(self, segments: Segments, progress: Progress) -> None:
-        arrays = (segments.states, segments.goals, segments.actions, segments.lengths)
-        states, goals, actions, lengths = map(self.compute.tensor, arrays)
+        states, goals, *others = map(self.compute.tensor, vars(segments).values())
         if progress.updates == 0:
             self.model.normaliser.fit(torch.cat([states[:, -1], goals]))
         self.model.set_training(True)
         with self.model.randomness("update", progress.updates):
-            self._sums += self._backward(states, goals, actions, lengths)
+            self._sums += self._backward(states, goals, *others)
         self._count += 1
         self._optimiser.step(progress.env_steps)
 
-    def _gradients(self, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor) -> Tensor:
+    def _gradients(
+        self, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor, deadlines: Tensor
+    ) -> Tensor:
         """Leave the clipped gradients in the parameters, and return metrics and part norms."""
         self.model.zero_grad()
         with self.compute.autocast():
-            losses = self.model.losses(self.model(states, goals), actions, lengths)
+            losses = self.model.losses(self.model(states, goals, deadlines), actions, lengths)
         losses.sum().backward()
         gradients = ([w.grad for w in part if w.grad is not None] for part in self._parts.values())
         norms = torch.stack([get_total_norm(each).to(losses.device) for each in gradients])

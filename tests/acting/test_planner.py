@@ -6,46 +6,47 @@ import numpy as np
 import pytest
 import torch
 
-from glamor import GlamorModel, ModelConfig, PlannerConfig, SamplingPlanner, Spaces
+from glamor import GlamorModel, ModelConfig, PlannerConfig, Spaces
+from glamor.acting.planners import make_planner
 from glamor.acting.score import score_tokens
 from glamor.data.situation import Situations
 from glamor.experiments.presets import PRESETS
-from glamor.models.heads import Memory
 from tests.worlds import CPU
 
 
-class TableHead:
-    """Looks up log-probabilities [episode, prefix, token]; a prefix is a number in base A + 1."""
+class TableReader:
+    """Looks up [head, episode, prefix, token]; a prefix is a number in base A + 1."""
 
-    def __init__(self, table):
-        self.table = torch.tensor(table, dtype=torch.float32)
+    def __init__(self, table, episodes):
+        self.table, self.episodes, self.prefixes = table, episodes, torch.zeros_like(episodes)
 
-    def begin(self, episodes):
-        return Memory(episodes, torch.zeros_like(episodes), episodes)
+    def read(self, previous):
+        _, _, count, base = self.table.shape
+        self.prefixes = (self.prefixes * base + (previous + 1) % base) % count
+        return self.table[:, self.episodes, self.prefixes].transpose(1, 2)
 
-    def step(self, memory, previous):
-        base = self.table.shape[2]
-        prefix = (memory.cell * base + (previous + 1) % base) % self.table.shape[1]
-        return self.table[memory.hidden, prefix], memory._replace(cell=prefix)
+    def keep(self, rows):
+        self.episodes, self.prefixes = self.episodes[rows], self.prefixes[rows]
 
 
-class TableModel:
+class TableModel(GlamorModel):
     def __init__(self, inverse, prior):
-        self.inverse, self.prior = TableHead(inverse), TableHead(prior)
+        torch.nn.Module.__init__(self)
+        self.table = torch.tensor(np.array([inverse, prior]), dtype=torch.float32)
         self.spaces = SimpleNamespace(n_actions=np.shape(inverse)[2] - 1)
 
-    def __call__(self, states, goals):
+    def forward(self, states, goals, steps_left):
         return states, states
 
-    def set_training(self, training):
-        pass
+    def reader(self, contexts):
+        return TableReader(self.table, contexts[0])
 
 
 def plans(model, config, steps_left, states=None, seeds=None):
     states = np.arange(len(steps_left)) if states is None else states
     rngs = [np.random.default_rng(seed) for seed in seeds or range(len(steps_left))]
     goals = states if states.ndim == 1 else -states[:, 0]
-    found = SamplingPlanner(model, config, CPU).plan(
+    found = make_planner(model, config, CPU).plan(
         Situations(states, goals, np.array(steps_left), rngs)
     )
     return [plan.tolist() for plan in found]
@@ -69,15 +70,20 @@ def brute_force(inverse, prior, config, steps_left):
     return max(ranked)[2]
 
 
+SEARCHES = ["sampling", "cem", "beam"]
+
+
+@pytest.mark.parametrize(("search", "samples"), [("sampling", 4000), ("cem", 4000), ("beam", 27)])
 @pytest.mark.parametrize(("weight", "foresight"), [(0, 1), (1, 1), (1, 0.3)])
 @pytest.mark.parametrize(("inverse_floor", "prior_floor"), [(0, 0), (0.1, 0.05), (0.6, 0.5)])
-def test_the_planner_matches_brute_force_on_a_table_model(
-    weight, foresight, inverse_floor, prior_floor
+def test_each_planner_matches_brute_force_on_a_table_model(
+    search, samples, weight, foresight, inverse_floor, prior_floor
 ):
     rng = np.random.default_rng(0)
     inverse, prior = np.log(rng.dirichlet([2, 2, 2, 0.4], size=(2, 60, 4**3)))
     config = PlannerConfig(
-        4000,
+        samples,
+        search=search,
         gamma=0.9,
         prior_weight=weight,
         inverse_floor=inverse_floor,
@@ -88,6 +94,39 @@ def test_the_planner_matches_brute_force_on_a_table_model(
     expected = [brute_force(inverse[i], prior[i], config, n) for i, n in enumerate(steps_left)]
     assert len({len(plan) for plan in expected}) >= 3
     assert plans(TableModel(inverse, prior), config, steps_left) == expected
+
+
+def hidden_path(episodes, steps, n_actions=3):
+    """Each step has one slightly better action, whatever came before, and END comes last."""
+    base = n_actions + 1
+    best = np.random.default_rng(0).integers(n_actions, size=(episodes, steps))
+    inverse = np.full((episodes, base**steps, base), -1.0)
+    for step in range(steps):
+        prefixes = slice(base**step // base, base**step)
+        inverse[:, prefixes, -1] = -50
+        inverse[np.arange(episodes), prefixes, best[:, step]] = -0.5
+    return TableModel(inverse, np.full_like(inverse, -1)), best.tolist()
+
+
+def test_cross_entropy_rounds_find_more_than_as_many_plain_samples():
+    model, best = hidden_path(40, steps=7)
+    found = {
+        config.search: np.equal(plans(model, config, [7] * 40), best).all(1).sum()
+        for config in (PlannerConfig(128), PlannerConfig(32, search="cem", rounds=4))
+    }
+    assert found["cem"] > 1.3 * found["sampling"]
+
+
+def test_a_beam_of_one_is_greedy():
+    model, best = hidden_path(5, steps=6)
+    assert plans(model, PlannerConfig(1, search="beam"), [6] * 5) == best
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_a_limited_depth_gives_the_start_of_the_plan_and_still_stops_in_time(search):
+    model, best = hidden_path(4, steps=6)
+    config = PlannerConfig(200, search=search, depth=2)
+    assert plans(model, config, [6, 6, 1, 0]) == [best[0][:2], best[1][:2], best[2][:1], []]
 
 
 def one_decision(inverse, prior):
@@ -114,15 +153,16 @@ def test_an_action_that_both_models_find_impossible_is_planned_only_without_floo
 
 
 def test_some_token_is_always_allowed():
-    inverse, prior = (10 * torch.randn(2, 5000, 5, generator=torch.manual_seed(0))).log_softmax(-1)
-    _, allowed = score_tokens(inverse, prior, PlannerConfig(inverse_floor=1, prior_floor=1))
-    assert allowed.any(-1).all()
+    inverse, prior = (10 * torch.randn(2, 5, 5000, generator=torch.manual_seed(0))).log_softmax(1)
+    _, excluded = score_tokens(inverse, prior, PlannerConfig(inverse_floor=1, prior_floor=1))
+    assert not excluded.all(0).any()
 
 
-def test_an_episodes_plan_does_not_depend_on_the_others_in_its_batch():
+@pytest.mark.parametrize("search", SEARCHES)
+def test_an_episodes_plan_does_not_depend_on_the_others_in_its_batch(search):
     model = GlamorModel(Spaces((2,), "float32", 4, horizon=9), ModelConfig())
     states = np.random.default_rng(0).normal(size=(6, 1, 2)).astype(np.float32)
-    steps_left, config = [9, 2, 5, 9, 7, 1], PlannerConfig(samples=8, gamma=1)
+    steps_left, config = [9, 2, 5, 9, 7, 1], PlannerConfig(samples=8, gamma=1, search=search)
     together = plans(model, config, steps_left, states)
     alone = [plans(model, config, [n], states[[i]], [i])[0] for i, n in enumerate(steps_left)]
     assert together == alone

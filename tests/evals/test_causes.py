@@ -46,7 +46,7 @@ def assert_mostly(cause, failures):
 @pytest.mark.parametrize(
     ("cause", "plant"),
     [
-        ("search", "--evaluation.planner.samples 1 --evaluation.planner.temperature 1e3"),
+        ("search", "--evaluation.planner.search sampling --evaluation.planner.temperature 1e3"),
         ("passed", f"--policy {HERE}:Overshooting"),
         ("short", f"--policy {HERE}:Timid"),
     ],
@@ -76,7 +76,7 @@ def test_a_fault_planted_in_the_world_is_named(tmp_path, scores, cause, plant):
 
 
 def test_training_retries_every_failure_while_a_larger_search_helps(tmp_path):
-    flags = "--evaluation.planner.samples 1 --evaluation.planner.temperature 1e3 --steps 3000"
+    flags = "--evaluation.planner.search sampling --evaluation.planner.temperature 1e3 --steps 3000"
     flags += " --evaluation.planner.inverse-floor 0.01 --evaluators.video.kind off"
     row = train_here("gridworld", tmp_path, *flags.split()).rows()[-1]
     missed = 1 - row["eval/closed_test/total_achieved"]

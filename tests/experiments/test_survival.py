@@ -38,7 +38,7 @@ ATARI = (
     "--evaluators.labels.every 1500 --logging.checkpoint-seconds 0.3"
 )
 COLLECTING = "glamor.acting.workers:_Worker.receive"
-UPDATING = "glamor.training.learner:adamw"
+UPDATING = "glamor.training.optimiser:adamw"
 EVALUATING = "glamor.evals.policy_video:write"
 RENAMING = "pathlib:Path.replace"
 PRUNING = "glamor.runs.checkpoints:Checkpoints._delete_unneeded"

@@ -2,22 +2,45 @@ import numpy as np
 import pytest
 import torch
 
-from glamor import Compute, GlamorModel, ModelConfig, Spaces
+from glamor import Compute, GlamorModel, ModelConfig, OneStepModel, Spaces
 from glamor.experiments.presets import PRESETS
 from glamor.models.encoders import Normaliser
 from glamor.models.heads import SequenceHead
+from glamor.models.patches import cut_into_patches
+from glamor.models.reader import Reader
 
 
 @pytest.mark.parametrize("step_context", [4, 12])
 def test_stepping_token_by_token_equals_the_whole_sequence(step_context):
     torch.manual_seed(0)
-    head = SequenceHead(context=12, step_context=step_context, units=8, n_actions=3)
-    context, actions = torch.randn(5, 12), torch.randint(3, (5, 6))
-    memory, stepped = head.begin(context), []
-    for previous in [torch.full((5,), 3), *actions.T]:
-        log_probs, memory = head.step(memory, previous)
-        stepped.append(log_probs)
-    torch.testing.assert_close(torch.stack(stepped, 1), head(context, actions))
+    heads = [SequenceHead(12, step_context, 8, n_actions=3), SequenceHead(7, 4, 5, n_actions=3)]
+    contexts, actions = [torch.randn(5, 12), torch.randn(5, 7)], torch.randint(3, (5, 6))
+    whole = torch.stack([head(each, actions) for head, each in zip(heads, contexts, strict=True)])
+    with torch.no_grad():
+        reader, rows = Reader(heads, contexts), torch.arange(5)
+        for step, previous in enumerate([torch.full((5,), 3), *actions.T]):
+            torch.testing.assert_close(reader.read(previous[rows]).mT, whole[:, rows, step])
+            reader.keep(kept := torch.randint(len(rows), (7,)))
+            rows = rows[kept]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("shape", [(16, 24), (13, 9), (5, 20, 3), (8, 8, 1)])
+def test_patches_equal_plain_slices(shape, dtype):
+    frames = torch.randn(3, 2, *shape, generator=torch.manual_seed(0)).to(dtype)
+    padded = torch.zeros(3, 2, 24, 24, *shape[2:], dtype=dtype)
+    padded[:, :, : shape[0], : shape[1]] = frames
+    corners = [(y, x) for y in range(0, shape[0], 8) for x in range(0, shape[1], 8)]
+    expected = [padded[:, :, y : y + 8, x : x + 8].flatten(1) for y, x in corners]
+    assert torch.equal(cut_into_patches(frames), torch.stack(expected, 1))
+
+
+def test_gcsls_loss_is_that_of_each_first_action_and_leaves_empty_segments_out():
+    model = OneStepModel(Spaces((2,), "float32", 3, horizon=4), ModelConfig())
+    contexts = model(torch.randn(4, 1, 2), torch.randn(4, 2))
+    actions, lengths = torch.tensor([[2, 1], [0, 0], [1, 2], [1, 0]]), torch.tensor([2, 0, 2, 1])
+    chosen = model.head(contexts[0]).log_softmax(1)[[0, 2, 3], [2, 1, 1]]
+    torch.testing.assert_close(model.losses(contexts, actions, lengths), -chosen.mean()[None])
 
 
 @pytest.mark.parametrize("horizon", [4, 30])
@@ -38,7 +61,7 @@ def test_the_loss_equals_a_loop_over_unpadded_segments(horizon):
     torch.testing.assert_close(losses, torch.stack(expected))
 
 
-@pytest.mark.parametrize("encoder", ["mlp", "conv", "impala"])
+@pytest.mark.parametrize("encoder", ["mlp", "conv", "impala", "patches"])
 @pytest.mark.parametrize("shape", [(13, 9), (12, 16, 3)])
 @pytest.mark.parametrize("share", [False, True])
 def test_every_weight_learns_and_the_prior_never_sees_the_goal(encoder, shape, share):

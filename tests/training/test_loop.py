@@ -6,10 +6,19 @@ import numpy as np
 import pytest
 import torch
 
-from glamor import GlamorLearner, GlamorModel, LinearSchedule, RunFolder
+from glamor import (
+    GlamorLearner,
+    GlamorModel,
+    LinearSchedule,
+    ModelConfig,
+    OptimiserConfig,
+    RunFolder,
+    Spaces,
+)
 from glamor.data.progress import Progress
 from glamor.errors import RunFailed
 from glamor.seeds import random_stream
+from glamor.training.optimiser import Optimiser, orthogonalised
 from tests.worlds import CPU, Counter, sampler_for, small_loop
 
 GOAL = np.zeros(2, np.float32)
@@ -115,11 +124,45 @@ def test_updates_equal_those_of_torchs_adamw_with_clipping():
     for _ in range(5):
         learner.update(first, Progress(updates=1))
         optimiser.zero_grad()
-        states, goals, actions, lengths = map(torch.tensor, vars(first).values())
+        states, goals, actions, lengths, _ = map(torch.tensor, vars(first).values())
         model.losses(model(states, goals), actions, lengths).sum().backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
     torch.testing.assert_close(learner.model.state_dict(), model.state_dict())
+
+
+@pytest.mark.parametrize("shape", [(24, 8), (8, 24), (16, 16)])
+def test_orthogonalising_keeps_the_directions_and_evens_out_their_sizes(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape, generator=torch.manual_seed(0)), False)
+    matrix = left @ torch.diag(torch.logspace(-3, -4.5, min(shape))) @ right
+    sizes = left.T @ orthogonalised(matrix, torch.float32) @ right.T
+    torch.testing.assert_close(sizes, torch.diag(sizes.diag()), atol=1e-3, rtol=0)
+    assert 0.6 < sizes.diag().min() < sizes.diag().max() < 1.25
+
+
+def test_muons_steps_follow_torchs_and_leave_the_other_weights_to_adamw():
+    model = GlamorModel(Spaces((2,), "float32", 4, horizon=4), ModelConfig())
+    theirs, config = copy.deepcopy(model), OptimiserConfig(1e-3, muon_rate=5e-3)
+    matrices, weights = model.hidden_matrices(), dict(theirs.named_parameters())
+    assert "inverse.lstm.weight_hh_l0" in matrices
+    assert not {"inverse.output.weight", "prior.embedding.weight", "mixer.0.bias"} & matrices
+    ours, first = Optimiser(model, config, CPU), model.arrays()
+    muon = {"momentum": 0.9, "ns_steps": 4, "adjust_lr_fn": "match_rms_adamw"}
+    references = [
+        torch.optim.Muon([weights[name] for name in matrices], 5e-3, 0.01, **muon),
+        torch.optim.AdamW([weights[name] for name in weights.keys() - matrices], 1e-3),
+    ]
+    torch.manual_seed(0)
+    for _ in range(3):
+        for name, each in model.named_parameters():
+            each.grad = torch.randn_like(each)
+            weights[name].grad = each.grad.clone()
+        ours.step(env_steps=0)
+        for reference in references:
+            reference.step()
+    for name, expected in theirs.arrays().items():  # torch's is in bfloat16
+        error, change = model.arrays()[name] - expected, expected - first[name]
+        assert np.linalg.norm(error) <= 0.05 * np.linalg.norm(change), name
 
 
 def test_a_schedule_is_linear_between_its_steps():

@@ -1,0 +1,54 @@
+"""What the benchmarks measure with."""
+
+import contextlib
+import io
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from glamor.cli.main import main
+from glamor.runs.folder import RunFolder
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 30) -> float:
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def yardstick() -> str:
+    """What carries a time from one machine to another."""
+    import torch
+
+    torch.set_num_threads(2)
+    matrix = torch.randn(1024, 1024)
+    return f"yardstick: {median_seconds(lambda: matrix @ matrix) * 1e3:.1f} ms for a 1024² product"
+
+
+def quietly(*arguments: object) -> None:
+    """Run a `glamor` command in this process."""
+    with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
+        code = main([str(each) for each in arguments])
+    if code:
+        raise SystemExit(said.getvalue())
+
+
+def trained(*arguments: object) -> tuple[list[dict[str, Any]], bytes]:
+    """The rows of a new run, and the records of its last evaluation."""
+    with TemporaryDirectory() as scratch:
+        quietly("train", *arguments, "--run-dir", scratch)
+        rows = RunFolder(scratch).rows()
+        return rows, Path(scratch, rows[-1]["eval/closed_test/records"]["records"]).read_bytes()
+
+
+def training_seconds(rows: list[dict[str, Any]]) -> float:
+    """Of collecting and learning, up to the last of a run's rows."""
+    steps = [row["env_steps"] for row in rows]
+    stretches = zip(steps, steps[1:], rows[1:], strict=False)
+    return float(sum((end - start) / row["time/steps_per_second"] for start, end, row in stretches))
