@@ -5,17 +5,26 @@ from glamor.experiments.overrides import Table, with_dotted
 
 _ONE_STEP: Table = {
     "collection.policy": "closed",
-    "collection.planner.temperature": 0,
+    "collection.planner.temperature": 1,
     "evaluation.planner.temperature": 0,
 }
 _EVERYWHERE: dict[Algo, Table] = {
     "glamor": {},
+    # Collecting greedily, it soon imitates its own habits.
     "gcsl": _ONE_STEP | {"buffer.lengths.zero_share": 0},
-    "dqn-her": _ONE_STEP
-    | {"buffer.max_gigabytes": 4, "optimiser.max_gradient_norm": 10, "sb3.gamma": 0.95},
-    "ppo": _ONE_STEP
-    | {
-        "collection.planner.temperature": 1,
+    "dqn-her": {
+        **_ONE_STEP,
+        "collection.planner.temperature": 0,
+        "collection.epsilon.end": 0.5,
+        "buffer.max_gigabytes": 4,
+        "loop.batch_size": 128,
+        "loop.replay_ratio": 8,
+        "optimiser.learning_rate": 1e-3,
+        "optimiser.max_gradient_norm": 10,
+        "sb3.target_every": 25,
+    },
+    "ppo": {
+        **_ONE_STEP,
         "collection.epsilon.start": 0,
         "collection.epsilon.end": 0,
         "buffer.capacity": 25_000,
@@ -23,22 +32,29 @@ _EVERYWHERE: dict[Algo, Table] = {
         "loop.replay_ratio": 4,
         "optimiser.learning_rate": 3e-4,
         "optimiser.max_gradient_norm": 0.5,
-        "sb3.gamma": 0.95,
     },
 }
-_TWO_LAYERS: Table = {"model.encoder": "none", "model.mixer_hidden": 128, "model.context": 128}
 _TUNED: dict[tuple[str, Algo], Table] = {
-    ("gridworld", "gcsl"): _TWO_LAYERS,
-    ("gridworld", "ppo"): _TWO_LAYERS
-    | {"loop.replay_ratio": 10, "optimiser.learning_rate": 2e-3, "sb3.gamma": 0.9},
-    ("gridworld", "dqn-her"): _TWO_LAYERS
-    | {
-        "collection.epsilon.start": 0.3,
+    ("gridworld", "dqn-her"): {
         "collection.epsilon.end": 0.3,
-        "loop.replay_ratio": 64,
-        "loop.min_step_learn": 500,
+        "loop.replay_ratio": 16,
+        "optimiser.learning_rate": 5e-3,
+        "sb3.target_every": 5,
+    },
+    ("gridworld", "ppo"): {
+        "model.encoder": "none",
+        "model.relative": False,
+        "model.mixer_hidden": 128,
+        "model.context": 128,
+        "loop.replay_ratio": 10,
         "optimiser.learning_rate": 2e-3,
-        "sb3.gamma": 0.9,
+    },
+    ("maze", "dqn-her"): {"optimiser.learning_rate": 2e-3},
+    ("atari", "gcsl"): {
+        "buffer.lengths.geometric_share": 0.7,
+        "buffer.lengths.geometric_mean": 2.5,
+        "collection.epsilon.end": 0,
+        "evaluation.planner.temperature": 0.3,
     },
 }
 

@@ -31,7 +31,6 @@ def _beam(width: int, gamma: float, foresight: float = 1) -> PlannerConfig:
     return PlannerConfig(width, gamma=gamma, foresight=foresight, search="beam", depth=DEPTH)
 
 
-_SHORT_SEGMENTS = SegmentLengths(geometric_share=0.7, geometric_mean=2.5)
 _PATCHES = ModelConfig("patches", (32, 8), inverse_units=64, prior_units=32, relative=True)
 
 GRIDWORLD = Config(
@@ -42,10 +41,10 @@ GRIDWORLD = Config(
         features=32, context=64, step_context=16, inverse_units=32, prior_units=16, relative=True
     ),
     collection=CollectionConfig(20, LinearSchedule(1.0, 0.2, 1000, 4000), _beam(2, gamma=0.5)),
-    buffer=BufferConfig(100_000, replace(_SHORT_SEGMENTS, zero_share=0.1)),
+    buffer=BufferConfig(100_000, SegmentLengths(0.1, geometric_share=0.7, geometric_mean=2.5)),
     loop=LoopConfig(replay_ratio=8, min_step_learn=200),
     optimiser=OptimiserConfig(1e-2, LinearSchedule(1.0, 0.05, 2000, 8000)),
-    evaluation=EvaluationConfig(_beam(1, gamma=0.5)),
+    evaluation=EvaluationConfig(_beam(1, gamma=0.3)),
     evaluators=_evaluators(4000, scores_every=400),
     logging=LoggingConfig(every=400, snapshot_every=2000),
     machine=MachineConfig(precision="fp32", threads=1),
@@ -92,7 +91,7 @@ ATARI = Config(
     goals=GoalsConfig(kind="diverse", train=300, test=128),
     model=replace(_PATCHES, deadline=True),
     collection=CollectionConfig(32, LinearSchedule(1.0, 0.1, 5000, 40_000), _beam(4, gamma=0.99)),
-    buffer=BufferConfig(lengths=_SHORT_SEGMENTS),
+    buffer=BufferConfig(lengths=SegmentLengths(geometric_share=0.9, geometric_mean=5)),
     loop=LoopConfig(batch_size=256, replay_ratio=4, min_step_learn=3200),
     optimiser=OptimiserConfig(3e-3, LinearSchedule(1.0, 0.1, 40_000, 100_000), muon_rate=6e-3),
     evaluation=EvaluationConfig(_beam(1, gamma=0.99)),
