@@ -39,13 +39,15 @@ class Gated(nn.Module):
 class Deadline(nn.Module):
     """Features of the steps that are left. The last few differ most, since they matter most."""
 
+    scales: Tensor
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.output = nn.Linear(OCTAVES, width)
+        self.register_buffer("scales", 2.0 ** torch.arange(OCTAVES), persistent=False)
 
     def forward(self, steps_left: Tensor) -> Tensor:
-        scales = 2 ** torch.arange(OCTAVES, device=steps_left.device)
-        features: Tensor = self.output(4 * torch.exp(-steps_left.float()[:, None] / scales))
+        features: Tensor = self.output(4 * torch.exp(-steps_left[:, None] / self.scales))
         return features
 
 

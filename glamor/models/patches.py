@@ -35,7 +35,7 @@ def cut_into_patches(frames: Tensor) -> Tensor:
     if height % SIDE or width % SIDE:
         rows = functional.pad(rows, (0, -rows.shape[3] % line, 0, -height % SIDE))
     # Moving 16 bytes at a time takes less than half as long as moving each number.
-    chunks = rows.contiguous().view(torch.complex128)
+    chunks = rows.contiguous().view(-1).view(torch.complex128)
     chunks = chunks.view(count, stack, -1, SIDE, rows.shape[3] // line, line * rows.itemsize // 16)
     patches = chunks.permute(0, 2, 4, 1, 3, 5).contiguous().view(count, -1)
     return patches.view(frames.dtype).view(count, -1, stack * SIDE * line)

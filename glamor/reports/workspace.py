@@ -49,7 +49,7 @@ def sections() -> list[workspaces.Section]:
         ),
         _section(
             "Learning",
-            _lines("Losses", "train/inverse_loss", "train/prior_loss"),
+            _lines("Losses", like="^train/.*_loss$"),
             _lines("Gradient norm", "train/gradient_norm"),
             _lines("Share of random actions", "train/epsilon", y_range=_SHARE),
         ),

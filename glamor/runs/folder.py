@@ -15,7 +15,7 @@ import tomli_w
 from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
 
-FORMAT = 2  # it only adds to format 1, so a folder is upgraded by changing the number
+FORMAT = 3  # each only adds to the one before, so a folder is upgraded by changing the number
 # Settings that may differ between launches of one run. All others decide what is learned or scored.
 FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
 _IDENTITY = "run.json"

@@ -49,6 +49,7 @@ def open_report(browser):
 def run(tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "a run #1"
     flags = ("--steps", 1200, "--evaluators.review.every", 600, "--evaluators.video.kind", "off")
+    flags += ("--optimiser.learning-rate", 3e-4)  # too low to reach every goal
     return train_here("gridworld", path, *flags, "--evaluators.labels.every", 600).path
 
 

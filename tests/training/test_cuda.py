@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import glamor
+from glamor.acting.planners import make_planner
 from glamor.data.progress import Progress
 from glamor.envs.grid import LAYOUTS, GridWorld
 from tests.running import glamor_here
@@ -11,17 +12,21 @@ from tests.worlds import random_rollouts, sampler_for
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
-@pytest.mark.parametrize("encoder", ["conv", "impala", "keypoints"])
+@pytest.mark.parametrize("encoder", ["conv", "impala", "keypoints", "patches"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 0.01), ("bf16", 0.05)])
 def test_graphed_updates_follow_the_cpus(encoder, precision, tolerance):
     sampler = sampler_for(lambda: GridWorld(LAYOUTS["open"], pixels=True), 20, stack=2)
     buffer = glamor.FrameBuffer(sampler.spaces, glamor.BufferConfig(5000))
     buffer.append(random_rollouts(sampler, 100))
 
+    has_all = encoder in ("keypoints", "patches")
+
     def metrics(compute):
-        config = glamor.ModelConfig(encoder, (8, 8), relative=encoder == "keypoints")
+        config = glamor.ModelConfig(encoder, (8, 8), relative=has_all, deadline=has_all)
         model = glamor.GlamorModel(sampler.spaces, config)
-        learner = glamor.GlamorLearner(model, glamor.OptimiserConfig(), compute)
+        learner = glamor.GlamorLearner(
+            model, glamor.OptimiserConfig(muon_rate=1e-3 * has_all), compute
+        )
         for n in range(12):
             learner.update(buffer.sample(64, np.random.default_rng(n)), Progress(updates=n))
             yield from learner.take_metrics().values()
@@ -39,3 +44,30 @@ def test_a_run_learns_while_it_moves_between_devices(tmp_path):
     assert glamor.RunFolder(tmp_path).rows()[-1]["eval/closed_test/total_achieved"] >= 48 / 49
     for device in ("cpu", "cuda"):
         assert glamor.load(tmp_path, device=device).act([3, 3], [3, 2]) == 0
+
+
+@pytest.mark.parametrize("search", ["sampling", "cem", "beam"])
+def test_plans_on_a_gpu_are_the_cpus(search):
+    model = glamor.GlamorModel(glamor.Spaces((2,), "float32", 4, 12), glamor.ModelConfig())
+    states = np.random.default_rng(0).normal(size=(6, 1, 2)).astype(np.float32)
+
+    def plans(device):
+        config, compute = (
+            glamor.PlannerConfig(8, search=search),
+            glamor.Compute.choose(device, "fp32"),
+        )
+        rngs = [np.random.default_rng(seed) for seed in range(6)]
+        situations = glamor.Situations(states, -states[:, 0], np.array([12, 2, 5, 9, 0, 1]), rngs)
+        return [
+            x.tolist() for x in make_planner(model.to(device), config, compute).plan(situations)
+        ]
+
+    assert plans("cuda") == plans("cpu")
+
+
+@pytest.mark.parametrize("algo", ["gcsl", "dqn-her", "ppo"])
+def test_a_baseline_learns_and_resumes_on_a_gpu(tmp_path, algo):
+    flags = ["--algo", algo, "--run-dir", tmp_path, "--wandb.mode", "off", "--steps", 3000]
+    assert glamor_here("train", "gridworld", *flags) == 0
+    assert glamor_here("resume", tmp_path, "--steps", 8000) == 0
+    assert glamor.RunFolder(tmp_path).rows()[-1]["eval/closed_test/ever_achieved"] >= 0.9

@@ -115,7 +115,7 @@ function showCharts(trial, choose) {
     ["Success, with its 95% interval", success, { range: [0, 1], band }],
     ["Mean error of each label", under(`${own}diff_`)],
     ["Share of episodes missed, by cause", causes],
-    ["Loss per token", ["inverse", "prior"].map((name) => [name, `train/${name}_loss`])],
+    ["Loss", ["inverse", "prior", "policy", "value"].map((name) => [name, `train/${name}_loss`])],
     ["Steps a second", [["while learning", "time/steps_per_second"]]],
   ];
   const charts = [];
