@@ -14,7 +14,9 @@ from glamor.experiments.baseline_presets import for_algo
 from glamor.experiments.config import Algo, Config
 from glamor.experiments.overrides import with_file, with_flags
 from glamor.experiments.presets import PRESETS
-from glamor.runs.folder import read_text
+from glamor.runs.folder import FREE_TO_CHANGE, read_text, read_toml
+
+_IN_EVERY_RUNS_CONFIG = {"preset", "seed", "env", "goals", "model", "loop", *FREE_TO_CHANGE}
 
 
 def add_config_arguments(
@@ -62,6 +64,9 @@ def chosen_config(args: argparse.Namespace, base: Config | None = None) -> Confi
 
 def _laid_over(config: Config, args: argparse.Namespace) -> Config:
     for path in args.config:
+        if read_toml(path).keys() >= _IN_EVERY_RUNS_CONFIG:
+            # Settings that its release lacked are off, as on a resume, whatever the preset says.
+            config = Config(**{name: getattr(config, name) for name in FREE_TO_CHANGE})
         config = with_file(config, path)
     return with_flags(config, args.settings)
 
