@@ -26,7 +26,10 @@ JOBS = {
     "eval, episodes": ("eval run --no-search --evaluation.episodes-per-goal {}", [1, 10]),
     "eval --video": ("eval run --no-search --video eval.mp4", []),
     "reach": ("reach run --goal pictures/000.png", []),
-    "train, horizon": ("train maze --steps 9600 --env.horizon {}", [30, 300]),
+    "train, horizon": (
+        "train maze --steps 28800 --collection.epsilon.start 0.5 --env.horizon {}",
+        [30, 300],
+    ),
     "video, episodes": ("train maze --steps 1 --evaluators.video.episodes {}", [7, 70]),
     "train, buffer": (
         "train maze --loop.replay-ratio 0.01 --steps {0} --buffer.capacity {0} "
@@ -57,14 +60,19 @@ class Costly(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 def cost(command: str, directory: str) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of the largest process."""
+    """Seconds, and the peak megabytes of the largest process; never less than this one's."""
     paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     started = time.perf_counter()
     with Path(directory, "log").open("w+") as log:
         process = subprocess.Popen(
             [sys.executable, "-m", "glamor", *shlex.split(command)],
             cwd=directory,
-            env={**os.environ, "PYTHONPATH": paths, "XDG_CACHE_HOME": directory},
+            env={
+                **os.environ,
+                "PYTHONPATH": paths,
+                "XDG_CACHE_HOME": directory,
+                "WANDB_MODE": "offline",
+            },
             stdout=log,
             stderr=log,
         )

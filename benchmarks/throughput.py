@@ -11,7 +11,7 @@ from typing import Any
 from timing import median_seconds, quietly, trained, training_seconds, yardstick
 
 from glamor.experiments.config import Config
-from glamor.experiments.overrides import with_flags
+from glamor.experiments.identity import saved_config
 from glamor.experiments.presets import PRESETS
 
 # Learning and planning from the first round on, as in the middle of a run.
@@ -94,7 +94,8 @@ def main() -> None:
         flags = [*MIDDLE.split(), "--steps", str(args.steps), *flags]
     quietly()  # a command sets the process up before torch loads
     seconds = time_the_parts()
-    rows, _ = trained(args.preset, *flags)
+    with trained(args.preset, *flags) as run:
+        rows, config = run.rows(), saved_config(run)
     whole, steps = seconds.pop("all"), rows[-1]["env_steps"]
     for part, each in {**seconds, "the rest": whole - sum(seconds.values())}.items():
         print(f"{part:12}{each / whole:6.1%}{each / steps * 1e3:8.3f} ms a step")
@@ -104,8 +105,7 @@ def main() -> None:
     import torch
 
     if not torch.cuda.is_available():  # there, bare passes are slower than graphed updates
-        given = {k[2:].replace("-", "_"): v for k, v in zip(flags[::2], flags[1::2], strict=True)}
-        emulator, network = floor_seconds_per_step(with_flags(PRESETS[args.preset], given))
+        emulator, network = floor_seconds_per_step(config)
         print(
             f"floor: {emulator * 1e3:.3f} ms of environment and {network * 1e3:.3f} ms of network "
             f"a step; the run reaches {speed * (emulator + network):.2f} of it"

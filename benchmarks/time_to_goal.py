@@ -12,14 +12,16 @@ import statistics
 from timing import trained, training_seconds, yardstick
 
 # The share of goals to reach, and the steps between evaluations.
-RACES = {"gridworld": (48 / 49, 200), "maze": (0.9, 5000)}
-SCORES_ONLY = "--evaluators.video.kind off --evaluators.review.kind off --wandb.mode off"
+RACES = {"gridworld": (48 / 49, 200), "maze": (0.9, 2500)}
+SCORES_ONLY = "--evaluators.video.kind off --evaluators.review.kind off"
 
 
 def race(preset: str, algo: str, seed: int, flags: list[str]) -> float:
     share, every = RACES[preset]
     flags = [*SCORES_ONLY.split(), "--evaluators.labels.every", str(every), *flags]
-    rows, records = trained(preset, "--algo", algo, "--seed", seed, *flags)
+    with trained(preset, "--algo", algo, "--seed", seed, *flags) as run:
+        rows = run.rows()
+        records = (run.path / rows[-1]["eval/closed_test/records"]["records"]).read_bytes()
     key = f"eval/closed_test/{'total' if algo == 'glamor' else 'ever'}_achieved"
     first = next((n for n, row in enumerate(rows) if row.get(key, 0) >= share), None)
     seconds = math.inf if first is None else training_seconds(rows[: first + 1])

@@ -4,8 +4,7 @@ import contextlib
 import io
 import statistics
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -39,12 +38,12 @@ def quietly(*arguments: object) -> None:
         raise SystemExit(said.getvalue())
 
 
-def trained(*arguments: object) -> tuple[list[dict[str, Any]], bytes]:
-    """The rows of a new run, and the records of its last evaluation."""
+@contextlib.contextmanager
+def trained(*arguments: object) -> Iterator[RunFolder]:
+    """A new run, which is deleted afterwards and never goes to W&B."""
     with TemporaryDirectory() as scratch:
-        quietly("train", *arguments, "--run-dir", scratch)
-        rows = RunFolder(scratch).rows()
-        return rows, Path(scratch, rows[-1]["eval/closed_test/records"]["records"]).read_bytes()
+        quietly("train", *arguments, "--run-dir", scratch, "--wandb.mode", "off")
+        yield RunFolder(scratch)
 
 
 def training_seconds(rows: list[dict[str, Any]]) -> float:

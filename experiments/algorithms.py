@@ -1,6 +1,6 @@
 """What `algo` decides: the model, the buffer and the learner."""
 
-from importlib.util import find_spec
+from dataclasses import replace
 
 from glamor.data.buffer import FrameBuffer
 from glamor.data.spaces import Spaces
@@ -9,6 +9,7 @@ from glamor.experiments.config import REWARDED, Config
 from glamor.experiments.footprint import bytes_per_step
 from glamor.experiments.machine import check_buffer_fits
 from glamor.experiments.parts import Parts, custom_encoder
+from glamor.experiments.preflight import NEEDS_LABELS
 from glamor.interfaces import Learner
 from glamor.models.glamor_model import GlamorModel
 from glamor.models.goal_model import GoalModel
@@ -20,7 +21,9 @@ from glamor.training.learner import GlamorLearner
 
 def make_model(config: Config, spaces: Spaces) -> GoalModel:
     kind = GlamorModel if config.algo == "glamor" else OneStepModel
-    return kind(spaces, config.model, config.seed, custom_encoder(config))
+    # Stable-Baselines3's transitions hold no clock, so those models could not learn to read one.
+    model = replace(config.model, deadline=False) if config.algo in REWARDED else config.model
+    return kind(spaces, model, config.seed, custom_encoder(config))
 
 
 def make_buffer(config: Config, spaces: Spaces) -> FrameBuffer | Inbox:
@@ -28,11 +31,6 @@ def make_buffer(config: Config, spaces: Spaces) -> FrameBuffer | Inbox:
     check_buffer_fits(step_bytes, config.buffer.frames(step_bytes))
     if config.algo not in REWARDED:
         return FrameBuffer(spaces, config.buffer)
-    if not find_spec("stable_baselines3"):
-        raise BadInput(
-            f"{config.algo} needs the `baselines` extra; "
-            "run `pip install '.[baselines]'` in glamor's folder"
-        )
     return Inbox(config.buffer.frames_for(spaces.horizon, step_bytes))
 
 
@@ -45,19 +43,7 @@ def make_learner(parts: Parts, source: Collection, buffer: FrameBuffer | Inbox) 
     from glamor.training.sb3_task import RewardedTask
 
     if not (tolerances := parts.task.tolerances_of("train")):
-        raise BadInput(
-            f"{config.algo} is rewarded by labels, and the training goals have none; "
-            "give labels, or train glamor or gcsl"
-        )
-    exploring = config.collection
-    is_on_policy = exploring.planner.temperature == 1 and exploring.policy == "closed"
-    if config.algo == "ppo" and (
-        exploring.epsilon.start or exploring.epsilon.end or not is_on_policy
-    ):
-        raise BadInput(
-            "ppo learns only from its own policy; "
-            "leave collection.epsilon, collection.policy and its planner's temperature as they are"
-        )
+        raise BadInput(NEEDS_LABELS.format(config.algo, "the training goals have"))
     assert isinstance(model, OneStepModel)
     task = RewardedTask(model.spaces, tolerances, config.sb3, source.goal)
     kind = DqnLearner if config.algo == "dqn-her" else PpoLearner

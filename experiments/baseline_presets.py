@@ -40,6 +40,7 @@ _TUNED: dict[tuple[str, Algo], Table] = {
         "loop.replay_ratio": 16,
         "optimiser.learning_rate": 5e-3,
         "sb3.target_every": 5,
+        "sb3.gamma": 0.9,
     },
     ("gridworld", "ppo"): {
         "model.encoder": "none",
@@ -48,8 +49,9 @@ _TUNED: dict[tuple[str, Algo], Table] = {
         "model.context": 128,
         "loop.replay_ratio": 10,
         "optimiser.learning_rate": 2e-3,
+        "sb3.gamma": 0.9,
     },
-    ("maze", "dqn-her"): {"optimiser.learning_rate": 2e-3},
+    ("maze", "dqn-her"): {"optimiser.learning_rate": 2e-3, "sb3.gamma": 0.9},
     ("atari", "gcsl"): {
         "buffer.lengths.geometric_share": 0.7,
         "buffer.lengths.geometric_mean": 2.5,

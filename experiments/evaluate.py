@@ -19,7 +19,8 @@ from glamor.evals.label_compare import LabelCompareEval, record
 from glamor.evals.policy_video import PolicyVideoEval
 from glamor.experiments.config import Config, EvaluationConfig
 from glamor.experiments.machine import settle
-from glamor.experiments.parts import Parts, check_plugins, custom_encoder
+from glamor.experiments.parts import Parts, custom_encoder
+from glamor.experiments.preflight import check_plugins
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
 from glamor.experiments.task import Task, goals_from

@@ -30,7 +30,7 @@ def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
 
         # A run that is past its new budget still owes a final evaluation, in a row of its own.
         train_in(folder, replace(config, steps=max(config.steps, steps + 1)))
-    print(*_summary(folder), sep="\n")
+    print(*_summary(folder, config.algo), sep="\n")
     return folder
 
 
@@ -38,7 +38,7 @@ def is_finished(rows: list[dict[str, Any]], config: Config) -> bool:
     return bool(rows) and rows[-1]["env_steps"] >= config.steps and "snapshot" in rows[-1]
 
 
-def _summary(folder: RunFolder) -> list[str]:
+def _summary(folder: RunFolder, algo: str) -> list[str]:
     """The last row's scores and videos, and the report."""
     latest = folder.rows()[-1]
     lines = {"run": f"{folder.path}, at step {latest['env_steps']:,}"}
@@ -47,10 +47,13 @@ def _summary(folder: RunFolder) -> list[str]:
             policy, goals = key.split("/")[1].rsplit("_", 1)
             name = f"agent ({policy} loop)" if policy in ("closed", "open") else policy
             episodes = latest[key.replace("total_achieved", "episodes")]
+            ever = latest.get(key.replace("total_", "ever_"))
+            # A baseline cannot stop, so its last step alone would sell it short.
+            passed = f", and {ever:.2f} at some step" if algo != "glamor" and ever else ""
             lines[f"{name} on {goals} goals"] = (
                 NOT_MEASURED
                 if value is None
-                else f"{value:.2f} ({round(value * episodes)} of {episodes})"
+                else f"{value:.2f} ({round(value * episodes)} of {episodes}){passed}"
             )
         elif isinstance(value, dict) and "video" in value:
             lines[f"video of {key.split('/')[1]}"] = str(folder.path / value["video"])

@@ -8,7 +8,6 @@ from glamor.acting.config import PlannerConfig
 from glamor.acting.planners import make_planner
 from glamor.acting.policies import ClosedLoopPolicy, IdlePolicy, OpenLoopPolicy, RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
-from glamor.errors import BadInput
 from glamor.evals.causes import Diagnoser
 from glamor.evals.config import CustomConfig, LabelsConfig, ReviewConfig, TrialConfig, VideoConfig
 from glamor.evals.label_compare import LabelCompareEval
@@ -20,30 +19,13 @@ from glamor.experiments.task import Task
 from glamor.interfaces import Evaluator, Policy
 from glamor.models.compute import Compute
 from glamor.models.goal_model import EncoderFactory, GoalModel
-from glamor.plugins import blaming, build_plugin, check_plugin, is_plugin, load_plugin, short_name
+from glamor.plugins import blaming, build_plugin, is_plugin, load_plugin, short_name
 from glamor.runs.experience import Experience
 from glamor.runs.terminal import FLOORS
 from glamor.training.collection import Collection
 
 # A larger search has this many times the samples, and at least so many. A beam repeats none.
 WIDER_FACTOR, WIDER_SAMPLES, WIDER_BEAM = 4, 128, 16
-
-
-def check_plugins(config: Config) -> None:
-    """Import the user's policies and evaluators, and see that they take what they will be given."""
-    policies = {"collection.policy": config.collection.policy}
-    for name, each in config.evaluators.items():
-        if isinstance(each, TrialConfig):
-            policies[f"evaluators.{name}.policy"] = each.policy
-        if isinstance(each, CustomConfig):
-            check_plugin(each.kind, f"evaluators.{name}.kind", ("trial", "every"), each.options)
-    for key, name in policies.items():
-        if name == "open" and config.algo != "glamor":
-            raise BadInput(
-                f"{config.algo} plans one step ahead, so it has no open loop; use closed"
-            )
-        if is_plugin(name):
-            check_plugin(name, key, ("planner", "spaces"), {})
 
 
 def custom_encoder(config: Config) -> EncoderFactory | None:
@@ -117,12 +99,15 @@ class Parts:
         return Diagnoser(self.experience.labels, wider, words, retries)
 
     def _policy(self, name: str, config: PlannerConfig, replan_every: int = 0) -> Policy:
-        planner, spaces = make_planner(self.model, config, self.compute), self.model.spaces
+        is_closed, spaces = name == "closed", self.model.spaces
+        planner = make_planner(
+            self.model, config if is_closed else config.to_the_end(), self.compute
+        )
         shipped: dict[str, Policy] = {
             "closed": ClosedLoopPolicy(
                 planner, replan_every or self.config.evaluation.replan_every
             ),
-            "open": OpenLoopPolicy(make_planner(self.model, config.to_the_end(), self.compute)),
+            "open": OpenLoopPolicy(planner),
             "random": RandomPolicy(spaces.n_actions),
             "idle": IdlePolicy(),
         }

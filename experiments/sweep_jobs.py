@@ -13,6 +13,7 @@ from glamor.experiments.footprint import bytes_per_step
 from glamor.experiments.hardware import MAX_THREADS
 from glamor.experiments.identity import continuing
 from glamor.experiments.launch import launch
+from glamor.experiments.preflight import check_algorithm, check_plugins
 from glamor.experiments.probe import Probe, probe_env
 from glamor.experiments.sampling import count_workers
 from glamor.experiments.sweep_runs import SweepRun
@@ -41,6 +42,8 @@ def jobs_for(runs: Sequence[SweepRun], request: Request, has_gpus: bool) -> dict
         config = continuing(RunFolder(run.path), run.config)
         if (world := repr((config.env, config.goals))) not in probes:
             probes[world] = probe_env(config)
+        check_plugins(config)
+        check_algorithm(config, probes[world])
         config = _confined(config, probes[world], request.cpus)
         needs = _needs(config, probes[world], request, has_gpus)
         jobs[Job(partial(_train, config, run.path), run.log.absolute(), needs, variables)] = run

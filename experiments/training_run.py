@@ -9,7 +9,8 @@ from glamor.experiments.config import Config
 from glamor.experiments.identity import continuing
 from glamor.experiments.machine import settle
 from glamor.experiments.overrides import as_table
-from glamor.experiments.parts import Parts, check_plugins
+from glamor.experiments.parts import Parts
+from glamor.experiments.preflight import check_algorithm, check_plugins
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
 from glamor.experiments.task import make_task, task_in
@@ -31,6 +32,7 @@ def train_in(folder: RunFolder, config: Config) -> None:
     # Everything that can refuse a setting comes before anything is written.
     check_plugins(config)
     probe = probe_env(config, saved_spaces(folder))
+    check_algorithm(config, probe)
     buffer = make_buffer(config, probe.spaces)
     machine, compute = settle(config.machine)
     config = replace(config, machine=machine)

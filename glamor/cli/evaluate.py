@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 GROUPS = ("evaluation", "evaluators", "machine")
 FAILURES_SHOWN = 8
-COLUMNS = "achieved  95% interval  random  idle  length  seconds  failures"
+COLUMNS = "achieved  95% interval  ever  random  idle  length  seconds  failures"
 
 
 def add_arguments(parser: Parser) -> None:
@@ -120,11 +120,12 @@ def _comparison(
             yield f"{'step':>11}{names}  {COLUMNS}"
         row = _as_json(each, own)
         values = "".join(f"{value!s:>18}" for value in settings[each.variant].values())
-        score = f"{NOT_MEASURED:36}"
+        score = f"{NOT_MEASURED:42}"
         if (achieved := row["total_achieved"]) is not None:
             low, high = row["total_achieved_low"], row["total_achieved_high"]
+            ever = row["ever_achieved"]
             random, idle = (each.scores[f"eval/{name}_test/total_achieved"] for name in FLOORS)
-            score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}{random:8.2f}{idle:6.2f}"
+            score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}{ever:6.2f}{random:8.2f}{idle:6.2f}"
         others = "".join(f"  {key}: {value}" for key, value in _plain(each.others).items())
         rest = f"{row['episode_length']:8.1f}{each.seconds:9.1f}  {_cause_counts(each)}{others}"
         yield f"{each.env_steps:11,}{values}  {score}{rest}"

@@ -11,6 +11,7 @@ from glamor.reports.compared_runs import STEPS, VALUE, Run
 from glamor.reports.groups import Group
 
 MOST_POINTS = 200
+_NEAR = 0.02  # of the steps
 _OVERSHOOT = 1.1  # a run with no budget on record ends with its group if it is this near
 
 
@@ -42,6 +43,12 @@ class Outcome:
         if is_finished(run, self.metrics):
             return bool(run.settings["steps"] <= self.end)
         return reach(run, self.metrics) <= (self.end if run.settings else self.end * _OVERSHOOT)
+
+    def is_interpolated(self) -> bool:
+        """Whether a member's last value lies between two of its rows, and near neither."""
+        cut = (run for run in self.members if not self.ends_here(run))
+        steps = (run.series[key][:, STEPS] for run in cut for key in self.metrics)
+        return any(np.abs(each - self.end).min() > _NEAR * self.end for each in steps)
 
     def series(self, run: Run, metric: str) -> Array:
         """A member's lines, cut at the group's end if it went on."""

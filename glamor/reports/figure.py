@@ -17,7 +17,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from glamor.reports.compared_runs import STEPS, VALUE, names_of
 from glamor.reports.comparison import SUCCESS, Comparison, Panel, metric_title
 from glamor.reports.curves import thinned
-from glamor.reports.labels import ALGORITHMS, REWARD_MARK, REWARD_NOTE
+from glamor.reports.labels import ALGORITHMS, REWARD_MARK, REWARD_NOTE, marked
 from glamor.reports.own_files import MARK
 
 _STYLE: Any = {
@@ -180,8 +180,8 @@ def _entry(label: str, panels: Sequence[Panel]) -> str:
     counts = {title: len(each.members) for title, each in found.items()}
     usual = max(statistics.multimode(counts.values()))
     others = "".join(f"; {n} in {title}" for title, n in counts.items() if n != usual)
-    mark = REWARD_MARK * any(each.group.is_rewarded for each in found.values())
-    return f"{label}{mark} (n{_TIE}={_TIE}{usual}{others})"
+    label = marked(label, any(each.group.is_rewarded for each in found.values()))
+    return f"{label} (n{_TIE}={_TIE}{usual}{others})"
 
 
 def _footnotes(comparison: Comparison) -> list[str]:

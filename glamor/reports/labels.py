@@ -54,6 +54,12 @@ def words(settings: Settings, keys: Iterable[str]) -> list[str]:
     ]
 
 
+def marked(label: str, is_rewarded: bool) -> str:
+    """With the mark after its first part, which is the algorithm."""
+    first, comma, rest = label.partition(", ")
+    return first + REWARD_MARK * is_rewarded + comma + rest
+
+
 def shown(value: Any) -> str:
     if value is None:
         return "unset"

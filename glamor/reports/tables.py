@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from glamor.reports.compared_runs import STEPS, VALUE
 from glamor.reports.comparison import Comparison, Panel, metric_title
 from glamor.reports.curves import Outcome, thinned
-from glamor.reports.labels import REWARD_MARK, REWARD_NOTE
+from glamor.reports.labels import REWARD_MARK, REWARD_NOTE, marked
 from glamor.reports.own_files import MARK
 
 CAPTION = "Means of n seeds' last values, with 95% bootstrap intervals."
@@ -49,9 +49,10 @@ def table_of(comparison: Comparison) -> Table:
 
 def _rows(panel: Panel, metrics: Sequence[str]) -> Iterator[list[str]]:
     for each in panel.outcomes:
-        label = each.group.label + REWARD_MARK * each.group.is_rewarded
+        label = marked(each.group.label, each.group.is_rewarded)
         count = f"{len(each.members)}" + (f" of {len(each.group.runs)}" if each.short else "")
         steps = f"{each.end:,}" + " (unfinished)" * bool(each.unfinished)
+        steps += " (interpolated)" * each.is_interpolated()
         yield [panel.title, label, count, steps, *(_estimate(each, key) for key in metrics)]
     floors = [panel.floors(key) for key in metrics]
     for name in dict.fromkeys(name for each in floors for name in each):

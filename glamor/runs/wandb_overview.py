@@ -34,6 +34,7 @@ def summary(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
         "final": last[key],
         "final_low": last.get(f"{key}_low"),
         "final_high": last.get(f"{key}_high"),
+        "final_ever": last.get(key.replace("total_", "ever_")),
         "best": best[key],
         "best_env_steps": best["env_steps"],
         **{floor: last.get(f"eval/{floor}_{goals}/total_achieved") for floor in FLOORS},

@@ -66,7 +66,7 @@ class CollectionConfig(Settings):
 class RewardedConfig(Settings):
     """Of the algorithms that Stable-Baselines3 trains."""
 
-    gamma: float = setting(0.9, "DQN and PPO: discount per step.", gt=0, le=1)
+    gamma: float = setting(0.95, "DQN and PPO: discount per step.", gt=0, le=1)
     target_every: int = setting(100, "DQN: updates between copies to the target network.", ge=1)
     hindsight_goals: int = setting(4, "DQN: hindsight goals for each real one.", ge=1)
     entropy: float = setting(0.01, "PPO: weight of the entropy bonus.", ge=0)

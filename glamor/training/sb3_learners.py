@@ -159,6 +159,8 @@ class PpoLearner(_Learner):
 
     def _build(self, **common: Any) -> PPO:
         config, batch_size = self._task.config, max(self._loop.batch_size, 2)
+        # Its orthogonal start would also overwrite a pretrained encoder, so only the head gets it.
+        common["policy_kwargs"]["ortho_init"] = False
         ppo = PPO(
             n_steps=batch_size,  # of a buffer that each round replaces
             batch_size=batch_size,
@@ -167,6 +169,7 @@ class PpoLearner(_Learner):
             ent_coef=config.entropy,
             **common,
         )
+        ppo.policy.init_weights(ppo.policy.action_net, gain=0.01)
         self._model.head = ppo.policy.action_net  # type: ignore[assignment]
         return ppo
 

@@ -3,11 +3,12 @@ import itertools
 import numpy as np
 import pytest
 
+import glamor
 from glamor import BufferConfig, FrameBuffer, SegmentLengths, Spaces, Trajectory
 from glamor.data.lengths import sample_lengths
 from glamor.envs.grid import LAYOUTS, GridWorld
 from glamor.errors import BadInput
-from tests.worlds import random_rollouts, sampler_for
+from tests.worlds import Counter, random_rollouts, sampler_for
 
 HORIZON = 5
 
@@ -104,3 +105,14 @@ def test_lengths_follow_the_mixture():
     geometric = np.array([0.25 * 0.75**k for k in range(9)] + [0.75**9])
     expected = [0.1, *(0.9 * (0.7 * geometric + 0.3 / 10))]
     assert np.bincount(lengths) / len(lengths) == pytest.approx(expected, abs=0.003)
+
+
+def test_a_deadline_is_often_just_met_and_never_missed_or_past_the_horizon():
+    sampler = sampler_for(Counter, 12)
+    buffer = glamor.FrameBuffer(sampler.spaces, glamor.BufferConfig(1000))
+    buffer.append(random_rollouts(sampler, 20))
+    segments = buffer.sample(4000, np.random.default_rng(0))
+    slack = segments.deadlines - segments.lengths
+    assert set(slack) == set(range(13))
+    assert segments.deadlines.max() == 12
+    assert 0.3 < np.mean(slack == 0) < 0.45

@@ -93,7 +93,7 @@ def test_labels_give_the_reward_and_never_reach_the_network(dtype):
     ("command", "cause"),
     [
         ("gridworld --algo dqn", "'dqn-her'"),
-        ("gridworld --algo gcsl --evaluators.labels.policy open", "gcsl plans one step ahead"),
+        ("gridworld --algo gcsl --evaluators.labels.policy open", "labels.policy is open, and"),
         ("gridworld --algo ppo --collection.epsilon.end 0.1", "ppo learns only from its own"),
         (
             "gym --algo ppo --env.id CartPole-v1 --goals.train 2 --goals.test 2",
@@ -115,3 +115,32 @@ def test_a_config_file_chooses_the_algorithm_with_its_defaults(tmp_path):
     again = train_here("debug", tmp_path / "b", "--config", tmp_path / "ppo.toml", *SCORES_ONLY)
     assert again.read_config() == first.read_config()
     assert first.read_config()["collection"]["epsilon"]["start"] == 0
+    other = ["--config", str(first.config_file), "--algo", "glamor"]
+    assert main(["train", "debug", *other, "--run-dir", str(tmp_path / "c")]) == 2
+
+
+def frozen(shape, features):
+    layer = torch.nn.Linear(int(np.prod(shape)), features).requires_grad_(False)
+    torch.nn.init.constant_(layer.weight, 0.25)
+    return torch.nn.Sequential(torch.nn.Flatten(), layer)
+
+
+@pytest.mark.parametrize("algo", ["dqn-her", "ppo"])
+def test_a_pretrained_encoder_is_kept_and_no_clock_is_read_that_was_not_learned(tmp_path, algo):
+    flags = (
+        "--model.encoder",
+        "tests.experiments.test_baselines:frozen",
+        "--model.deadline",
+        "true",
+    )
+    train_here("gridworld", tmp_path, "--algo", algo, "--steps", 400, *flags, *SCORES_ONLY)
+    model = glamor.load(tmp_path, encoder=frozen).model
+    assert (model.state_encoder[1].weight == 0.25).all()
+    assert model.deadline is None
+
+
+def test_a_sweep_refuses_what_one_of_its_baselines_cannot_do_before_any_run(tmp_path, capsys):
+    flags = ["--algo", "glamor,ppo", "--collection.epsilon.end", "0.1", "--out", str(tmp_path)]
+    assert main(["sweep", "debug", *flags]) == 2
+    assert "ppo learns only" in capsys.readouterr().err
+    assert not list(tmp_path.glob("debug*"))

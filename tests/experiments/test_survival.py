@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 import glamor
+from glamor.experiments.identity import learning_settings, saved_config
 from glamor.stopping import Stopped, interruptible, stop_on_signals
 from tests.running import (
     GLAMOR,
@@ -26,11 +27,13 @@ from tests.running import (
     glamor_here,
     glamor_process,
     learning_rows,
+    train_here,
 )
 from tests.wandb_stand_in import StandIn, safe_environment
 
 # The ring wraps several times, and checkpoints fall between the updates of a round.
 GRID = "debug --env.slip 0.2 --buffer.capacity 250 --steps 1000 --logging.checkpoint-seconds 0.02"
+GRID += " --optimiser.muon-rate 3e-3 --model.deadline true"
 ATARI = (
     "atari --env.id seaquest --steps 4000 --buffer.capacity 1200 --goals.train 8 --goals.test 4 "
     "--collection.episodes-per-round 4 --loop.min-step-learn 400 --loop.batch-size 32 "
@@ -272,6 +275,12 @@ def test_a_stored_run_of_format_2_loads_is_scored_and_continues(tmp_path, capsys
     *earlier, last = learning_rows(path)
     assert (earlier[: len(stored_rows)], last["eval/closed_test/episodes"]) == (stored_rows, 4)
     assert final_weights(path) != stored_weights
+
+
+def test_an_earlier_releases_config_file_means_what_it_meant_then(tmp_path):
+    stored = glamor.RunFolder(Path(__file__).parents[1] / "stored_runs/format-1")
+    folder = train_here("gridworld", tmp_path, "--config", stored.config_file, "--steps", 1)
+    assert learning_settings(saved_config(folder)) == learning_settings(saved_config(stored))
 
 
 def test_a_newer_format_is_refused(tmp_path, capsys):

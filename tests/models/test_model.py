@@ -35,6 +35,27 @@ def test_patches_equal_plain_slices(shape, dtype):
     assert torch.equal(cut_into_patches(frames), torch.stack(expected, 1))
 
 
+def test_both_heads_hear_of_the_deadline_which_is_the_horizon_unless_given():
+    config = ModelConfig(relative=True, deadline=True)
+    model = GlamorModel(Spaces((2,), "float32", 3, horizon=9), config)
+    frames = torch.ones(1, 1, 2), torch.zeros(1, 2)
+    soon, late = (model(*frames, torch.tensor([steps])) for steps in (1, 9))
+    assert not any(torch.allclose(one, other) for one, other in zip(soon, late, strict=True))
+    torch.testing.assert_close(model(*frames), late)
+
+
+def test_planning_in_bfloat16_does_not_drift_from_the_trained_heads():
+    model = GlamorModel(Spaces((2,), "float32", 3, horizon=200), ModelConfig())
+    torch.manual_seed(0)
+    frames, actions = (torch.randn(8, 1, 2), torch.randn(8, 2)), torch.randint(3, (8, 200))
+    with torch.no_grad():
+        exact = model.inverse(model(*frames)[0], actions)
+        with Compute.choose("cpu", "bf16").autocast():
+            reader = model.reader(model(*frames))
+            stepped = [reader.read(each)[0].T for each in [torch.full((8,), 3), *actions.T]]
+    torch.testing.assert_close(torch.stack(stepped, 1), exact, atol=0.02, rtol=0)
+
+
 def test_gcsls_loss_is_that_of_each_first_action_and_leaves_empty_segments_out():
     model = OneStepModel(Spaces((2,), "float32", 3, horizon=4), ModelConfig())
     contexts = model(torch.randn(4, 1, 2), torch.randn(4, 2))

@@ -12,6 +12,7 @@ from glamor.experiments.run_settings import run_settings
 from glamor.reports.compared_runs import SECONDS, STEPS, find_runs
 from glamor.reports.comparison import compare
 from glamor.reports.labels import telling_keys
+from glamor.reports.tables import table_of
 from tests.reports.made_runs import EVER, SCORE, make_run, make_seeds
 from tests.running import ROOT
 
@@ -199,6 +200,8 @@ def test_groups_that_end_apart_are_named_and_until_aligns_them(tmp_path):
     assert noted(compared(tmp_path), "--until 1000")
     finals = [each.final(SCORE)[0] for each in compared(tmp_path, until=1000).outcomes]
     assert finals == [1.0, 0.25]
+    [rows] = table_of(compared(tmp_path, until=1000)).blocks
+    assert [row[3] for row in rows[:2]] == ["1,000", "1,000 (interpolated)"]
 
 
 def test_no_value_is_taken_from_before_a_runs_first_row(tmp_path):
