@@ -74,7 +74,7 @@ def _name(config: Config, given: Collection[str], swept: set[str], apart: set[st
     values = dict(flatten(as_table(config)))
     changed = differences(PRESETS[config.preset], config).keys() - {"seed"}
     learned = {key for key in changed if key.split(".")[0] not in FREE_TO_CHANGE}
-    keys = (learned | apart) & {*given}
+    keys = (learned | apart | {"env.id"}) & {*given}
     if len(_words(keys, values)) > MAX_WORDS_LENGTH:
         keys &= swept
     free = {key: values.get(key) for key in apart}

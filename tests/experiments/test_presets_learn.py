@@ -1,5 +1,7 @@
 """The presets learn with their defaults."""
 
+import json
+
 import pytest
 
 from glamor import RunFolder
@@ -17,7 +19,13 @@ def last_row(path, *args):
 def test_gridworld(tmp_path, seed):
     row = last_row(tmp_path, "gridworld", "--seed", seed)
     assert row["env_steps"] <= 10_000
-    assert row["eval/closed_test/total_achieved"] >= 48 / 49
+    lines = (tmp_path / row["eval/closed_test/records"]["records"]).read_text().splitlines()
+    by_a_shortest_path = [
+        each["achieved"]
+        and len(each["actions"]) == sum(abs(x - 3) for x in each["goal_labels"].values())
+        for each in map(json.loads, lines)
+    ]
+    assert sum(by_a_shortest_path) >= 48
 
 
 def test_maze(tmp_path):
@@ -30,6 +38,7 @@ def test_atari_is_far_above_its_floors_after_a_third_of_its_budget(tmp_path, gam
     floor = max(row[f"eval/{policy}_test/total_achieved"] for policy in ("random", "idle"))
     assert row["eval/closed_test/episodes"] >= 100
     assert row["eval/closed_test/total_achieved_low"] > 2 * floor
+    assert row["eval/closed_test/total_achieved"] >= 0.55
 
 
 @pytest.mark.parametrize(

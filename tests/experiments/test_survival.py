@@ -277,15 +277,15 @@ def test_a_stored_run_of_format_2_loads_is_scored_and_continues(tmp_path, capsys
     assert final_weights(path) != stored_weights
 
 
-@pytest.mark.parametrize("algo", ["glamor", "dqn-her", "ppo"])
-def test_a_stored_run_of_format_3_is_scored_as_it_was_and_continues(tmp_path, capsys, algo):
-    stored = Path(__file__).parents[1] / "stored_runs" / "format-3" / algo
+@pytest.mark.parametrize("name", ["format-3", "format-3-dqn-her", "format-3-ppo"])
+def test_a_stored_run_of_format_3_is_scored_as_it_was_and_continues(tmp_path, capsys, name):
+    stored = Path(__file__).parents[1] / "stored_runs" / name
     path = shutil.copytree(stored, tmp_path / "run")
     stored_rows, stored_weights = learning_rows(path), final_weights(path)
     assert glamor_here("eval", path, "--json") == 0
     scores = json.loads(capsys.readouterr().out)
-    for name in ("total_achieved", "ever_achieved"):
-        assert scores[name] == pytest.approx(stored_rows[-1][f"eval/closed_test/{name}"], abs=0.03)
+    for key in ("total_achieved", "ever_achieved"):
+        assert scores[key] == pytest.approx(stored_rows[-1][f"eval/closed_test/{key}"], abs=0.03)
     assert glamor_here("resume", path, "--steps", 1200) == 0
     *earlier, last = learning_rows(path)
     assert (earlier, last["train/buffer_steps"]) == (stored_rows, 1200)

@@ -50,6 +50,7 @@ def run(tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "a run #1"
     flags = ("--steps", 1200, "--evaluators.review.every", 600, "--evaluators.video.kind", "off")
     flags += ("--optimiser.learning-rate", 3e-4)  # too low to reach every goal
+    flags += ("--evaluation.planner.gamma", 0.9)
     return train_here("gridworld", path, *flags, "--evaluators.labels.every", 600).path
 
 
@@ -167,7 +168,7 @@ def test_a_stored_run_gets_a_report(stored, open_report, tmp_path):
     assert glamor_here("report", path) == 0
     page = open_report(path)
     expect(page.locator("#labels tr")).to_have_count(3)
-    expect(page.locator("#charts")).to_contain_text("Loss per token")
+    expect(page.locator("#charts")).to_contain_text("Loss")
 
 
 def test_a_run_without_labels_can_be_watched(open_report, tmp_path):

@@ -101,7 +101,8 @@ def test_stored_runs_are_drawn(tmp_path, capsys):
     names = {path.name for path in stored.iterdir()}
     assert glamor_here("plot", stored) == 0
     assert {row["run"] for row in read_csv(stored / "curves.csv", kind="run")} == names
-    assert capsys.readouterr().err == ""
+    [warning] = capsys.readouterr().err.splitlines()
+    assert "differ in env.pixels" in warning
 
 
 @pytest.mark.parametrize(
