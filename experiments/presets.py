@@ -41,9 +41,9 @@ GRIDWORLD = Config(
         features=32, context=64, step_context=16, inverse_units=32, prior_units=16, relative=True
     ),
     collection=CollectionConfig(20, LinearSchedule(1.0, 0.2, 1000, 4000), _beam(2, gamma=0.5)),
-    buffer=BufferConfig(100_000, SegmentLengths(0.1, geometric_share=0.7, geometric_mean=2.5)),
+    buffer=BufferConfig(100_000, SegmentLengths(0.2, geometric_share=0.9, geometric_mean=2.5)),
     loop=LoopConfig(replay_ratio=8, min_step_learn=200),
-    optimiser=OptimiserConfig(1e-2, LinearSchedule(1.0, 0.05, 2000, 8000)),
+    optimiser=OptimiserConfig(1.5e-2, LinearSchedule(1.0, 0.05, 2000, 8000)),
     evaluation=EvaluationConfig(_beam(1, gamma=0.3)),
     evaluators=_evaluators(4000, scores_every=400),
     logging=LoggingConfig(every=400, snapshot_every=2000),

@@ -15,6 +15,8 @@ from glamor.models.config import ModelConfig
 from glamor.models.keypoints import Keypoints
 from glamor.models.patches import Patches
 
+FRAMES_PER_CHUNK = 50
+
 
 class Normaliser(nn.Module):
     """Centres and scales frames. Without its background, a sprite of a few pixels stands out."""
@@ -68,6 +70,14 @@ class GroupNorm(nn.GroupNorm):
         if input.is_cuda or not input.requires_grad:
             return super().forward(input)
         return super().forward(input.contiguous()).contiguous(memory_format=torch.channels_last)
+
+
+class InChunks(nn.Sequential):
+    """On a CPU, maps of a whole batch are too large to stay in memory that malloc reuses."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        chunks = [input] if input.is_cuda else input.split(FRAMES_PER_CHUNK)
+        return torch.cat(list(map(super().forward, chunks)))
 
 
 class Residual(nn.Module):
@@ -147,7 +157,8 @@ def _encoder(config: ModelConfig, stack: int, frame_shape: tuple[int, ...]) -> n
         body = nn.Sequential(StackToChannels(), Keypoints(channels, *frame_shape[:2]))
     else:
         layers = _IMAGE_LAYERS[config.encoder](channels)
-        body = nn.Sequential(StackToChannels(), *layers, nn.Flatten(), nn.ReLU())
+        sequence = InChunks if config.encoder == "impala" else nn.Sequential
+        body = sequence(StackToChannels(), *layers, nn.Flatten(), nn.ReLU())
     with torch.no_grad():
         width = body(torch.zeros(1, stack, *frame_shape)).shape[1]
     return body.extend([nn.Linear(width, config.features), nn.LayerNorm(config.features)])

@@ -56,6 +56,14 @@ def test_planning_in_bfloat16_does_not_drift_from_the_trained_heads():
     torch.testing.assert_close(torch.stack(stepped, 1), exact, atol=0.02, rtol=0)
 
 
+def test_a_large_batch_is_encoded_as_its_single_frames_are_with_and_without_gradients():
+    model = GlamorModel(Spaces((12, 12), "uint8", 3, horizon=4), ModelConfig("impala", (8,)))
+    frames = torch.randn(120, 1, 12, 12, generator=torch.manual_seed(0))
+    with torch.no_grad():
+        singly = torch.cat([model.state_encoder(each[None]) for each in frames])
+    torch.testing.assert_close(model.state_encoder(frames), singly, atol=1e-4, rtol=0)
+
+
 def test_gcsls_loss_is_that_of_each_first_action_and_leaves_empty_segments_out():
     model = OneStepModel(Spaces((2,), "float32", 3, horizon=4), ModelConfig())
     contexts = model(torch.randn(4, 1, 2), torch.randn(4, 2))

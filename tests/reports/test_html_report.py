@@ -49,8 +49,8 @@ def open_report(browser):
 def run(tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "a run #1"
     flags = ("--steps", 1200, "--evaluators.review.every", 600, "--evaluators.video.kind", "off")
-    flags += ("--optimiser.learning-rate", 3e-4)  # too low to reach every goal
-    flags += ("--evaluation.planner.gamma", 0.9)
+    # One random plan at each step leaves some goals missed.
+    flags += ("--evaluation.planner.search", "sampling", "--evaluation.planner.temperature", 5)
     return train_here("gridworld", path, *flags, "--evaluators.labels.every", 600).path
 
 
