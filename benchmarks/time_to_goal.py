@@ -12,7 +12,7 @@ import statistics
 from timing import trained, training_seconds, yardstick
 
 # The share of goals to reach, and the steps between evaluations.
-RACES = {"gridworld": (48 / 49, 200), "maze": (0.9, 2500)}
+RACES = {"gridworld": (48 / 49, 200), "maze": (0.9, 5000)}
 SCORES_ONLY = "--evaluators.video.kind off --evaluators.review.kind off"
 
 

@@ -51,7 +51,13 @@ _TUNED: dict[tuple[str, Algo], Table] = {
         "optimiser.learning_rate": 2e-3,
         "sb3.gamma": 0.9,
     },
-    ("maze", "dqn-her"): {"optimiser.learning_rate": 2e-3, "sb3.gamma": 0.9},
+    ("maze", "dqn-her"): {
+        "optimiser.learning_rate": 2e-3,
+        "optimiser.rate_share.from_step": 20_000,
+        "optimiser.rate_share.to_step": 100_000,
+        "optimiser.rate_share.end": 0.05,
+        "sb3.gamma": 0.9,
+    },
     ("atari", "gcsl"): {
         "buffer.lengths.geometric_share": 0.7,
         "buffer.lengths.geometric_mean": 2.5,

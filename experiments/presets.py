@@ -71,16 +71,16 @@ DEBUG = Config(
 
 MAZE = Config(
     preset="maze",
-    steps=100_000,
+    steps=200_000,
     env=GridConfig(id="maze", horizon=30, pixels=True),
     model=replace(_PATCHES, channels=(16, 4)),
     # One wrong turn spoils a plan, so it explores only after a plan's end.
     collection=CollectionConfig(32, LinearSchedule(1.0, 0.0, 1500, 6000), _beam(8, gamma=0.5)),
     buffer=BufferConfig(100_000, SegmentLengths(geometric_share=0.7)),
     loop=LoopConfig(batch_size=256, replay_ratio=4, min_step_learn=1500),
-    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.05, 20_000, 100_000), muon_rate=6e-3),
-    evaluation=EvaluationConfig(_beam(4, gamma=0.6, foresight=0.5)),
-    evaluators=_evaluators(50_000, scores_every=25_000),
+    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.02, 40_000, 200_000), muon_rate=6e-3),
+    evaluation=EvaluationConfig(_beam(16, gamma=0.6, foresight=0.5)),
+    evaluators=_evaluators(100_000, scores_every=25_000),
     logging=LoggingConfig(every=3000, snapshot_every=25_000),
 )
 

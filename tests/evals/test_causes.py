@@ -21,6 +21,8 @@ ROOM += ("--machine.threads", 1, "--machine.workers", 0, "--evaluators.video.kin
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     flags = ("--env.layout", POCKET, "--evaluators.video.kind", "off", "--steps", 5000)
+    # Whole plans around a wall need longer segments than the open grid does.
+    flags += ("--buffer.lengths.geometric-share", 0.4, "--optimiser.learning-rate", 7e-3)
     return train_here("gridworld", tmp_path_factory.mktemp("pocket"), *flags).path
 
 
@@ -109,7 +111,8 @@ def test_without_the_training_data_no_goal_is_called_unseen(run, scores, tmp_pat
 
 
 def test_one_call_compares_snapshots_and_settings_as_single_calls_would(run, scores, capsys):
-    varied = ("--step", "2000,5000", "--evaluation.planner.samples", "1,16", "--no-search")
+    drawn = ("--evaluation.planner.search", "sampling", "--no-search")
+    varied = ("--step", "2000,5000", "--evaluation.planner.samples", "1,16", *drawn)
     results = scores(run, *varied)["results"]
     assert [(each["env_steps"], *each.pop("settings").values()) for each in results] == [
         (2000, 1),
@@ -117,6 +120,6 @@ def test_one_call_compares_snapshots_and_settings_as_single_calls_would(run, sco
         (5000, 1),
         (5000, 16),
     ]
-    assert results[2] == scores(run, "--evaluation.planner.samples", 1, "--no-search") != results[3]
+    assert results[2] == scores(run, "--evaluation.planner.samples", 1, *drawn) != results[3]
     assert glamor_here("eval", run, "--step", "all") == 0
     assert len(capsys.readouterr().out.splitlines()) == 1 + 4
