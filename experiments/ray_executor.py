@@ -1,5 +1,6 @@
 """Jobs on a Ray cluster whose nodes share a file system. One that is cut off starts again."""
 
+import signal
 import socket
 import tempfile
 import time
@@ -165,6 +166,8 @@ def _run(job: Job) -> Outcome:
     """On a node, which may have joined since the check."""
     if (seen := _look(job.log, job.directory)).failure:
         return seen
+    # A node that a script started in the background ignores SIGINT, and with it `ray.cancel`.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     process = JobProcess(job, [str(each) for each in ray.get_gpu_ids()])
     try:
         while not process.has_ended():

@@ -59,6 +59,7 @@ def kill(node):
 
 @contextmanager
 def node(prefix, *flags):
+    prefix = [*prefix, "env", "--ignore-signal=INT"]  # as `ray start &` in a script does
     start = [sys.executable, "-u", "-m", "ray.scripts.scripts", "start", "--block", *flags]
     sizes = ["--num-cpus=1", "--memory=4000000000", "--object-store-memory=80000000"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

@@ -84,7 +84,7 @@ def test_every_panel_shows_something_that_a_real_run_logs(created, tmp_path):
     rows = read_offline(tmp_path).rows
     assert unmatched(view, rows) == []
 
-    for key in ("train/prior_loss", "eval/closed_test/diff_", "eval/closed_test/review"):
+    for key in ("train/epsilon", "eval/closed_test/diff_", "eval/closed_test/review"):
         without = [{k: v for k, v in row.items() if not k.startswith(key)} for row in rows]
         assert [each.strip("^$") for each in unmatched(view, without)] == [key]
 
