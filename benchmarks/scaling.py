@@ -18,7 +18,7 @@ from glamor.envs.grid import GridWorld, built_in_layout
 COSTLY_SECONDS = 1e-3
 OWN = "gym --goals.train 16 --goals.test 16 --goals.tolerances.x 0.5 --goals.tolerances.y 0.5"
 OWN += " --env.hold 1 --loop.min-step-learn 1000 --env.id"
-# The default first. A run that does not learn fills its buffer quickly.
+# The usual size first. Each run has its own folder, or it would resume another.
 JOBS = {
     "start-up: --help": ("--help", []),
     "start-up: train": ("train maze --steps 1", []),
@@ -30,15 +30,24 @@ JOBS = {
         "train maze --steps 28800 --collection.epsilon.start 0.5 --env.horizon {}",
         [30, 300],
     ),
-    "video, episodes": ("train maze --steps 1 --evaluators.video.episodes {}", [7, 70]),
+    "video, episodes": (
+        "train maze --steps 1 --evaluators.video.episodes {0} --run-dir v{0}",
+        [7, 70],
+    ),
     "train, buffer": (
         "train maze --loop.replay-ratio 0.01 --steps {0} --buffer.capacity {0} "
         "--collection.epsilon.end 1 --evaluators.labels.every {0} --evaluators.video.kind off "
         "--evaluators.review.every {0}",
         [100_000, 1_000_000],
     ),
-    "own cheap world": (f"train {OWN} scaling:cheap --steps {{}}", [3200, 32_000]),
-    "own costly world": (f"train {OWN} scaling:Costly --steps {{}}", [3200, 32_000]),
+    "own cheap world": (
+        f"train {OWN} scaling:cheap --steps {{0}} --run-dir o{{0}}",
+        [3200, 32_000],
+    ),
+    "own costly world": (
+        f"train {OWN} scaling:costly --steps {{0}} --run-dir c{{0}}",
+        [3200, 32_000],
+    ),
 }
 
 
@@ -49,14 +58,15 @@ def cheap(**_: Any) -> GridWorld:
 class Costly(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Each step keeps a core busy in Python."""
 
-    def __init__(self, **_: Any) -> None:
-        super().__init__(cheap())
-
     def step(self, action: Any) -> Any:
         until = time.process_time() + COSTLY_SECONDS
         while time.process_time() < until:
             pass
         return super().step(action)
+
+
+def costly(**_: Any) -> Costly:
+    return Costly(cheap())
 
 
 def cost(command: str, directory: str) -> tuple[float, float]:
