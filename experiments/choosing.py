@@ -65,11 +65,12 @@ def chosen_config(args: argparse.Namespace, base: Config | None = None) -> Confi
 def _laid_over(config: Config, args: argparse.Namespace) -> Config:
     whole = None  # a run's own file, and its algorithm
     for path in args.config:
-        if read_toml(path).keys() >= _IN_EVERY_RUNS_CONFIG:
+        if is_whole := read_toml(path).keys() >= _IN_EVERY_RUNS_CONFIG:
             # Settings that its release lacked are off, as on a resume, whatever the preset says.
             config = Config(**{name: getattr(config, name) for name in FREE_TO_CHANGE})
-            whole = path, with_file(config, path).algo
         config = with_file(config, path)
+        if is_whole:
+            whole = path, config.algo
     config = with_flags(config, args.settings)
     if whole and whole[1] != config.algo:
         raise BadInput(
