@@ -13,7 +13,8 @@ import gymnasium
 from timing import median_seconds
 
 import glamor
-from glamor.envs.grid import GridWorld, built_in_layout
+from glamor.envs.grid import GridWorld
+from glamor.envs.grid_layouts import built_in_layout
 
 COSTLY_SECONDS = 1e-3
 OWN = "gym --goals.train 16 --goals.test 16 --goals.tolerances.x 0.5 --goals.tolerances.y 0.5"

@@ -32,7 +32,9 @@ class _FixedPace(Settings):
 @dataclass(frozen=True)
 class GridConfig(_FixedPace):
     kind: Literal["grid"] = setting("grid", "Grid worlds.")
-    id: str = setting("open", "A built-in map (open, maze), or a name for your own `layout`.")
+    id: str = setting(
+        "open", "A built-in map (open, maze, corridor, large-maze), or a name for your `layout`."
+    )
     layout: str = setting(
         "", "Your own map, or its file's name. A row a line: # wall, . floor, S start."
     )
@@ -42,7 +44,8 @@ class GridConfig(_FixedPace):
     stack: int = setting(1, "Frames in a state.", ge=1, le=64)
 
     def make(self) -> "Env":
-        from glamor.envs.grid import GridWorld, built_in_layout
+        from glamor.envs.grid import GridWorld
+        from glamor.envs.grid_layouts import built_in_layout
 
         return GridWorld(self.layout or built_in_layout(self.id), self.pixels, self.slip)
 

@@ -127,8 +127,8 @@ def cause_shares(trial: Trial, records: list[dict[str, Any]]) -> dict[str, float
 
 def _visits(seen: Mapping[str, Array] | None, trial: Trial, number: int) -> tuple[int | None, str]:
     """How often training was at an episode's goal, if that is known, and the same in words."""
-    if seen is None:
-        return None, "The training data of this step is no longer stored."
+    if seen is None or (seen and not seen.keys() >= trial.tolerances.keys()):
+        return None, "The labels of this step's training data are not stored."
     if not seen:
         return 0, "Nothing had been played yet."
     gaps = Gaps(seen, trial.goals[number].labels, trial.tolerances)

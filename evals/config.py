@@ -13,8 +13,17 @@ GoalsName: TypeAlias = Literal["test", "train"]
 
 
 @dataclass(frozen=True)
-class TrialConfig(Settings):
+class ScheduledConfig(Settings):
     every: int = setting(10_000, "Steps between evaluations.", ge=1)
+
+
+@dataclass(frozen=True)
+class CoverageConfig(ScheduledConfig):
+    kind: Literal["coverage"] = setting("coverage", "Counts the places that the buffer holds.")
+
+
+@dataclass(frozen=True)
+class TrialConfig(ScheduledConfig):
     policy: str = setting("closed", "closed (loop), open (loop), random, idle or module:Name.")
     goals: GoalsName = setting("test", "The evaluation goals, or the training goals.")
 
@@ -60,6 +69,7 @@ EvaluatorConfig: TypeAlias = Annotated[
     Annotated[LabelsConfig, Tag("labels")]
     | Annotated[VideoConfig, Tag("video")]
     | Annotated[ReviewConfig, Tag("review")]
+    | Annotated[CoverageConfig, Tag("coverage")]
     | Annotated[OffConfig, Tag("off")]
     | Annotated[CustomConfig, Tag("module:Name")],
     Discriminator(_tag),

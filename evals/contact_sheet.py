@@ -15,11 +15,16 @@ TILE, GAP, LINE, COLUMNS = 160, 10, 15, 8
 MOST_GOALS, MOST_LABELS = 256, 4
 
 
-def contact_sheet(pictures: Sequence[Image.Image], captions: Sequence[str]) -> Image.Image:
-    size = enlarged_size(pictures[0], TILE)
-    width = max(size[0], TILE * 3 // 4) + GAP
+def contact_sheet(
+    pictures: Sequence[Image.Image],
+    captions: Sequence[str],
+    columns: int = COLUMNS,
+    tile: int = TILE,
+) -> Image.Image:
+    size = enlarged_size(pictures[0], tile)
+    width = max(size[0], tile * 3 // 4) + GAP
     height = size[1] + LINE * max(len(caption.splitlines()) for caption in captions) + 2 * GAP
-    columns = min(COLUMNS, len(pictures))
+    columns = min(columns, len(pictures))
     rows = math.ceil(len(pictures) / columns)
     sheet = Image.new("RGB", (GAP + columns * width, GAP + rows * height), PAPER)
     for number, (picture, caption) in enumerate(zip(pictures, captions, strict=True)):

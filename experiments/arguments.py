@@ -48,7 +48,7 @@ class Parser(argparse.ArgumentParser):
     def _check_group(self, flag: str, own: list[str], argv: Sequence[str]) -> None:
         """A flag without a dot may be a slip for one of the command's own, or lack its group."""
         groups = [field.name for field in dataclasses.fields(Config)] if self._help_config else []
-        if groups and ("." in flag or _key(flag) in groups):
+        if groups and ("." in _key(flag) or _key(flag) in groups):
             return
         flags = [*own, *(each for each, _, _ in self._settings(argv))]
         whole = [each for each in flags if each.endswith(f".{flag[2:].replace('_', '-')}")]
@@ -75,7 +75,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def _key(flag: str) -> str:
-    return flag.removeprefix("--").replace("-", "_")
+    return "data.path" if flag == "--data" else flag.removeprefix("--").replace("-", "_")
 
 
 def _described(value: Any, key: str, description: str) -> Iterator[tuple[str, Any, str]]:

@@ -2,7 +2,7 @@
 
 import argparse
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -11,7 +11,7 @@ from glamor.envs.config import GridConfig
 from glamor.errors import BadInput, unknown
 from glamor.experiments.arguments import Parser
 from glamor.experiments.baseline_presets import for_algo
-from glamor.experiments.config import Algo, Config
+from glamor.experiments.config import Algo, Config, DataConfig
 from glamor.experiments.overrides import with_file, with_flags
 from glamor.experiments.presets import PRESETS
 from glamor.runs.folder import FREE_TO_CHANGE, read_text, read_toml
@@ -55,10 +55,11 @@ def chosen_config(args: argparse.Namespace, base: Config | None = None) -> Confi
     if isinstance(config.env, GridConfig) and _is_file_name(config.env.layout):
         config = replace(config, env=replace(config.env, layout=_map_in(Path(config.env.layout))))
     if config.goals.files != base.goals.files:
-        checksum = _checksum(
-            [Path(config.goals.files[name]) for name in sorted(config.goals.files)]
-        )
+        paths = [Path(config.goals.files[name]) for name in sorted(config.goals.files)]
+        checksum = _checksum(file for path in paths for file in _goal_files(path))
         config = replace(config, goals=replace(config.goals, files_checksum=checksum))
+    if config.data.path != base.data.path:
+        config = replace(config, data=_located(config.data))
     return config
 
 
@@ -87,20 +88,34 @@ def _is_file_name(layout: str) -> bool:
 
 def _map_in(path: Path) -> str:
     """The map itself goes into the config, so that a run depends on no other file."""
-    from glamor.envs.grid import read_layout
+    from glamor.envs.grid_layouts import read_layout
 
     cells = read_layout(read_text(path) + "\n", source=str(path))
     return "".join("".join(row) + "\n" for row in cells)
 
 
-def _checksum(paths: list[Path]) -> str:
-    """So that a command whose goal files have changed means another run."""
+def _goal_files(path: Path) -> list[Path]:
     from glamor.runs.goal_pictures import picture_files
 
+    if not path.exists():
+        raise BadInput(f"goals.files names {path}, and there is no such file or folder")
+    return picture_files(path) if path.is_dir() else [path]
+
+
+def _located(data: DataConfig) -> DataConfig:
+    from glamor.logs.opening import log_files
+
+    if not data.path:
+        return DataConfig()
+    path = Path(data.path).expanduser()
+    return replace(data, path=str(path), checksum=_checksum(log_files(path)))
+
+
+def _checksum(files: Iterable[Path]) -> str:
+    """So that a command whose files have changed means another run."""
     checksum = 0
-    for path in paths:
-        if not path.exists():
-            raise BadInput(f"goals.files names {path}, and there is no such file or folder")
-        for file in picture_files(path) if path.is_dir() else [path]:
-            checksum = zlib.crc32(file.read_bytes(), checksum)
+    for path in files:
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                checksum = zlib.crc32(block, checksum)
     return f"{checksum:08x}"

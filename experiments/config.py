@@ -5,12 +5,18 @@ from typing import Literal, TypeAlias
 
 from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig
-from glamor.envs.config import EnvConfig, GridConfig, Names
+from glamor.envs.config import EnvConfig, GridConfig, GymConfig, Names
 from glamor.evals.config import EvaluatorConfig, GoalsName
 from glamor.models.config import ModelConfig
 from glamor.runs.wandb_sink import WandbConfig
 from glamor.settings import Settings, setting
-from glamor.training.config import CollectionConfig, LoopConfig, OptimiserConfig, RewardedConfig
+from glamor.training.config import (
+    CollectionConfig,
+    ExplorationConfig,
+    LoopConfig,
+    OptimiserConfig,
+    RewardedConfig,
+)
 
 TRAIN_GOALS, TEST_GOALS = 300, 128
 Algo: TypeAlias = Literal["glamor", "gcsl", "dqn-her", "ppo"]
@@ -59,6 +65,16 @@ class GoalsConfig(Settings):
 
 
 @dataclass(frozen=True)
+class DataConfig(Settings):
+    path: str = setting(
+        "", "Learn from this .npz file, Minari dataset or run's folder; --data for short."
+    )
+    checksum: str = setting("", "Of that log. It is filled in for you.")
+    held_out: float = setting(0.1, "Share of its episodes that are only scored.", ge=0, lt=1)
+    online_from: int = setting(0, "The step from which the agent plays itself; 0 for never.", ge=0)
+
+
+@dataclass(frozen=True)
 class EvaluationConfig(Settings):
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that is evaluated and saved.")
     replan_every: int = setting(1, "Steps between the closed loop's plans.", ge=1)
@@ -92,8 +108,10 @@ class Config(Settings):
     steps: int = setting(10_000, "Environment steps to train for.", ge=1, lt=2**63)
     env: EnvConfig = setting(GridConfig(), "The environment.")
     goals: GoalsConfig = setting(GoalsConfig(), "Goal sets and what counts as reaching one.")
+    data: DataConfig = setting(DataConfig(), "A log to learn from, in place of playing.")
     model: ModelConfig = setting(ModelConfig(), "The inverse model and its action prior.")
     collection: CollectionConfig = setting(CollectionConfig(), "How episodes are collected.")
+    exploration: ExplorationConfig = setting(ExplorationConfig(), "Goals from the buffer.")
     buffer: BufferConfig = setting(BufferConfig(), "What is kept and sampled.")
     loop: LoopConfig = setting(LoopConfig(), "How often the model is updated.")
     optimiser: OptimiserConfig = setting(OptimiserConfig(), "How the model is updated.")
@@ -105,3 +123,12 @@ class Config(Settings):
     )
     wandb: WandbConfig = setting(WandbConfig(), "The copy on Weights & Biases.")
     machine: MachineConfig = setting(MachineConfig(), "What the run computes on.")
+
+    @property
+    def has_env(self) -> bool:
+        """Only a run that learns from a log can do without one."""
+        return bool(self.env.id or not self.data.path or not isinstance(self.env, GymConfig))
+
+    @property
+    def collects(self) -> bool:
+        return bool(self.data.online_from or not self.data.path)

@@ -11,6 +11,7 @@ import numpy as np
 
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Video, checked_results
+from glamor.data.spaces import Spaces
 from glamor.data.trajectory import NO_ACTIONS, Array
 from glamor.errors import BadInput
 from glamor.evals.causes import cause_shares
@@ -18,12 +19,14 @@ from glamor.evals.config import LabelsConfig
 from glamor.evals.label_compare import LabelCompareEval, record
 from glamor.evals.policy_video import PolicyVideoEval
 from glamor.experiments.config import Config, EvaluationConfig
+from glamor.experiments.identity import saved_config
 from glamor.experiments.machine import settle
+from glamor.experiments.overrides import with_dotted
 from glamor.experiments.parts import Parts, custom_encoder
 from glamor.experiments.preflight import check_plugins
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
-from glamor.experiments.task import Task, goals_from
+from glamor.experiments.task import Task, goals_from, make_task
 from glamor.plugins import blaming
 from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
@@ -63,7 +66,9 @@ def evaluate(
         for step, snapshot in snapshots.items():
             model = read_agent(snapshot, first.compute, custom_encoder(config)).model
             for number, variant in enumerate(variants):
-                parts = replace(first, model=model, config=replace(config, evaluation=variant))
+                parts = replace(
+                    first, model=model, config=replace(first.config, evaluation=variant)
+                )
                 if variant.episodes_per_goal not in floors:
                     floors[variant.episodes_per_goal] = _floor_scores(parts, policy)
                 scored = _score(parts, policy, step, number, search)
@@ -136,11 +141,22 @@ def _reopened(
     with interruptible():
         _, compute = settle(config.machine)
         model = read_agent(snapshot, compute, custom_encoder(config)).model
-        probe = probe_env(config, model.spaces)
-        task = Task.read(folder.goal_directory, config.env.id)
-        if goal_path:
-            goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
-            task = replace(task, goals={**task.goals, "test": goals})
+        has_task = saved_config(folder).has_env
+        config = config if has_task else _at_pace_of(model.spaces, config)
+        probe = replace(probe_env(config, model.spaces), spaces=model.spaces)
         experience = Experience(folder, config.buffer.frames(probe.spaces.frame_bytes))
         with make_sampler(config, probe) as sampler:
+            if has_task:
+                task = Task.read(folder.goal_directory, config.env.id)
+            else:
+                task = make_task(config, probe, sampler)
+            if goal_path:
+                goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
+                task = replace(task, goals={**task.goals, "test": goals})
             yield Parts(config, task, sampler, model, compute, experience, probe.action_names)
+
+
+def _at_pace_of(spaces: Spaces, config: Config) -> Config:
+    """For an environment that is given only now, to an agent that learned from a log."""
+    horizon = spaces.horizon * spaces.hold
+    return with_dotted(config, {"env.horizon": horizon, "env.stack": spaces.stack})

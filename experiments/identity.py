@@ -17,7 +17,7 @@ def learning_settings(config: Config) -> Table:
 
 def default_folder(config: Config) -> Path:
     algo = "" if config.algo == "glamor" else f"-{config.algo}"
-    name = f"{config.preset}{algo}-{config.env.id}-s{config.seed}"
+    name = f"{config.preset}{algo}-{config.env.id or Path(config.data.path).stem}-s{config.seed}"
     stem = safe_name(name)[:100]
     path = Path("runs", f"{stem}-{digest(learning_settings(config))[:8]}")
     # A release that adds a setting changes the hash, and the same command must find its run.

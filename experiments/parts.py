@@ -9,7 +9,16 @@ from glamor.acting.planners import make_planner
 from glamor.acting.policies import ClosedLoopPolicy, IdlePolicy, OpenLoopPolicy, RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.evals.causes import Diagnoser
-from glamor.evals.config import CustomConfig, LabelsConfig, ReviewConfig, TrialConfig, VideoConfig
+from glamor.evals.config import (
+    CoverageConfig,
+    CustomConfig,
+    LabelsConfig,
+    OffConfig,
+    ReviewConfig,
+    TrialConfig,
+    VideoConfig,
+)
+from glamor.evals.coverage import CoverageEval
 from glamor.evals.label_compare import LabelCompareEval
 from glamor.evals.policy_video import PolicyVideoEval
 from glamor.evals.review import ReviewEval
@@ -52,10 +61,12 @@ class Parts:
         return Collection(self.sampler, policy, self.task.goals["train"], config, self.config.seed)
 
     def evaluators(self) -> dict[str, Evaluator]:
-        configs = self.config.evaluators.items()
-        return {name: self._evaluator(x) for name, x in configs if isinstance(x, TrialConfig)}
+        configs = self.config.evaluators.items() if self.config.has_env else ()
+        return {name: self._evaluator(x) for name, x in configs if not isinstance(x, OffConfig)}
 
-    def _evaluator(self, config: TrialConfig) -> Any:
+    def _evaluator(self, config: TrialConfig | CoverageConfig) -> Any:
+        if isinstance(config, CoverageConfig):
+            return CoverageEval(self.experience.labels, self.task.tolerances, config.every)
         trial = self.trial(config.policy, config.goals)
         match config:
             case LabelsConfig():

@@ -27,8 +27,17 @@ def check_plugins(config: Config) -> None:
 
 
 def check_algorithm(config: Config, probe: Probe) -> None:
+    if config.data.online_from and not (config.data.path and config.has_env):
+        raise BadInput(
+            "data.online_from needs both a log and an environment; give --data and --env.id"
+        )
     if config.algo not in REWARDED:
         return
+    if config.data.path or config.exploration.goals != "off":
+        raise BadInput(
+            f"{config.algo} needs the labels of each episode's goal, so it takes no log and no "
+            "exploration.goals; train glamor or gcsl"
+        )
     if not find_spec("stable_baselines3"):
         raise BadInput(
             f"{config.algo} needs the `baselines` extra; "

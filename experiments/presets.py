@@ -5,7 +5,13 @@ from dataclasses import replace
 from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig, SegmentLengths
 from glamor.envs.config import AtariConfig, ControlConfig, GridConfig, GymConfig
-from glamor.evals.config import EvaluatorConfig, LabelsConfig, ReviewConfig, VideoConfig
+from glamor.evals.config import (
+    CoverageConfig,
+    EvaluatorConfig,
+    LabelsConfig,
+    ReviewConfig,
+    VideoConfig,
+)
 from glamor.experiments.config import (
     Config,
     EvaluationConfig,
@@ -24,6 +30,7 @@ def _evaluators(every: int, scores_every: int = 0) -> dict[str, EvaluatorConfig]
         "labels": LabelsConfig(scores_every or every),
         "video": VideoConfig(every),
         "review": ReviewConfig(every),
+        "coverage": CoverageConfig(scores_every or every),
     }
 
 

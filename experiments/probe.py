@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,15 +21,15 @@ STEPS, USER_STEPS = 10, 200  # a user's labels may first appear late in an episo
 @dataclass(frozen=True)
 class Probe:
     spaces: Spaces
-    labels: tuple[str, ...]
-    scored: tuple[str, ...]
-    tolerances: Labels  # those that the environment or the settings give
-    periods: Labels  # of the circular labels
-    listed_goals: list[Goal]
-    action_names: list[str]
-    step_seconds: float
-    obeys_seed: bool
-    render_fault: str  # why it cannot be filmed though it says it can
+    labels: tuple[str, ...] = ()
+    scored: tuple[str, ...] = ()
+    tolerances: Labels = field(default_factory=dict)  # that the environment or the settings give
+    periods: Labels = field(default_factory=dict)  # of the circular labels
+    listed_goals: list[Goal] = field(default_factory=list)
+    action_names: list[str] = field(default_factory=list)
+    step_seconds: float = 0
+    obeys_seed: bool = True
+    render_fault: str = ""  # why it cannot be filmed though it says it can
 
     def warnings(self) -> list[str]:
         lines = []
@@ -44,13 +44,13 @@ class Probe:
         return lines
 
 
-def probe_env(config: Config, earlier: Spaces | None = None) -> Probe:
+def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> Probe:
     """Also refuses settings that do not fit it, and spaces that differ from `earlier` ones."""
     goals, name = config.goals, config.env.id
     with blaming(f"making {name}"):
         env = config.env.make()
     with closing(env), blaming(name):
-        spaces = config.env.spaces(env, earlier.hold if earlier else 0)
+        spaces = config.env.spaces(env, earlier.hold if earlier else hold)
         if earlier:
             _check_unchanged(name, earlier, spaces)
         steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
@@ -75,12 +75,12 @@ def probe_env(config: Config, earlier: Spaces | None = None) -> Probe:
 
 
 def _check_unchanged(name: str, earlier: Spaces, now: Spaces) -> None:
-    for what in ("frame_shape", "frame_dtype", "n_actions", "horizon", "stack"):
-        if (old := getattr(earlier, what)) != (new := getattr(now, what)):
-            raise BadInput(
-                f"{name} has changed since this run began: {what} was {old} and is now {new}; "
-                "undo that, or train in another folder"
-            )
+    fields = ("frame_shape", "frame_dtype", "n_actions", "horizon", "stack")
+    if difference := earlier.difference(now, fields):
+        raise BadInput(
+            f"{name} has changed since this run began: {difference}; "
+            "undo that, or train in another folder"
+        )
 
 
 def _play(env: Env, spaces: Spaces, steps: int) -> tuple[Footage, float]:

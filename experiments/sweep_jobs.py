@@ -13,8 +13,9 @@ from glamor.experiments.footprint import bytes_per_step
 from glamor.experiments.hardware import MAX_THREADS
 from glamor.experiments.identity import continuing
 from glamor.experiments.launch import launch
+from glamor.experiments.logged import probe_run
 from glamor.experiments.preflight import check_algorithm, check_plugins
-from glamor.experiments.probe import Probe, probe_env
+from glamor.experiments.probe import Probe
 from glamor.experiments.sampling import count_workers
 from glamor.experiments.sweep_runs import SweepRun
 from glamor.runs.folder import RunFolder
@@ -40,8 +41,8 @@ def jobs_for(runs: Sequence[SweepRun], request: Request, has_gpus: bool) -> dict
     jobs = {}
     for run in runs:
         config = continuing(RunFolder(run.path), run.config)
-        if (world := repr((config.env, config.goals))) not in probes:
-            probes[world] = probe_env(config)
+        if (world := repr((config.env, config.goals, config.data))) not in probes:
+            probes[world] = probe_run(config)[0]
         check_plugins(config)
         check_algorithm(config, probes[world])
         config = _confined(config, probes[world], request.cpus)

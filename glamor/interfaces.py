@@ -8,7 +8,7 @@ import numpy as np
 from glamor.data.progress import Progress
 from glamor.data.results import Result
 from glamor.data.situation import Chunk, Situations
-from glamor.data.trajectory import Array, Trajectory
+from glamor.data.trajectory import Array, Goal, Trajectory
 
 
 class Planner(Protocol):
@@ -19,6 +19,11 @@ class Planner(Protocol):
 class Policy(Protocol):
     def act(self, situations: Situations) -> list[Chunk]:
         """For each episode, what to play before being asked again."""
+
+
+class GoalSource(Protocol):
+    def propose(self, progress: Progress, episodes: int) -> list[Goal]:
+        """Goals for the first of the next round's `episodes`, if any. It changes no state."""
 
 
 class TrajectorySource(Protocol):

@@ -47,7 +47,11 @@ class RandomPolicy:
 
     def act(self, situations: Situations) -> list[Chunk]:
         episodes = zip(situations.rngs, situations.steps_left, strict=True)
-        return [Chunk(rng.integers(self.n_actions, size=steps)) for rng, steps in episodes]
+        chance = 1 / self.n_actions
+        return [
+            Chunk(rng.integers(self.n_actions, size=steps), None, np.full(steps, chance))
+            for rng, steps in episodes
+        ]
 
 
 @dataclass(frozen=True)
@@ -73,4 +77,9 @@ class EpsilonGreedyPolicy:
         steps = min(len(chunk.plan), len(plan))
         kept = np.flatnonzero(rng.random(steps) >= self.epsilon)
         plan[kept] = chunk.plan[kept]
-        return Chunk(plan[:steps] if chunk.ask_again_after else plan, chunk.ask_again_after)
+        # Chances given the plan, which counts as part of what the policy knew.
+        chances = np.full(len(plan), 1 / self.n_actions)
+        chances[:steps] *= self.epsilon
+        chances[:steps] += (1 - self.epsilon) * (plan[:steps] == chunk.plan[:steps])
+        end = steps if chunk.ask_again_after else None
+        return Chunk(plan[:end], chunk.ask_again_after, chances[:end])

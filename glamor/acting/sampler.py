@@ -95,6 +95,7 @@ class _Take:
         self.chance_seed = drawn if episode.new_chances else None
         self.footage = Footage()
         self.ordered = [np.array(episode.opening, np.int64)]
+        self.probabilities = np.full(max(self.limit, len(episode.opening)), np.nan)
         self.plans: dict[int, Array] = {}
         self.policy_is_done = False
 
@@ -126,6 +127,9 @@ class _Take:
         self.plans[self.steps] = chunk.plan
         self.policy_is_done = chunk.ask_again_after is None
         self.ordered.append(chunk.actions[: self.limit - self.steps])
+        if chunk.probabilities is not None:
+            count = len(self.ordered[-1])
+            self.probabilities[self.steps :][:count] = chunk.probabilities[:count]
         is_last = self.policy_is_done or self.steps + len(self.ordered[-1]) == self.limit
         film, film_end = self.episode.film, self.episode.film_end
         return Order(self.ordered[-1], film, film_end=film_end, is_last=is_last)
@@ -148,4 +152,5 @@ class _Take:
             pictures=footage.pictures,
             chance_seed=self.chance_seed,
             truncated=footage.truncated,
+            probabilities=self.probabilities[: self.steps],
         )

@@ -3,7 +3,19 @@
 import sys
 from collections.abc import Sequence
 
-from glamor.cli import check, evaluate, goals, plot, reach, report, resume, sweep, sync, workspace
+from glamor.cli import (
+    check,
+    data,
+    evaluate,
+    goals,
+    plot,
+    reach,
+    report,
+    resume,
+    sweep,
+    sync,
+    workspace,
+)
 from glamor.errors import unknown
 from glamor.experiments import train
 from glamor.experiments.arguments import Parser, exit_code_of
@@ -11,6 +23,7 @@ from glamor.experiments.arguments import Parser, exit_code_of
 COMMANDS = {
     "check": check,
     "goals": goals,
+    "data": data,
     "train": train,
     "resume": resume,
     "sweep": sweep,

@@ -41,9 +41,10 @@ def scoring_config(
     """The run's config under the command's settings, with some values replaced by `instead`."""
     check_choice("policy", args.policy, POLICIES)
     folder = RunFolder.open(args.dir)
-    config = with_flags(
-        continuing(folder, saved_config(folder)), {**args.settings, **(instead or {})}
-    )
+    saved = continuing(folder, saved_config(folder))
+    config = with_flags(saved, {**args.settings, **(instead or {})})
+    if not saved.has_env:
+        groups = (*groups, "env", "goals")
     for key in args.settings:
         if key.split(".")[0] not in groups:
             raise BadInput(f"{key} is fixed by the run; give only {', '.join(groups)} settings")

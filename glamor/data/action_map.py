@@ -61,6 +61,14 @@ class ActionMap:
         action = self._table[number]
         return action.copy() if self.shape else action.item()
 
+    def nearest(self, actions: Array) -> tuple[Array, Array]:
+        """The numbers [T] nearest to the environment's `actions`, and whether each is the same."""
+        given = actions.reshape(len(actions), -1).astype(np.float64)
+        table = self._table.reshape(self.count, -1).astype(np.float64)
+        rows, places = np.unique(given, axis=0, return_inverse=True)
+        numbers = (np.square(table).sum(1) - 2 * rows @ table.T).argmin(1)[places.ravel()]
+        return numbers, np.asarray(np.isclose(table[numbers], given).all(1))
+
     @cached_property
     def _table(self) -> Array:
         rows: list[tuple[float, ...]]

@@ -49,8 +49,8 @@ class FrameBuffer:
         return int(self._step_edges[-1])
 
     def append(self, trajectories: Sequence[Trajectory]) -> None:
-        if any(len(each) > self.spaces.horizon for each in trajectories):
-            raise ValueError(f"an episode is longer than the horizon of {self.spaces.horizon}")
+        if any(len(each) >= self.capacity for each in trajectories):
+            raise ValueError(f"an episode does not fit in a buffer of {self.capacity} frames")
         actions = [np.concatenate([each.actions, each.unplayed]) for each in trajectories]
         self._actions = np.concatenate([self._actions, *actions], dtype=np.int32)
         self._step_edges = _extended(self._step_edges, [len(each) for each in trajectories])
@@ -69,6 +69,9 @@ class FrameBuffer:
         starts = rng.integers(len(self), size=count)
         lengths = sample_lengths(self._lengths, rng, count, self.spaces.horizon)
         return self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
+
+    def sample_frames(self, count: int, rng: np.random.Generator) -> Array:
+        return self._frames.take(rng.integers(len(self._frames), size=count))
 
     def segments(self, starts: Array, lengths: Array, slack: Array | int = 0) -> Segments:
         """The segments that begin at the held steps `starts`, oldest first from 0.

@@ -13,16 +13,16 @@ from glamor.data.trajectory import Array
 
 
 class FrameStore:
-    """Holds up to `capacity` frames, in episodes of at most `longest`. Frame 0 is the oldest."""
+    """Holds up to `capacity` frames, in stretches of at most `longest`. Frame 0 is the oldest."""
 
     def __init__(self, shape: tuple[int, ...], dtype: str, capacity: int, longest: int) -> None:
-        self._shape, self._capacity = shape, capacity
+        self._shape, self._capacity, self._longest = shape, capacity, longest
         height = shape[0] if len(shape) > 1 else 1
         # The ring of rows has room for frames that share nothing. Only pages in use take memory.
         size = capacity * math.prod(shape) * np.dtype(dtype).itemsize
         self._memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
         self._rows = np.frombuffer(self._memory, dtype).reshape(capacity * height, -1)
-        # Rings over frames: where the episode's rows begin, and which of them make up the frame.
+        # Rings over frames: where the stretch's rows begin, and which of them make up the frame.
         self._bases = np.zeros(capacity, np.int64)
         self._offsets = np.zeros((capacity, height), np.min_scalar_type(longest * height))
         self._oldest = self._count = self._next_row = 0
@@ -32,18 +32,22 @@ class FrameStore:
 
     def append(self, episode: Array) -> None:
         """Add an episode's frames. There must be room for them."""
-        rows = np.ascontiguousarray(episode, self._rows.dtype)
-        rows = rows.reshape(len(episode), -1, self._rows.shape[1])
+        for first in range(0, len(episode), self._longest):
+            self._append_stretch(episode[first : first + self._longest])
+
+    def _append_stretch(self, frames: Array) -> None:
+        rows = np.ascontiguousarray(frames, self._rows.dtype)
+        rows = rows.reshape(len(frames), -1, self._rows.shape[1])
         bits = rows.view(np.uint8)  # so that −0.0 and NaN come back as they were
         is_new = np.ones(rows.shape[:2], bool)
         is_new[1:] = (bits[1:] != bits[:-1]).any(axis=2)
         numbers = np.cumsum(is_new).reshape(is_new.shape) - 1
-        places = self._places(np.arange(self._count, self._count + len(episode)))
+        places = self._places(np.arange(self._count, self._count + len(frames)))
         self._bases[places] = self._next_row
         self._offsets[places] = np.maximum.accumulate(numbers * is_new)
         self._rows[(self._next_row + numbers[is_new]) % len(self._rows)] = rows[is_new]
         self._next_row += int(numbers[-1, -1]) + 1
-        self._count += len(episode)
+        self._count += len(frames)
 
     def drop_oldest(self, count: int) -> None:
         """Forget `count` frames, which must be whole episodes, and give their memory back."""

@@ -45,6 +45,11 @@ class Video:
 
 
 @dataclass(frozen=True)
+class Picture:
+    png: bytes
+
+
+@dataclass(frozen=True)
 class Records:
     rows: list[dict[str, Any]]  # JSON values
 
@@ -64,7 +69,7 @@ class Weights:
     description: dict[str, Any]  # JSON values: what it takes to rebuild the agent
 
 
-Result: TypeAlias = float | str | Video | Records | Review | Weights
+Result: TypeAlias = float | str | Picture | Video | Records | Review | Weights
 
 
 def checked_results(results: Any, earlier: Mapping[str, Result]) -> dict[str, Result]:
@@ -75,9 +80,10 @@ def checked_results(results: Any, earlier: Mapping[str, Result]) -> dict[str, Re
     for key, value in plain.items():
         if not isinstance(key, str) or key in asdict(Progress()):
             raise TypeError(f"{key!r} cannot name a result; use a text that no counter has")
-        if not isinstance(value, int | float | str | Video | Records | Review | Weights):
+        if not isinstance(value, int | float | str | Picture | Video | Records | Review | Weights):
             raise TypeError(
-                f"result {key!r} is a {type(value).__name__}; give a number, text, Video or Records"
+                f"result {key!r} is a {type(value).__name__}; "
+                "give a number, text, Picture, Video or Records"
             )
         old = earlier.get(key, value)
         if old != value and (old == old or value == value):  # two NaNs agree

@@ -24,6 +24,7 @@ class Chunk:
 
     plan: Array
     ask_again_after: int | None = None
+    probabilities: Array | None = None  # the chance that each action had, if it is known
 
     def __post_init__(self) -> None:
         plan = np.asarray(self.plan)  # a list will do

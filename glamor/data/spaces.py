@@ -1,6 +1,7 @@
 """What the agent needs to know of an environment, as a value that can be saved."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -76,6 +77,13 @@ class Spaces:
     @property
     def is_rendered(self) -> bool:
         return bool(self.preprocessing and self.preprocessing.rendered)
+
+    def difference(self, other: "Spaces", names: Iterable[str]) -> str:
+        """The first of those fields that `other` has otherwise, in words; or nothing."""
+        for name in names:
+            if (old := getattr(self, name)) != (new := getattr(other, name)):
+                return f"{name} was {old} and is now {new}"
+        return ""
 
     def frame(self, observation: Any, name: str = "observation") -> Array:
         """What the network reads, as a new array: an environment may reuse its own."""

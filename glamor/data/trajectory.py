@@ -3,7 +3,7 @@
 Shapes, here and everywhere: B batch, T time, K tokens, N plans, A actions, S stack, L labels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -43,8 +43,12 @@ class Trajectory:
     pictures: dict[int, Array] = field(default_factory=dict)  # by step, where it was filmed
     chance_seed: int | None = None  # given to the environment's generator after the reset
     truncated: bool = False  # by the environment
+    # The chance that the policy gave each action; by default, and where not known, NaN.
+    probabilities: Array = field(default_factory=NO_ACTIONS.copy)
 
     def __post_init__(self) -> None:
+        if len(self.probabilities) == 0:
+            object.__setattr__(self, "probabilities", np.full(len(self), np.nan))
         per_frame = {len(self.frames), *(len(values) for values in self.labels.values())}
         if per_frame != {len(self) + 1} or len(self.rewards) != len(self):
             raise ValueError("T actions need T rewards, and T + 1 frames and values of each label")
@@ -55,6 +59,22 @@ class Trajectory:
     def as_goal(self, step: int) -> Goal:
         labels = {name: float(values[step]) for name, values in self.labels.items()}
         return Goal(self.frames[step].copy(), labels, self.pictures.get(step), self.reset_seed)
+
+    def pieces(self, longest: int) -> Iterator["Trajectory"]:
+        """Stretches of at most `longest` steps, each from the frame on which the last ended."""
+        for start in range(0, len(self), longest):
+            done, seen = slice(start, start + longest), slice(start, start + longest + 1)
+            is_last = start + longest >= len(self)
+            yield Trajectory(
+                self.frames[seen],
+                self.actions[done],
+                self.rewards[done],
+                {name: values[seen] for name, values in self.labels.items()},
+                self.terminated and is_last,
+                self.unplayed if is_last else NO_ACTIONS,
+                self.reset_seed,
+                probabilities=self.probabilities[done],
+            )
 
     def remaining_plan(self, step: int) -> Array:
         """What the policy still meant to do at `step`."""

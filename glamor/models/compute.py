@@ -6,6 +6,7 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
+from glamor.data.buffer import Segments
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
 
@@ -46,6 +47,9 @@ class Compute:
         # A CUDA graph cannot record casts that autocast's cache skips.
         enabled, cache = self.precision == "bf16", not self.is_cuda
         return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=cache)
+
+    def segments(self, segments: Segments) -> list[Tensor]:
+        return [self.tensor(each) for each in vars(segments).values()]
 
     def tensor(self, array: Array) -> Tensor:
         """On the device with its dtype unchanged, so frames travel as bytes."""

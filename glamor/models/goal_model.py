@@ -80,6 +80,11 @@ class GoalModel(nn.Module, ABC):
             state, goal = state + clock, goal + clock  # so that their difference stays as it is
         return self.mixer(torch.cat([state, goal], dim=1)), state
 
+    def segment_losses(
+        self, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor, deadlines: Tensor
+    ) -> Tensor:
+        return self.losses(self(states, goals, deadlines), actions, lengths)
+
     def hidden_matrices(self) -> set[str]:
         """The names of all layers' weight matrices, but for those that give the predictions."""
         return {

@@ -40,12 +40,12 @@ class Group:
 
 
 def group_settings(run: Run) -> dict[str, Any]:
-    """What the seeds of one experiment share. Goal files count by their checksum, not place."""
+    """What the seeds of one experiment share. Files count by their checksum, not their place."""
     return {
         key: value
         for key, value in run.settings.items()
         if key.split(".")[0] not in ("seed", "preset", *FREE_TO_CHANGE)
-        and not key.startswith("goals.files.")
+        and not key.startswith(("goals.files.", "data.path"))
     }
 
 

@@ -64,6 +64,7 @@ def write_report(folder: RunFolder, afresh: bool = False) -> None:
         "seconds": rows[-1].get("time/seconds") if rows else None,
         "curves": _curves(rows),
         "trials": list(trials.items()),
+        "pictures": _pictures(rows),
         "errors": errors,
         "causes": CAUSES,
         "fps": VIDEO_FPS,
@@ -87,8 +88,7 @@ def _evaluated(row: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 def _details(folder: RunFolder, entry: Mapping[str, Any]) -> dict[str, Any]:
     """A review has its episodes in order; of plain records the failures go first."""
-    paths = {kind: Path(str(path)) for kind, path in entry.items()}
-    paths = {k: path for k, path in paths.items() if not (path.is_absolute() or ".." in path.parts)}
+    paths = _inside(entry)
     try:
         lines = (folder.path / paths["review" if "review" in paths else "records"]).read_bytes()
         episodes = [dict(json.loads(line)) for line in lines.splitlines()]
@@ -97,10 +97,28 @@ def _details(folder: RunFolder, entry: Mapping[str, Any]) -> dict[str, Any]:
     for each in episodes:
         each["steps"] = len(each.pop("actions", ()))
     episodes.sort(key=lambda each: bool(each.get("achieved")))
-    media: dict[str, str] = {
-        k: f"./{quote(paths[k].as_posix())}" for k in ("pictures", "clips") if k in paths
-    }
+    media: dict[str, str] = {k: _link(paths[k]) for k in ("pictures", "clips") if k in paths}
     return {"episodes": episodes, **media}
+
+
+def _pictures(rows: list[dict[str, Any]]) -> dict[str, list[tuple[int, str]]]:
+    """The steps and links of each key's pictures."""
+    found: dict[str, list[tuple[int, str]]] = {}
+    for row in rows:
+        for key, value in row.items():
+            if isinstance(value, dict) and (path := _inside(value).get("picture")):
+                found.setdefault(key, []).append((row["env_steps"], _link(path)))
+    return found
+
+
+def _inside(entry: Mapping[str, Any]) -> dict[str, Path]:
+    """The files that an entry names, less those that a stranger's row puts outside the folder."""
+    paths = {kind: Path(str(path)) for kind, path in entry.items()}
+    return {k: path for k, path in paths.items() if not (path.is_absolute() or ".." in path.parts)}
+
+
+def _link(path: Path) -> str:
+    return f"./{quote(path.as_posix())}"
 
 
 def _curves(rows: list[dict[str, Any]]) -> dict[str, list[list[float]]]:

@@ -13,18 +13,24 @@ import numpy as np
 
 from glamor.data.trajectory import Array, Trajectory
 from glamor.interfaces import Buffer
-from glamor.runs.episode_files import read_episodes, write_episodes
+from glamor.runs.episode_files import fills_a_file, read_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.runs.folder import RunFolder
-
-EPISODE_FILE_BYTES = 2**23  # of frames, before compression
-EPISODE_FILE_EPISODES = 4096
 
 
 def checkpoint_files(folder: RunFolder) -> list[Path]:
     """The newest first."""
     paths = (path for path in folder.checkpoint_directory.glob("*.state") if path.stem.isdecimal())
     return sorted(paths, key=lambda path: -int(path.stem))
+
+
+def stored_episodes(folder: RunFolder) -> tuple[int, dict[Path, int]]:
+    """The newest checkpoint's step, and its episode files, oldest first, with their frames."""
+    if not (paths := checkpoint_files(folder)):
+        return 0, {}
+    _, notes = read_arrays(paths[0])
+    files = {paths[0].with_name(name): frames for name, frames in notes["episode_files"].items()}
+    return notes["state"]["progress"]["env_steps"], files
 
 
 class Checkpoints:
@@ -42,8 +48,7 @@ class Checkpoints:
 
     def record(self, trajectories: Sequence[Trajectory]) -> None:
         self._unwritten += trajectories
-        size = sum(each.frames.nbytes for each in self._unwritten)
-        if size >= EPISODE_FILE_BYTES or len(self._unwritten) >= EPISODE_FILE_EPISODES:
+        if fills_a_file(len(self._unwritten), sum(each.frames.nbytes for each in self._unwritten)):
             self._write_episodes()
 
     def is_due(self) -> bool:

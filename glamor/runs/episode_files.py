@@ -1,6 +1,7 @@
 """Collected episodes on disk, many to a file."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from glamor.data.trajectory import Array, Trajectory, joined_labels
 from glamor.runs.files import read_arrays, write_arrays
 
-_FIELDS = ("frames", "actions", "rewards", "unplayed")
+FILE_BYTES = 2**23  # of frames, before compression
+FILE_EPISODES = 4096
+_FIELDS = ("frames", "actions", "rewards", "unplayed", "probabilities")
 _LABEL = "labels/"
 
 
@@ -28,7 +31,8 @@ def write_episodes(path: Path, episodes: Sequence[Trajectory]) -> None:
 def read_episodes(path: Path) -> Iterator[Trajectory]:
     arrays, notes = read_arrays(path)
     steps = np.array(notes["steps"])
-    sizes = {"actions": steps, "rewards": steps, "unplayed": notes["unplayed"]}
+    arrays.setdefault("probabilities", np.full(steps.sum(), np.nan))  # before format 4
+    sizes = dict.fromkeys(_FIELDS[1:], steps) | {"unplayed": notes["unplayed"]}
     parts: dict[str, list[Array]] = {
         name: np.split(array, np.cumsum(sizes.get(name, steps + 1))[:-1])
         for name, array in arrays.items()
@@ -43,4 +47,21 @@ def read_episodes(path: Path) -> Iterator[Trajectory]:
             terminated=notes["terminated"][number],
             unplayed=parts["unplayed"][number],
             reset_seed=notes["reset_seed"][number],
+            probabilities=parts["probabilities"][number],
         )
+
+
+def fills_a_file(episodes: int, frame_bytes: int) -> bool:
+    return frame_bytes >= FILE_BYTES or episodes >= FILE_EPISODES
+
+
+def in_files(episodes: Iterable[tuple[str, Trajectory]]) -> Iterator[tuple[str, list[Trajectory]]]:
+    """Gathers those of each name, a file's worth at a time."""
+    waiting, sizes = defaultdict[str, list[Trajectory]](list), Counter[str]()
+    for name, episode in episodes:
+        waiting[name].append(episode)
+        sizes[name] += episode.frames.nbytes
+        if fills_a_file(len(waiting[name]), sizes[name]):
+            del sizes[name]
+            yield name, waiting.pop(name)
+    yield from waiting.items()

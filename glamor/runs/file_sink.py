@@ -8,7 +8,7 @@ from typing import Any
 
 import safetensors.numpy
 
-from glamor.data.results import Records, Result, Review, Video, Weights
+from glamor.data.results import Picture, Records, Result, Review, Video, Weights
 from glamor.runs.files import append_durably, checksum, safe_name, write_atomically
 from glamor.runs.folder import RunFolder
 
@@ -42,6 +42,8 @@ class FileSink:
         match value:
             case Video():
                 return {"video": self._file(Path("videos", f"{name}.mp4"), value.mp4)}
+            case Picture():
+                return {"picture": self._file(Path("pictures", f"{name}.png"), value.png)}
             case Records():
                 return {"records": self._file(Path("records", f"{name}.jsonl"), _lines(value.rows))}
             case Review():

@@ -15,7 +15,7 @@ import tomli_w
 from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
 
-FORMAT = 3  # each only adds to the one before, so a folder is upgraded by changing the number
+FORMAT = 4  # each only adds to the one before, so a folder is upgraded by changing the number
 # Settings that may differ between launches of one run. All others decide what is learned or scored.
 FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
 _IDENTITY = "run.json"
@@ -50,6 +50,7 @@ class RunFolder:
         self.goal_directory = self.path / "goals"
         self.snapshot_directory = self.path / "snapshots"
         self.checkpoint_directory = self.path / "checkpoints"
+        self.log_directory = self.path / "log"
         self.report_file = self.path / "report.html"
 
     @classmethod
@@ -113,7 +114,8 @@ class RunFolder:
 
     def _discard(self) -> None:
         """Undo a run that was refused before it began, so that a mended command is not refused."""
-        shutil.rmtree(self.goal_directory, ignore_errors=True)
+        for directory in (self.goal_directory, self.log_directory):
+            shutil.rmtree(directory, ignore_errors=True)
         for name in (self.config_file.name, _IDENTITY, _LOCK):
             (self.path / name).unlink(missing_ok=True)
         with suppress(OSError):

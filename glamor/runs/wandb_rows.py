@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Set
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import wandb
 
@@ -19,6 +19,8 @@ from glamor.runs.terminal import scored_trials
 from glamor.runs.wandb_overview import summary
 from glamor.runs.wandb_sink import WandbConfig
 from glamor.runs.wandb_table import EpisodeTable
+
+Media: TypeAlias = wandb.Image | wandb.Video | wandb.Table
 
 
 class RowCopier:
@@ -96,9 +98,9 @@ class RowCopier:
 
     def _send_files(
         self, row: dict[str, Any], number: int, held: Set[str] = frozenset()
-    ) -> dict[str, wandb.Video | wandb.Table]:
-        """Send those of the row's files that are not `held`, and return its videos and tables."""
-        media: dict[str, wandb.Video | wandb.Table] = {}
+    ) -> dict[str, Media]:
+        """Send those of the row's files that are not `held`, and return its media."""
+        media: dict[str, Media] = {}
         step = row["env_steps"]
         for key, value in row.items():
             # Media are named after their row, so that a later uploader can look for them.
@@ -108,6 +110,11 @@ class RowCopier:
                     name = f"media/videos/{label}_{number}_{step}.mp4"
                     if name not in held:
                         media[key] = wandb.Video(str(path), format="mp4")
+                        self._sent_files[name] = path
+                case {"picture": file} if path := self._find(file):
+                    name = f"media/images/{label}_{number}_{step}.png"
+                    if name not in held:
+                        media[key] = wandb.Image(str(path))
                         self._sent_files[name] = path
                 case {"review": file, "pictures": sheet} if self._config.tables and (
                     path := self._find(file)

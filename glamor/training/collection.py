@@ -7,14 +7,14 @@ from glamor.acting.policies import EpsilonGreedyPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Goal, Trajectory
-from glamor.interfaces import Policy
+from glamor.interfaces import GoalSource, Policy, TrajectorySource
 from glamor.seeds import random_stream
 from glamor.training.config import CollectionConfig
 
 
 @dataclass(frozen=True)
 class Collection:
-    """Rounds of ε-greedy episodes, each towards a goal drawn from `goals`.
+    """Rounds of ε-greedy episodes, each towards a goal of `other_goals`, or else of `goals`.
 
     GLAMOR's `policy` is open loop: its ratio is causal only for actions that ignore chance events.
     """
@@ -24,18 +24,38 @@ class Collection:
     goals: Sequence[Goal]
     config: CollectionConfig
     seed: int = 0
+    other_goals: GoalSource | None = None
 
     def collect(self, progress: Progress) -> list[Trajectory]:
         epsilon = self.config.epsilon.at(progress.env_steps)
         policy = EpsilonGreedyPolicy(self.policy, self.sampler.spaces.n_actions, epsilon)
         numbers = range(progress.episodes, progress.episodes + self.config.episodes_per_round)
-        episodes = [Episode(self.seed, "collection", n, self.goal(n)) for n in numbers]
+        goals = self.other_goals.propose(progress, len(numbers)) if self.other_goals else []
+        goals += map(self.goal, numbers[len(goals) :])
+        episodes = [
+            Episode(self.seed, "collection", *each) for each in zip(numbers, goals, strict=True)
+        ]
         return list(self.sampler.sample(policy, episodes))
 
     def metrics(self, progress: Progress) -> dict[str, float]:
         return {"train/epsilon": self.config.epsilon.at(progress.env_steps)}
 
     def goal(self, number: int) -> Goal:
-        """Of the episode with that number."""
+        """The one of `goals` for the episode with that number."""
         rng = random_stream(self.seed, "goal choice", number)
         return self.goals[int(rng.integers(len(self.goals)))]
+
+
+@dataclass(frozen=True)
+class Succession:
+    """One source, and from `step` on another."""
+
+    first: TrajectorySource
+    second: TrajectorySource
+    step: int
+
+    def collect(self, progress: Progress) -> list[Trajectory]:
+        return (self.first if progress.env_steps < self.step else self.second).collect(progress)
+
+    def metrics(self, progress: Progress) -> dict[str, float]:
+        return (self.first if progress.env_steps <= self.step else self.second).metrics(progress)

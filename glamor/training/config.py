@@ -1,6 +1,7 @@
 """Training settings, apart from their parts so that reading a config needs no torch."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from glamor.acting.config import PlannerConfig
 from glamor.plugins import check_choice
@@ -60,6 +61,17 @@ class CollectionConfig(Settings):
 
     def __post_init__(self) -> None:
         check_choice("policy", self.policy, ["open", "closed"])
+
+
+@dataclass(frozen=True)
+class ExplorationConfig(Settings):
+    goals: Literal["off", "novel", "uniform"] = setting(
+        "off", "Also practise stored frames as goals: the most novel ones, or any."
+    )
+    share: float = setting(0.5, "Share of a round's episodes that get such a goal.", gt=0, le=1)
+    candidates: int = setting(
+        64, "Stored frames that are looked at for each novel goal.", ge=1, le=10_000
+    )
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class GlamorLearner:
         self._count = 0
 
     def update(self, segments: Segments, progress: Progress) -> None:
-        states, goals, *others = map(self.compute.tensor, vars(segments).values())
+        states, goals, *others = self.compute.segments(segments)
         if progress.updates == 0:
             self.model.normaliser.fit(torch.cat([states[:, -1], goals]))
         self.model.set_training(True)
@@ -47,13 +47,11 @@ class GlamorLearner:
         self._count += 1
         self._optimiser.step(progress.env_steps)
 
-    def _gradients(
-        self, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor, deadlines: Tensor
-    ) -> Tensor:
+    def _gradients(self, *segments: Tensor) -> Tensor:
         """Leave the clipped gradients in the parameters, and return metrics and part norms."""
         self.model.zero_grad()
         with self.compute.autocast():
-            losses = self.model.losses(self.model(states, goals, deadlines), actions, lengths)
+            losses = self.model.segment_losses(*segments)
         losses.sum().backward()
         gradients = ([w.grad for w in part if w.grad is not None] for part in self._parts.values())
         norms = torch.stack([get_total_norm(each).to(losses.device) for each in gradients])

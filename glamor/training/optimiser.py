@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from glamor.data.trajectory import Array
@@ -23,10 +23,12 @@ ADAM_STEP_SIZE = 0.2  # of its rate, typically; Muon's steps are scaled to match
 
 
 class Optimiser:
-    def __init__(self, model: GoalModel, config: OptimiserConfig, compute: Compute) -> None:
+    def __init__(self, model: nn.Module, config: OptimiserConfig, compute: Compute) -> None:
         self._config, self._dtype = config, compute.dtype
         self._weights: dict[str, Tensor] = dict(model.named_parameters())
-        self._matrices = model.hidden_matrices() if config.muon_rate else set()
+        self._matrices = (
+            model.hidden_matrices() if config.muon_rate and isinstance(model, GoalModel) else set()
+        )
         self._state = {
             "mean": {name: torch.zeros_like(each) for name, each in self._weights.items()},
             "square": {name: torch.zeros_like(each) for name, each in self._weights.items()},

@@ -3,7 +3,8 @@ import pytest
 
 from glamor import diverse_goals, measure_tolerances, terminal_goals
 from glamor.acting.goal_sets import spread_out
-from glamor.envs.grid import AGENT, CELL_PIXELS, LAYOUTS, GridWorld
+from glamor.envs.grid import AGENT, CELL_PIXELS, GridWorld
+from glamor.envs.grid_layouts import LAYOUTS
 from tests.worlds import Counter, sampler_for
 
 

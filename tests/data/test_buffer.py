@@ -6,7 +6,8 @@ import pytest
 import glamor
 from glamor import BufferConfig, FrameBuffer, SegmentLengths, Spaces, Trajectory
 from glamor.data.lengths import sample_lengths
-from glamor.envs.grid import LAYOUTS, GridWorld
+from glamor.envs.grid import GridWorld
+from glamor.envs.grid_layouts import LAYOUTS
 from glamor.errors import BadInput
 from tests.worlds import Counter, random_rollouts, sampler_for
 

@@ -12,7 +12,7 @@ import glamor
 from glamor import BufferConfig, Checkpoints, FileSink, FrameBuffer, RunFolder
 from glamor.data.results import Weights
 from glamor.errors import RunFailed
-from glamor.runs import checkpoints
+from glamor.runs import episode_files
 from glamor.runs.episode_files import read_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from tests.running import contents, glamor_here, train_here
@@ -40,7 +40,7 @@ def drawn(buffer):
 
 
 def test_every_checkpoint_restores_its_buffer_and_the_disk_stays_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "EPISODE_FILE_EPISODES", 3)
+    monkeypatch.setattr(episode_files, "FILE_EPISODES", 3)
     buffer, saver = opened(tmp_path)
     for first in range(0, 196, 7):
         before = contents(tmp_path)

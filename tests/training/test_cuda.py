@@ -5,7 +5,8 @@ import torch
 import glamor
 from glamor.acting.planners import make_planner
 from glamor.data.progress import Progress
-from glamor.envs.grid import LAYOUTS, GridWorld
+from glamor.envs.grid import GridWorld
+from glamor.envs.grid_layouts import LAYOUTS
 from tests.running import glamor_here
 from tests.worlds import random_rollouts, sampler_for
 

@@ -111,11 +111,14 @@ function showCharts(trial, choose) {
   ];
   const band = ["low", "high"].map((end) => RUN.curves[`${own}total_achieved_${end}`]);
   const causes = under(`${own}cause_`).filter(([, key]) => RUN.curves[key].some(([, v]) => v > 0));
+  const losses = (prefix, word) =>
+    ["inverse", "prior", "policy", "value"].map((name) => [word + name, `${prefix}${name}_loss`]);
   const wanted = [
     ["Success, with its 95% interval", success, { range: [0, 1], band }],
     ["Mean error of each label", under(`${own}diff_`)],
     ["Share of episodes missed, by cause", causes],
-    ["Loss", ["inverse", "prior", "policy", "value"].map((name) => [name, `train/${name}_loss`])],
+    ["Loss", [...losses("train/", ""), ...losses("held_out/", "held-out ")]],
+    ["Places covered", under("coverage/")],
     ["Steps a second", [["while learning", "time/steps_per_second"]]],
   ];
   const charts = [];

@@ -41,8 +41,17 @@ function showTrial() {
   chooseStep(RUN.steps);
 }
 
+function showPictures(step) {
+  const cards = Object.entries(RUN.pictures).map(([key, pictures]) => {
+    const [at, src] = nearest(pictures, ([each]) => Math.abs(each - step));
+    const title = html("h2", {}, `${key}, at step ${whole(at)}`);
+    return html("section", { class: "card" }, title, html("a", { href: src }, html("img", { src, alt: key })));
+  });
+  byId("pictures").replaceChildren(...cards);
+}
+
 function chooseStep(step) {
-  if (!view.evaluations.length) return;
+  if (!view.evaluations.length) return showPictures(step);
   const closest = nearest(view.evaluations, (each) => Math.abs(each.step - step));
   byId("evaluation").value = view.evaluations.indexOf(closest);
   showEvaluation();
@@ -60,6 +69,7 @@ function showEvaluation() {
     html("span", { class: "quiet" }, score === undefined ? "success not measured" : `reached${interval}`),
   );
   view.markCharts(step);
+  showPictures(step);
   const done = (event) => event.target.remove();
   const failed = () => loaded(script, { episodes: [], missing: true });
   document.head.append(html("script", { src: script, load: done, error: failed }));

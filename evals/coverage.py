@@ -1,0 +1,39 @@
+"""How much of the world the training data has seen."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from glamor.data.labels import Circular, Tolerances
+from glamor.data.progress import Progress
+from glamor.data.results import Result
+from glamor.data.trajectory import Array
+
+
+@dataclass(frozen=True)
+class CoverageEval:
+    """`seen` gives the buffer's labels at a step, or None if they are not known."""
+
+    seen: Callable[[int], Mapping[str, Array] | None]
+    tolerances: Tolerances
+    every: int
+
+    def evaluate(self, moment: Progress) -> dict[str, Result]:
+        labels = self.seen(moment.env_steps) if self.tolerances else None
+        if not labels or not labels.keys() >= self.tolerances.keys():
+            return {}
+        return {"coverage/places": count_places(labels, self.tolerances)}
+
+
+def count_places(labels: Mapping[str, Array], tolerances: Tolerances) -> int:
+    """The cells that `labels` fall in, of a grid that is one tolerance wide in each label."""
+    cells = []
+    for name, tolerance in tolerances.items():
+        values = labels[name].astype(np.float64)
+        if isinstance(tolerance, Circular):
+            values, tolerance = values % tolerance.period, tolerance.within
+        cells.append(np.floor(values / tolerance) if tolerance else values)
+    rows = np.stack(cells)[:, np.isfinite(cells).all(0)]
+    rows = rows[:, np.lexsort(rows)]
+    return int(np.diff(rows).any(0).sum()) + bool(rows.size)

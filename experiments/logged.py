@@ -1,0 +1,48 @@
+"""A run that learns from a log, with or without an environment."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from glamor.data.spaces import Spaces
+from glamor.envs.config import GymConfig
+from glamor.errors import BadInput
+from glamor.experiments.config import Config
+from glamor.experiments.hardware import free_memory
+from glamor.experiments.probe import Probe, probe_env
+from glamor.logs.log import Log
+from glamor.logs.opening import open_log
+
+
+def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Log | None]:
+    """The log is opened only for a run that has no `earlier` spaces, as it has not begun."""
+    log = (
+        open_log(Path(config.data.path), free_memory())
+        if config.data.path and not earlier
+        else None
+    )
+    if config.has_env:
+        hold = 0 if log is None else log.spaces.hold if log.spaces else 1
+        probe = probe_env(config, earlier, hold)
+        if hold and probe.spaces.hold != hold:
+            raise BadInput(f"env.hold must be {hold} or left out: a log is read at its own pace")
+        return probe, log
+    assert isinstance(config.env, GymConfig)
+    spaces = spaces_of_log(config.env, log) if log else earlier
+    assert spaces is not None
+    return Probe(spaces), log
+
+
+def spaces_of_log(config: GymConfig, log: Log) -> Spaces:
+    """As an environment with the log's spaces and its longest episode would have."""
+    if own := log.spaces:
+        horizon = -(-config.horizon // own.hold) or own.horizon
+        return replace(own, horizon=horizon, stack=config.stack or own.stack)
+    if config.hold > 1 or config.observation == "render":
+        raise BadInput("a log is read as it is; leave env.hold and env.observation render out")
+    env = gymnasium.Env[Any, Any]()
+    env.observation_space, env.action_space = log.observation_space, log.action_space
+    limited = gymnasium.wrappers.TimeLimit(env, config.horizon or max(log.lengths))
+    return config.spaces(limited, hold=1)

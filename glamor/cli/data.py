@@ -1,0 +1,105 @@
+"""Check and describe a log, or export it or a run's buffer as a Minari dataset."""
+
+import argparse
+import json
+import statistics
+from collections import deque
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from glamor.envs.config import GymConfig
+from glamor.errors import BadInput
+from glamor.experiments.arguments import Parser
+from glamor.experiments.overrides import with_flags
+from glamor.experiments.presets import GYM
+from glamor.stopping import interruptible
+
+if TYPE_CHECKING:
+    from glamor.logs.reading import LogReader
+
+ACTIONS_SHOWN = 20
+LACKS = {
+    "labels": "labels, so coverage and unseen goals cannot be told",
+    "rewards": "rewards",
+    "probabilities": "behaviour probabilities",
+    "endings": "how episodes ended, so none counts as terminated; an array timeouts tells",
+}
+
+
+def add_arguments(parser: Parser) -> None:
+    add = parser.add_argument
+    add("path", type=Path, help="an .npz file, a Minari dataset or its id, or a run's folder")
+    add("--export", type=Path, metavar="DIR", help="write it as a Minari dataset, to a new folder")
+    add("--json", action="store_true", help="print one JSON object")
+    parser.take_settings(lambda _: GYM, ("env",))
+
+
+def run(args: argparse.Namespace) -> None:
+    from glamor.experiments.hardware import free_memory
+    from glamor.experiments.logged import spaces_of_log
+    from glamor.logs.minari_log import write_minari
+    from glamor.logs.opening import open_log
+    from glamor.logs.reading import LogReader
+
+    if args.export and args.export.exists():
+        raise BadInput(f"--export is {args.export}; name a folder that does not exist yet")
+    config = with_flags(GYM, args.settings)
+    if not isinstance(config.env, GymConfig) or config.env.id:
+        raise BadInput("`glamor data` reads a log alone; leave env.kind and env.id out")
+    with interruptible():
+        log = open_log(args.path, free_memory())
+        reader = LogReader(log, spaces_of_log(config.env, log))
+        if args.export:
+            write_minari(args.export, reader.spaces, reader)
+        else:
+            deque(reader, maxlen=0)
+    facts = _facts(reader)
+    print(json.dumps(facts) if args.json else _table(facts))
+    if args.export and not args.json:
+        print(f"{'exported':14}{args.export}")
+
+
+def _facts(reader: "LogReader") -> dict[str, Any]:
+    import numpy as np
+
+    log, spaces = reader.log, reader.spaces
+    lengths = [each for each in log.lengths if each]
+    return {
+        "kind": log.kind,
+        "episodes": len(lengths),
+        "terminated": reader.terminated,
+        "steps": sum(lengths),
+        "lengths": {"min": min(lengths), "median": statistics.median(lengths), "max": max(lengths)},
+        "frame_shape": spaces.frame_shape,
+        "frame_dtype": spaces.frame_dtype,
+        "actions": [
+            {"action": np.asarray(spaces.env_action(number)).tolist(), "count": count}
+            for number, count in enumerate(reader.action_counts.tolist())
+        ],
+        "labels": list(reader.labels),
+        "missing": [name for name in LACKS if name in reader.lacks],
+        "remarks": reader.remarks(),
+    }
+
+
+def _table(facts: dict[str, Any]) -> str:
+    actions = sorted(facts["actions"], key=lambda each: -each["count"])
+    shares = [f"{each['count'] / facts['steps']:6.1%}  {each['action']}" for each in actions]
+    if (hidden := len(shares) - ACTIONS_SHOWN) > 0:
+        shares[ACTIONS_SHOWN - 1 : -1] = [f"and {hidden:,} more, down to"]
+    rows = {
+        "kind": [facts["kind"]],
+        "episodes": ["{episodes:,}, of which {terminated:,} terminated".format(**facts)],
+        "steps": [f"{facts['steps']:,}"],
+        "lengths": ["{min:,} to {max:,}, median {median:,g}".format(**facts["lengths"])],
+        "frames": ["{frame_shape} {frame_dtype}".format(**facts)],
+        "actions": shares,
+        "labels": [", ".join(facts["labels"])] if facts["labels"] else [],
+        "missing": [LACKS[name] for name in facts["missing"]],
+        "note": facts["remarks"],
+    }
+    return "\n".join(
+        f"{'' if number else name:14}{line}"
+        for name, lines in rows.items()
+        for number, line in enumerate(lines)
+    )

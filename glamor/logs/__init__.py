@@ -1,0 +1,1 @@
+"""Logged trajectories: reading them from files, checking them, and replaying them."""

@@ -1,0 +1,38 @@
+"""A run's buffer as a log: the episodes of its newest checkpoint."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from glamor.errors import BadInput
+from glamor.logs.log import Log, Recorded, own_spaces
+from glamor.runs.checkpoints import stored_episodes
+from glamor.runs.episode_files import read_episodes
+from glamor.runs.folder import RunFolder
+from glamor.runs.snapshots import saved_spaces
+
+
+def open_run(path: Path) -> Log:
+    folder = RunFolder.open(path)
+    _, files = stored_episodes(folder)
+    if not files or not (spaces := saved_spaces(folder)):
+        raise BadInput(f"{path} has no checkpoint with episodes, or no snapshot; let it train")
+
+    def episodes() -> Iterator[Recorded]:
+        for file in files:
+            for each in read_episodes(file):
+                known = each.probabilities
+                yield Recorded(
+                    each.frames,
+                    each.actions,
+                    each.rewards,
+                    each.labels,
+                    known if np.isfinite(known).any() else None,
+                    each.terminated,
+                    each.unplayed,
+                    each.reset_seed,
+                )
+
+    lengths = [len(each.actions) for each in episodes()]
+    return Log(path, "a run's buffer", lengths, *own_spaces(spaces), episodes, spaces)

@@ -1,0 +1,42 @@
+"""The loss on episodes that are never trained on."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+
+from glamor.data.buffer import FrameBuffer
+from glamor.data.config import BufferConfig
+from glamor.data.trajectory import Trajectory
+from glamor.models.compute import Compute
+from glamor.models.goal_model import GoalModel
+from glamor.seeds import random_stream
+
+BATCHES, BATCH_SIZE = 4, 256
+
+
+class HeldOutLosses:
+    """Always on the same segments, from the last of the episodes that fit in a buffer."""
+
+    def __init__(
+        self,
+        episodes: Iterable[Sequence[Trajectory]],
+        config: BufferConfig,
+        model: GoalModel,
+        compute: Compute,
+    ) -> None:
+        self._model, self._compute = model, compute
+        buffer, rng = FrameBuffer(model.spaces, config), random_stream(0, "held-out segments")
+        for some in episodes:
+            buffer.append(some)
+        self._batches = [buffer.sample(BATCH_SIZE, rng) for _ in range(BATCHES) if len(buffer)]
+
+    def __call__(self) -> dict[str, float]:
+        if not self._batches:
+            return {}
+        model, losses = self._model, []
+        model.set_training(False)
+        with torch.inference_mode(), self._compute.autocast():
+            for batch in self._batches:
+                losses.append(model.segment_losses(*self._compute.segments(batch)))
+        means = torch.stack(losses).mean(0).tolist()
+        return {f"held_out/{name}": x for name, x in zip(model.LOSSES, means, strict=True)}
