@@ -1,7 +1,7 @@
 """The settings of each kind of environment. Reading them imports no environment."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import BeforeValidator, Discriminator
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from glamor.data.spaces import Spaces
 
 MAX_HORIZON = 10_000
+Direction: TypeAlias = Literal["up", "right", "down", "left"]
+DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas)]  # a list, or "a, b"
 
 
@@ -42,12 +44,38 @@ class GridConfig(_FixedPace):
     slip: float = setting(0.0, "Chance of moving sideways instead.", ge=0, le=1)
     horizon: int = setting(10, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
     stack: int = setting(1, "Frames in a state.", ge=1, le=64)
+    controls: Annotated[tuple[Direction, ...], BeforeValidator(split_commas)] = setting(
+        DIRECTIONS, "The way that each of the four actions moves.", min_length=4, max_length=4
+    )
+    wind: float = setting(0.0, "Chance of being blown one cell after a move.", ge=0, le=1)
+    wind_to: Direction = setting("right", "The way that it blows.")
+    colours: Literal["day", "night"] = setting("day", "Of the picture: day or night.")
 
     def make(self) -> "Env":
         from glamor.envs.grid import GridWorld
         from glamor.envs.grid_layouts import built_in_layout
 
-        return GridWorld(self.layout or built_in_layout(self.id), self.pixels, self.slip)
+        layout, wind = self.layout or built_in_layout(self.id), (self.wind_to, self.wind)
+        return GridWorld(layout, self.pixels, self.slip, self.controls, wind, self.colours)
+
+
+@dataclass(frozen=True)
+class AppleConfig(_FixedPace):
+    kind: Literal["apple"] = setting("apple", "AppleRetrieval: fetch an apple along a line.")
+    id: Literal["full", "phase1", "phase2"] = setting(
+        "full", "phase1 goes out to the apple, phase2 comes back with it, and full does both."
+    )
+    distance: int = setting(20, "Steps from home to the apple.", ge=1, le=1000)
+    cue: float = setting(0.5, "The observation has −cue going out, and cue coming back.", ge=0)
+    bias: bool = setting(True, "The observation starts with a constant 1.")
+    position: bool = setting(True, "It ends with the position over `distance`; GLAMOR needs that.")
+    horizon: int = setting(50, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
+    stack: int = setting(1, "Frames in a state.", ge=1, le=64)
+
+    def make(self) -> "Env":
+        from glamor.envs.apple import AppleRetrieval
+
+        return AppleRetrieval(self.id, self.distance, self.cue, self.bias, self.position)
 
 
 @dataclass(frozen=True)
@@ -150,5 +178,6 @@ class GymConfig(Settings):
 
 
 EnvConfig: TypeAlias = Annotated[
-    GridConfig | OneDecisionConfig | AtariConfig | ControlConfig | GymConfig, Discriminator("kind")
+    GridConfig | AppleConfig | OneDecisionConfig | AtariConfig | ControlConfig | GymConfig,
+    Discriminator("kind"),
 ]

@@ -54,6 +54,7 @@ _TUNED: dict[tuple[str, Algo], Table] = {
         "sb3.gamma": 0.9,
     },
     ("maze", "dqn-her"): {
+        "collection.episodes_per_round": 32,
         "optimiser.learning_rate": 2e-3,
         "optimiser.rate_share.from_step": 20_000,
         "optimiser.rate_share.to_step": 100_000,

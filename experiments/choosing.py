@@ -2,10 +2,10 @@
 
 import argparse
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import TypeAlias, get_args
 
 from glamor.envs.config import GridConfig
 from glamor.errors import BadInput, unknown
@@ -19,35 +19,45 @@ from glamor.runs.folder import FREE_TO_CHANGE, read_text, read_toml
 _IN_EVERY_RUNS_CONFIG = {"preset", "seed", "env", "goals", "model", "loop", *FREE_TO_CHANGE}
 
 
+Adjust: TypeAlias = Callable[[Config], Config]  # what a command changes in every preset
+
+
 def add_config_arguments(
-    parser: Parser, default: str = "", groups: Sequence[str] = (), also: str = ""
+    parser: Parser,
+    default: str = "",
+    groups: Sequence[str] = (),
+    also: str = "",
+    adjust: Adjust = replace,
 ) -> None:
     """Without a `default` the preset is required. `--help` lists the settings of `groups`."""
     names = ", ".join(PRESETS) + also + (f"; default: {default}" if default else "")
     parser.add_argument("preset", nargs="?" if default else None, default=default, help=names)
-    parser.add_argument(
-        "--config",
-        type=Path,
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="TOML settings; later files win, and flags win over all",
-    )
+    add_config_files(parser)
 
     def named_preset(argv: Sequence[str]) -> Config:
         words = [word.removeprefix("--algo=") for word in argv]
         preset = PRESETS[next((word for word in words if word in PRESETS), default or "gridworld")]
-        return for_algo(preset, next((algo for algo in get_args(Algo) if algo in words), "glamor"))
+        algo: Algo = next((algo for algo in get_args(Algo) if algo in words), "glamor")
+        return for_algo(adjust(preset), algo)
 
     parser.take_settings(named_preset, groups)
 
 
-def chosen_config(args: argparse.Namespace, base: Config | None = None) -> Config:
+def add_config_files(parser: Parser) -> None:
+    words = "TOML settings; later files win, and flags win over all"
+    parser.add_argument(
+        "--config", type=Path, action="append", default=[], metavar="FILE", help=words
+    )
+
+
+def chosen_config(
+    args: argparse.Namespace, base: Config | None = None, adjust: Adjust = replace
+) -> Config:
     """Laid over `base`, by default the named preset."""
     if base is None and args.preset not in PRESETS:
         raise unknown("preset", args.preset, PRESETS)
     if base is None:
-        preset = PRESETS[args.preset]
+        preset = adjust(PRESETS[args.preset])
         base = for_algo(preset, _laid_over(preset, args).algo)
     config = _laid_over(base, args)
     if config.preset != base.preset:

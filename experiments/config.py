@@ -14,6 +14,7 @@ from glamor.training.config import (
     CollectionConfig,
     ExplorationConfig,
     LoopConfig,
+    MetaConfig,
     OptimiserConfig,
     RewardedConfig,
 )
@@ -75,6 +76,14 @@ class DataConfig(Settings):
 
 
 @dataclass(frozen=True)
+class ParentConfig(Settings):
+    path: str = setting("", "Its folder. `glamor finetune` fills this in.")
+    id: str = setting("", "Its id, likewise.")
+    step: int = setting(0, "The step of its snapshot, likewise.", ge=0)
+    rehearsal: float = setting(0.5, "Share of each batch from the parent's data.", ge=0, lt=1)
+
+
+@dataclass(frozen=True)
 class EvaluationConfig(Settings):
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that is evaluated and saved.")
     replan_every: int = setting(1, "Steps between the closed loop's plans.", ge=1)
@@ -109,6 +118,7 @@ class Config(Settings):
     env: EnvConfig = setting(GridConfig(), "The environment.")
     goals: GoalsConfig = setting(GoalsConfig(), "Goal sets and what counts as reaching one.")
     data: DataConfig = setting(DataConfig(), "A log to learn from, in place of playing.")
+    parent: ParentConfig = setting(ParentConfig(), "The run whose weights this one starts from.")
     model: ModelConfig = setting(ModelConfig(), "The inverse model and its action prior.")
     collection: CollectionConfig = setting(CollectionConfig(), "How episodes are collected.")
     exploration: ExplorationConfig = setting(ExplorationConfig(), "Goals from the buffer.")
@@ -116,6 +126,7 @@ class Config(Settings):
     loop: LoopConfig = setting(LoopConfig(), "How often the model is updated.")
     optimiser: OptimiserConfig = setting(OptimiserConfig(), "How the model is updated.")
     sb3: RewardedConfig = setting(RewardedConfig(), "Stable-Baselines3's algorithms.")
+    meta: MetaConfig = setting(MetaConfig(), "Meta-learning, which `glamor meta` switches on.")
     evaluation: EvaluationConfig = setting(EvaluationConfig(), "How the agent acts when scored.")
     evaluators: dict[str, EvaluatorConfig] = setting({}, "Evaluators, by a name of your choice.")
     logging: LoggingConfig = setting(

@@ -25,6 +25,22 @@ class Resources:
         return self.cpus <= room.cpus and self.gpus <= room.gpus and self.memory <= room.memory
 
 
+@dataclass(frozen=True)
+class Request:
+    """For each job. None leaves it to the run's settings."""
+
+    cpus: int = 1
+    gpus: float | None = None
+    gigabytes: float | None = None
+
+
+@dataclass(frozen=True)
+class Placement:
+    request: Request = Request()
+    cluster: str | None = None  # the address of one; by default jobs run here
+    jobs: int | None = None  # at once; by default as many as fit
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """`call` may be stopped as by SIGTERM and made again, so it should resume its own work."""

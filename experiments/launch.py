@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from glamor.experiments.config import Config
+from glamor.experiments.executor import Placement
 from glamor.experiments.identity import continuing, default_folder
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import NOT_MEASURED, say, scored_trials
@@ -12,7 +13,9 @@ from glamor.runs.wandb_sink import complete_copy
 from glamor.runs.wandb_sweep import trial_folder
 
 
-def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
+def launch(
+    config: Config, run_dir: str | Path | None = None, placement: Placement | None = None
+) -> RunFolder:
     """Train until `config.steps`, from the folder's checkpoint if it has one."""
     folder = RunFolder(trial_folder(run_dir or default_folder(config)))
     config = continuing(folder, config)
@@ -26,12 +29,21 @@ def launch(config: Config, run_dir: str | Path | None = None) -> RunFolder:
             write_report(folder)
         complete_copy(folder, config.wandb, say)
     else:
-        from glamor.experiments.training_run import train_in
-
         # A run that is past its new budget still owes a final evaluation, in a row of its own.
-        train_in(folder, replace(config, steps=max(config.steps, steps + 1)))
+        _train(folder, replace(config, steps=max(config.steps, steps + 1)), placement)
     print(*_summary(folder, config.algo), sep="\n")
     return folder
+
+
+def _train(folder: RunFolder, config: Config, placement: Placement | None) -> None:
+    if config.meta.method == "off":
+        from glamor.experiments.training_run import train_in
+
+        train_in(folder, config)
+    else:
+        from glamor.experiments.meta_run import meta_train_in
+
+        meta_train_in(folder, config, placement or Placement())
 
 
 def is_finished(rows: list[dict[str, Any]], config: Config) -> bool:
@@ -57,6 +69,9 @@ def _summary(folder: RunFolder, algo: str) -> list[str]:
             )
         elif isinstance(value, dict) and "video" in value:
             lines[f"video of {key.split('/')[1]}"] = str(folder.path / value["video"])
+    if "retention/after" in latest:
+        moments = ("before", "worst", "after")
+        lines["retention"] = ", ".join(f"{x} {latest[f'retention/{x}']:.2f}" for x in moments)
     if folder.report_file.exists():
         lines["report"] = str(folder.report_file)
     width = max(map(len, lines)) + 2

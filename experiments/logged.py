@@ -17,22 +17,31 @@ from glamor.logs.opening import open_log
 
 
 def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Log | None]:
-    """The log is opened only for a run that has no `earlier` spaces, as it has not begun."""
-    log = (
-        open_log(Path(config.data.path), free_memory())
-        if config.data.path and not earlier
-        else None
-    )
-    if config.has_env:
-        hold = 0 if log is None else log.spaces.hold if log.spaces else 1
-        probe = probe_env(config, earlier, hold)
-        if hold and probe.spaces.hold != hold:
-            raise BadInput(f"env.hold must be {hold} or left out: a log is read at its own pace")
-        return probe, log
-    assert isinstance(config.env, GymConfig)
-    spaces = spaces_of_log(config.env, log) if log else earlier
-    assert spaces is not None
-    return Probe(spaces), log
+    """A log and a parent are opened only for a run that has not begun, and has no spaces yet."""
+    if earlier:
+        return probe_env(config, earlier) if config.has_env else Probe(earlier), None
+    log = open_log(Path(config.data.path), free_memory()) if config.data.path else None
+    if not config.parent.path:
+        return _probe(config, log, hold=0), log
+
+    from glamor.experiments.parent import check_same_interface, parent_spaces
+
+    old = parent_spaces(config.parent)
+    probe = _probe(config, log, old.hold)
+    check_same_interface(old, probe.spaces, f"fine-tuning {config.parent.path}")
+    return probe, log
+
+
+def _probe(config: Config, log: Log | None, hold: int) -> Probe:
+    if log is None:
+        return probe_env(config, hold=hold)
+    if not config.has_env:
+        assert isinstance(config.env, GymConfig)
+        return Probe(spaces_of_log(config.env, log))
+    probe = probe_env(config, hold=(hold := log.spaces.hold if log.spaces else 1))
+    if probe.spaces.hold != hold:
+        raise BadInput(f"env.hold must be {hold} or left out: a log is read at its own pace")
+    return probe
 
 
 def spaces_of_log(config: GymConfig, log: Log) -> Spaces:

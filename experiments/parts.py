@@ -100,12 +100,17 @@ class Parts:
 
     def diagnoser(self, policy: str, retries: int) -> Diagnoser:
         planner = self.config.evaluation.planner
+        planner = planner if policy == "closed" else planner.to_the_end()
         samples = max(
             WIDER_FACTOR * planner.samples,
             WIDER_BEAM if planner.search == "beam" else WIDER_SAMPLES,
         )
         searches = policy not in FLOORS and self.config.algo == "glamor"
-        wider = self._policy(policy, replace(planner, samples=samples)) if searches else None
+        wider = (
+            self._policy(policy, replace(planner, samples=samples, open_samples=0))
+            if searches
+            else None
+        )
         words = f"a search of {samples} samples instead of {planner.samples}"
         return Diagnoser(self.experience.labels, wider, words, retries)
 

@@ -20,8 +20,16 @@ from glamor.experiments.config import (
     MachineConfig,
 )
 from glamor.models.config import ModelConfig
-from glamor.training.config import CollectionConfig, LinearSchedule, LoopConfig, OptimiserConfig
+from glamor.training.config import (
+    CollectionConfig,
+    ExplorationConfig,
+    LinearSchedule,
+    LoopConfig,
+    MetaConfig,
+    OptimiserConfig,
+)
 
+META_VISITS = 400
 DEPTH = 50  # so that at longer horizons a closed loop costs no more for each step
 
 
@@ -78,17 +86,36 @@ DEBUG = Config(
 
 MAZE = Config(
     preset="maze",
-    steps=200_000,
+    steps=80_000,
     env=GridConfig(id="maze", horizon=30, pixels=True),
     model=replace(_PATCHES, channels=(16, 4)),
-    # One wrong turn spoils a plan, so it explores only after a plan's end.
-    collection=CollectionConfig(32, LinearSchedule(1.0, 0.0, 1500, 6000), _beam(8, gamma=0.5)),
+    # One wrong turn spoils a plan, so it explores only after a plan's end. Once most data takes
+    # the one way to a far goal, the whole prior would cancel that way's score.
+    collection=CollectionConfig(
+        16,
+        LinearSchedule(1.0, 0.0, 1500, 6000),
+        PlannerConfig(32, temperature=0.3, gamma=0.5, prior_weight=0.5, depth=DEPTH),
+    ),
+    exploration=ExplorationConfig("novel", share=0.75),
     buffer=BufferConfig(100_000, SegmentLengths(geometric_share=0.7)),
     loop=LoopConfig(batch_size=256, replay_ratio=4, min_step_learn=1500),
-    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.02, 40_000, 200_000), muon_rate=6e-3),
-    evaluation=EvaluationConfig(_beam(16, gamma=0.6, foresight=0.5)),
-    evaluators=_evaluators(100_000, scores_every=25_000),
-    logging=LoggingConfig(every=3000, snapshot_every=25_000),
+    optimiser=OptimiserConfig(2e-3, LinearSchedule(1.0, 0.05, 30_000, 80_000), muon_rate=6e-3),
+    # A greedy closed loop that is wrong in one cell stays there for ever.
+    evaluation=EvaluationConfig(
+        PlannerConfig(1, temperature=0.25, gamma=0.6, foresight=0.5, depth=DEPTH, open_samples=32)
+    ),
+    evaluators=_evaluators(40_000, scores_every=10_000),
+    logging=LoggingConfig(every=2400, snapshot_every=20_000),
+)
+
+ROOM = replace(
+    GRIDWORLD,
+    preset="room",
+    env=GridConfig(id="open", horizon=10, pixels=True),
+    model=replace(GRIDWORLD.model, encoder="patches", channels=(16, 8), features=64),
+    collection=CollectionConfig(10, LinearSchedule(1.0, 0.2, 1000, 4000), _beam(2, gamma=0.5)),
+    loop=LoopConfig(batch_size=64, replay_ratio=8, min_step_learn=100),
+    optimiser=OptimiserConfig(3e-3, LinearSchedule(1.0, 0.05, 2000, 8000)),
 )
 
 ATARI = Config(
@@ -161,5 +188,18 @@ CONTROL_PAPER = replace(
 
 PRESETS = {
     each.preset: each
-    for each in (DEBUG, GRIDWORLD, MAZE, ATARI, ATARI_PAPER, CONTROL, CONTROL_PAPER, GYM)
+    for each in (DEBUG, GRIDWORLD, ROOM, MAZE, ATARI, ATARI_PAPER, CONTROL, CONTROL_PAPER, GYM)
 }
+
+
+def for_meta(preset: Config) -> Config:
+    """A task adapts as the preset's own run would begin, and all tasks together get this long."""
+    inner_steps = 2 * preset.loop.min_step_learn
+    steps = META_VISITS * inner_steps
+    rate_share = LinearSchedule(1.0, 0.1, steps // 2, steps)
+    return replace(
+        preset,
+        steps=steps,
+        meta=MetaConfig("batched-reptile", inner_steps=inner_steps, rate_share=rate_share),
+        logging=replace(preset.logging, every=steps // 50, snapshot_every=steps // 10),
+    )

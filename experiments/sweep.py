@@ -8,12 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from glamor.experiments.executor import Executor, Job, Outcome, run_jobs
+from glamor.experiments.executor import Executor, Job, Outcome, Placement, run_jobs
 from glamor.experiments.hardware import free_memory, usable_cores, visible_gpus
 from glamor.experiments.job_process import is_running
 from glamor.experiments.local_executor import LocalExecutor
 from glamor.experiments.ray_connection import connected
-from glamor.experiments.sweep_jobs import Request, jobs_for
+from glamor.experiments.sweep_jobs import jobs_for
 from glamor.experiments.sweep_runs import SweepRun
 from glamor.runs.terminal import say
 from glamor.stopping import interruptible
@@ -21,15 +21,13 @@ from glamor.stopping import interruptible
 REDRAW_SECONDS = 2.0
 
 
-def sweep(
-    runs: Sequence[SweepRun], request: Request, cluster: str | None, at_once: int | None
-) -> None:
+def sweep(runs: Sequence[SweepRun], placement: Placement) -> None:
     """A run that fails stops no other; its status has the cause."""
     if not (owed := [run for run in runs if run.needs_launch()]):
         return
-    with _executor(cluster) as executor:
+    with executor_for(placement.cluster) as executor:
         with interruptible():
-            jobs = jobs_for(owed, request, executor.has_gpus())
+            jobs = jobs_for(owed, placement.request, executor.has_gpus())
         executor.check(list(jobs))
         for run in owed:
             run.note_launch()
@@ -37,11 +35,11 @@ def sweep(
         say(f"{len(owed)} of {len(runs)} runs to train, each with {needs}")
         say(f"their output goes to {owed[0].log.parent}")
         with _progress_bar(owed) as bar:
-            run_jobs(executor, list(jobs), _Watch(jobs, bar).hear, at_once)
+            run_jobs(executor, list(jobs), _Watch(jobs, bar).hear, placement.jobs)
 
 
 @contextmanager
-def _executor(cluster: str | None) -> Iterator[Executor]:
+def executor_for(cluster: str | None) -> Iterator[Executor]:
     if cluster is None:
         yield LocalExecutor(usable_cores(), visible_gpus(), free_memory())
         return

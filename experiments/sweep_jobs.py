@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from glamor.errors import BadInput
 from glamor.experiments.config import Config
-from glamor.experiments.executor import Job, Resources
+from glamor.experiments.executor import Job, Request, Resources
 from glamor.experiments.footprint import bytes_per_step
 from glamor.experiments.hardware import MAX_THREADS
 from glamor.experiments.identity import continuing
@@ -25,15 +25,6 @@ PROCESS_BYTES, WORKER_BYTES = 1_000_000_000, 200_000_000  # beside the buffer
 _WANDB_VARIABLES = ("WANDB_MODE", "WANDB_BASE_URL", "WANDB_ENTITY", "WANDB_RUN_GROUP")
 
 
-@dataclass(frozen=True)
-class Request:
-    """For each run. None leaves it to the run's settings."""
-
-    cpus: int = 1
-    gpus: float | None = None
-    gigabytes: float | None = None
-
-
 def jobs_for(runs: Sequence[SweepRun], request: Request, has_gpus: bool) -> dict[Job, SweepRun]:
     """Also refuses settings that do not fit their environment or their folder."""
     probes: dict[str, Probe] = {}
@@ -45,8 +36,8 @@ def jobs_for(runs: Sequence[SweepRun], request: Request, has_gpus: bool) -> dict
             probes[world] = probe_run(config)[0]
         check_plugins(config)
         check_algorithm(config, probes[world])
-        config = _confined(config, probes[world], request.cpus)
-        needs = _needs(config, probes[world], request, has_gpus)
+        config = confined(config, probes[world], request.cpus)
+        needs = needs_of(config, probes[world], request, has_gpus)
         jobs[Job(partial(_train, config, run.path), run.log.absolute(), needs, variables)] = run
     return jobs
 
@@ -55,14 +46,14 @@ def _train(config: Config, path: Path) -> None:
     launch(config, path)
 
 
-def _confined(config: Config, probe: Probe, cpus: int) -> Config:
+def confined(config: Config, probe: Probe, cpus: int) -> Config:
     """Threads change a run's bits, so they follow the request and not what else is running."""
     threads = config.machine.threads or min(cpus, MAX_THREADS)
     workers = count_workers(config.machine, probe.step_seconds, cpus)
     return replace(config, machine=replace(config.machine, threads=threads, workers=workers))
 
 
-def _needs(config: Config, probe: Probe, request: Request, has_gpus: bool) -> Resources:
+def needs_of(config: Config, probe: Probe, request: Request, has_gpus: bool) -> Resources:
     machine, step_bytes = config.machine, bytes_per_step(config, probe.spaces)
     gpus = request.gpus if request.gpus is not None else float(has_gpus or machine.device != "auto")
     if machine.device == "cpu":

@@ -2,14 +2,15 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from glamor.experiments.arguments import Parser, exit_code_of
-from glamor.experiments.choosing import add_config_arguments, chosen_config
+from glamor.experiments.choosing import Adjust, add_config_arguments, chosen_config
 
 
-def add_arguments(parser: Parser) -> None:
-    add_config_arguments(parser)
+def add_arguments(parser: Parser, adjust: Adjust = replace) -> None:
+    add_config_arguments(parser, adjust=adjust)
     parser.add_argument(
         "--run-dir", type=Path, metavar="DIR", help="default: runs/PRESET-ENV-sSEED-HASH"
     )

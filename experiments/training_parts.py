@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 from glamor.data.buffer import FrameBuffer
 from glamor.evals.novelty_sheet import NoveltySheet
 from glamor.experiments.algorithms import make_learner
+from glamor.experiments.config import Config
 from glamor.experiments.parts import Parts
-from glamor.interfaces import Buffer, Evaluator, Learner, TrajectorySource
+from glamor.interfaces import Buffer, Evaluator, Learner, Saver, TrajectorySource
 from glamor.logs.replay import LogCopy, Replay
-from glamor.runs.snapshots import WeightSnapshots
 from glamor.training.collection import Collection, Succession
-from glamor.training.exploration import NoveltyLearner, StoredGoals
+from glamor.training.exploration import NoveltyLearner, NovelWays, StoredGoals
 from glamor.training.held_out import HeldOutLosses
 from glamor.training.inbox import Inbox
+from glamor.training.loop import BatchTrainGLAMOR
+from glamor.training.mixed_buffer import MixedBuffer
+from glamor.training.reporter import Reporter
 from glamor.training.side_learners import Learners
 
 
@@ -24,22 +27,19 @@ class Training:
     evaluators: dict[str, Evaluator]
     side_learners: dict[str, Learner] = field(default_factory=dict)
 
-    @property
-    def learner(self) -> Learner:
-        return Learners(self.agent_learner, self.side_learners)
+    def loop(self, reporter: Reporter, config: Config, saver: Saver | None) -> BatchTrainGLAMOR:
+        learner = Learners(self.agent_learner, self.side_learners)
+        return BatchTrainGLAMOR(
+            self.source, self.buffer, learner, reporter, config.loop, saver, config.seed
+        )
 
 
-def make_training(parts: Parts, buffer: FrameBuffer | Inbox, log: LogCopy) -> Training:
+def make_training(parts: Parts, buffer: FrameBuffer | Inbox) -> Training:
     config, collection = parts.config, parts.source()
     learner = make_learner(parts, collection, buffer)
     training = Training(collection, buffer, learner, parts.evaluators())
-    if isinstance(buffer, FrameBuffer):
-        if config.exploration.goals != "off" and config.collects:
-            _add_exploration(training, parts, collection, buffer)
-        if config.data.path:
-            _add_log(training, parts, log)
-    planner, every = config.evaluation.planner, config.logging.snapshot_every
-    training.evaluators["weight snapshots"] = WeightSnapshots(parts.model, planner, every)
+    if config.exploration.goals != "off" and config.collects and isinstance(buffer, FrameBuffer):
+        _add_exploration(training, parts, collection, buffer)
     return training
 
 
@@ -51,11 +51,13 @@ def _add_exploration(
         training.side_learners["novelty"] = learner = NoveltyLearner(parts.model, parts.compute)
         novelty, every = learner.novelty, config.logging.snapshot_every
         training.evaluators["novelty sheet"] = NoveltySheet(buffer, novelty, every)
+        ways = NovelWays(buffer, novelty)
+        training.buffer = MixedBuffer(buffer, ways.sample, config.exploration.batch_share)
     goals = StoredGoals(buffer, config.exploration, novelty, config.seed)
     training.source = replace(collection, other_goals=goals)
 
 
-def _add_log(training: Training, parts: Parts, log: LogCopy) -> None:
+def add_log(training: Training, parts: Parts, log: LogCopy) -> None:
     config, model = parts.config, parts.model
     losses = HeldOutLosses(log.held_out(), config.buffer, model, parts.compute)
     steps_per_round = config.collection.episodes_per_round * model.spaces.horizon

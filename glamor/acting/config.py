@@ -27,7 +27,10 @@ class PlannerConfig(Settings):
     depth: int = setting(0, "A closed loop looks at most this many actions ahead; 0 for all.", ge=0)
     rounds: int = setting(3, "Of cem.", ge=1, le=1000)
     elite_share: float = setting(0.25, "Share of cem's samples that it learns from.", gt=0, le=1)
+    open_samples: int = setting(
+        0, "`samples` for a plan that is played whole; 0 for the same.", ge=0, le=100_000
+    )
 
     def to_the_end(self) -> Self:
         """For plans that are played whole."""
-        return replace(self, depth=0)
+        return replace(self, depth=0, samples=self.open_samples or self.samples)

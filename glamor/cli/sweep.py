@@ -9,6 +9,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from glamor.cli.placement import add_placement_arguments, chosen_placement
 from glamor.errors import BadInput, RunFailed
 from glamor.experiments.arguments import Parser
 from glamor.experiments.choosing import add_config_arguments
@@ -26,24 +27,21 @@ def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the folder that holds the runs")
     add("--status", action="store_true", help="show where each run is, and start none")
-    add("--cluster", metavar="ADDRESS", help="a running Ray cluster, as HOST:PORT or auto")
-    add("--jobs", type=int, metavar="N", help="most runs at once; default: as many as fit")
-    add("--cpus", type=int, default=1, metavar="N", help="cores for each run; default: 1")
-    add("--gpus", type=float, metavar="N", help="GPUs for each, or a share; default: 1 if any")
-    add("--memory", type=float, metavar="GB", help="for each; default: 1 and its full buffer")
+    add_placement_arguments(parser, "run")
 
 
 def run(args: argparse.Namespace) -> None:
     from glamor.experiments.sweep import sweep
-    from glamor.experiments.sweep_jobs import Request
     from glamor.experiments.sweep_runs import SweepRun
 
-    _check(args)
+    placement = chosen_placement(args)
+    if args.out.is_file() or RunFolder(args.out).holds_run():
+        raise BadInput(f"{args.out} is a file or a single run; give --out a folder to hold runs")
     configs = grid_configs(args)
     runs = list(map(SweepRun, configs, folders_for(configs, args.settings, args.out)))
     if not args.status:
         try:
-            sweep(runs, Request(args.cpus, args.gpus, args.memory), args.cluster, args.jobs)
+            sweep(runs, placement)
         except Stopped as stop:
             _show(runs, args.out)
             stop.add_note("the same command goes on from here")
@@ -53,16 +51,6 @@ def run(args: argparse.Namespace) -> None:
             f"{failed} of {len(runs)} runs failed; their logs are in {runs[0].log.parent}, "
             "and the sweep's command tries them again"
         )
-
-
-def _check(args: argparse.Namespace) -> None:
-    for flag in ("jobs", "cpus", "memory"):
-        if (value := getattr(args, flag)) is not None and not 0 < value < 1e9:
-            raise BadInput(f"--{flag} is {value}; give a number above 0")
-    if args.gpus and not (0.01 <= args.gpus < 1 or (args.gpus > 0 and args.gpus.is_integer())):
-        raise BadInput(f"--gpus is {args.gpus}; give a whole number, or a share from 0.01 to 1")
-    if args.out.is_file() or RunFolder(args.out).holds_run():
-        raise BadInput(f"{args.out} is a file or a single run; give --out a folder to hold runs")
 
 
 def _show(runs: "list[SweepRun]", out: Path) -> int:

@@ -71,7 +71,17 @@ class FrameBuffer:
         return self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
 
     def sample_frames(self, count: int, rng: np.random.Generator) -> Array:
-        return self._frames.take(rng.integers(len(self._frames), size=count))
+        return self.frames_after(rng.integers(len(self), size=count))
+
+    def frames_after(self, steps: Array) -> Array:
+        """What each of the held `steps` led to."""
+        return self._frames.take(steps + self._episodes_of(steps) + 1)
+
+    def sample_ways(self, steps: Array, rng: np.random.Generator) -> Segments:
+        """Segments that end with the held `steps`, each from any earlier step in reach."""
+        horizon, before = self.spaces.horizon, steps - self._step_edges[self._episodes_of(steps)]
+        lengths = 1 + rng.integers(np.minimum(before + 1, horizon))
+        return self.segments(steps + 1 - lengths, lengths, sample_slack(rng, len(steps), horizon))
 
     def segments(self, starts: Array, lengths: Array, slack: Array | int = 0) -> Segments:
         """The segments that begin at the held steps `starts`, oldest first from 0.
@@ -79,7 +89,7 @@ class FrameBuffer:
         A time limit cuts a segment short. Termination is absorbing: the segment runs on through
         the unplayed actions and its goal is the last frame, so that dying has a cost.
         """
-        episode = np.searchsorted(self._step_edges, starts, side="right") - 1
+        episode = self._episodes_of(starts)
         step = starts - self._step_edges[episode]
         first_action = self._action_edges[episode] + step
         lengths = np.minimum(lengths, self._action_edges[episode + 1] - first_action)
@@ -96,6 +106,9 @@ class FrameBuffer:
             lengths=lengths,
             deadlines=np.minimum(lengths + slack, self.spaces.horizon),
         )
+
+    def _episodes_of(self, steps: Array) -> Array:
+        return np.searchsorted(self._step_edges, steps, side="right") - 1
 
 
 def _extended(edges: Array, sizes: list[int]) -> Array:

@@ -41,6 +41,9 @@ class Normaliser(nn.Module):
                 image.fill_(image.mean())
         self.scale.copy_(torch.where(variance > 0, variance.rsqrt(), 1.0))
 
+    def is_fitted(self) -> bool:
+        return bool(self.mean.any() or (self.scale != 1).any())
+
     def forward(self, frames: Tensor) -> Tensor:
         device = frames.device.type
         # Bytes are exact in bfloat16; floats far from zero must be centred before rounding.

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import ndtr, stdtrit  # type: ignore[import-untyped]
+from scipy.special import ndtr, stdtrit
 
 from glamor.data.trajectory import Array
 

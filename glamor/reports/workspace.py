@@ -54,6 +54,14 @@ def sections() -> list[workspaces.Section]:
             _lines("Share of random actions", "train/epsilon", y_range=_SHARE),
         ),
         _section(
+            "Logs, exploration and fine-tuning",
+            _lines("Held-out losses", like="^held_out/"),
+            _lines("Places covered", "coverage/places"),
+            panels.MediaBrowser(title="Novelty", media_keys=["novelty/least_to_most"]),
+            _lines("Retention: before, worst, after", like="^retention/", y_range=_SHARE),
+            columns=2,
+        ),
+        _section(
             "Speed",
             _lines("Steps per second", "time/steps_per_second"),
             _lines("Seconds so far", "time/seconds"),

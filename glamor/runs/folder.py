@@ -51,6 +51,7 @@ class RunFolder:
         self.snapshot_directory = self.path / "snapshots"
         self.checkpoint_directory = self.path / "checkpoints"
         self.log_directory = self.path / "log"
+        self.parent_directory = self.path / "parent"
         self.report_file = self.path / "report.html"
 
     @classmethod
@@ -114,7 +115,7 @@ class RunFolder:
 
     def _discard(self) -> None:
         """Undo a run that was refused before it began, so that a mended command is not refused."""
-        for directory in (self.goal_directory, self.log_directory):
+        for directory in (self.goal_directory, self.log_directory, self.parent_directory):
             shutil.rmtree(directory, ignore_errors=True)
         for name in (self.config_file.name, _IDENTITY, _LOCK):
             (self.path / name).unlink(missing_ok=True)
@@ -138,8 +139,12 @@ class RunFolder:
         """The first launch's config, which an edit of config.toml cannot change."""
         return self._identity().get("first_config")
 
-    def write_config(self, config: dict[str, Any]) -> None:
+    def write_script_config(self, config: dict[str, Any]) -> None:
+        """Settings to be shown only: no command will take them for its own."""
         write_atomically(self.config_file, tomli_w.dumps(config, multiline_strings=True).encode())
+
+    def write_config(self, config: dict[str, Any]) -> None:
+        self.write_script_config(config)
         if self.first_config() is None:
             self._write_identity({**self._identity(), "first_config": config})
 

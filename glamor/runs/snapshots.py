@@ -25,7 +25,7 @@ from glamor.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
-class _Description:
+class Description:
     spaces: Spaces
     model: ModelConfig
     planner: PlannerConfig
@@ -42,7 +42,7 @@ class WeightSnapshots:
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
         one_step = isinstance(self.model, OneStepModel)
-        description = _Description(self.model.spaces, self.model.config, self.planner, one_step)
+        description = Description(self.model.spaces, self.model.config, self.planner, one_step)
         return {"snapshot": Weights(self.model.arrays(), asdict(description))}
 
 
@@ -58,14 +58,14 @@ def find_snapshot(folder: RunFolder, step: int | None) -> tuple[int, Path]:
     return step, snapshots[step]
 
 
-def _read(path: Path) -> tuple[_Description, dict[str, Array]]:
+def read_snapshot(path: Path) -> tuple[Description, dict[str, Array]]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if checksum(arrays) != metadata["crc32"]:
             raise ValueError("its checksum is wrong")
-        description = TypeAdapter(_Description).validate_python(json.loads(metadata["description"]))
+        description = TypeAdapter(Description).validate_python(json.loads(metadata["description"]))
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise Damaged(f"{path} is damaged ({describe(error)}); load another step") from None
     return description, arrays
@@ -75,12 +75,12 @@ def saved_spaces(folder: RunFolder) -> Spaces | None:
     """The spaces that a run has been training with, if it has a whole snapshot."""
     for path in folder.snapshots().values():
         with suppress(Damaged):
-            return _read(path)[0].spaces
+            return read_snapshot(path)[0].spaces
     return None
 
 
 def read_agent(path: Path, compute: Compute, encoder: EncoderFactory | None = None) -> Agent:
-    description, arrays = _read(path)
+    description, arrays = read_snapshot(path)
     kind = OneStepModel if description.one_step else GlamorModel
     model = kind(description.spaces, description.model, encoder=encoder)
     model.load_arrays(arrays)

@@ -1,7 +1,7 @@
 """Training settings, apart from their parts so that reading a config needs no torch."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from glamor.acting.config import PlannerConfig
 from glamor.plugins import check_choice
@@ -72,6 +72,31 @@ class ExplorationConfig(Settings):
     candidates: int = setting(
         64, "Stored frames that are looked at for each novel goal.", ge=1, le=10_000
     )
+    batch_share: float = setting(
+        0.2, "With novel goals, the share of each batch that ends on a novel frame.", ge=0, lt=1
+    )
+
+
+@dataclass(frozen=True)
+class MetaConfig(Settings):
+    method: Literal["off", "reptile", "batched-reptile", "fomaml", "pooled"] = setting(
+        "off", "reptile, batched-reptile, fomaml, or pooled for one ordinary run on all tasks."
+    )
+    family: Literal["controls", "wind", "walls"] = setting(
+        "controls", "What differs between the 24 tasks of a grid: controls, wind or walls."
+    )
+    tasks: tuple[dict[str, Any], ...] = setting(
+        (), "Your own family: for each task, the env settings that it changes.", max_length=1000
+    )
+    held_out: int = setting(4, "The last so many tasks are only scored.", ge=1)
+    inner_steps: int = setting(400, "Environment steps that a task adapts for.", ge=1)
+    batch: int = setting(4, "Tasks in an outer step; reptile has one.", ge=1, le=1024)
+    learning_rate: float = setting(3e-3, "Of the outer Adam.", gt=0)
+    rate_share: LinearSchedule = setting(LinearSchedule(), "Share of that rate in use.")
+
+    @property
+    def tasks_per_step(self) -> int:
+        return 1 if self.method == "reptile" else self.batch
 
 
 @dataclass(frozen=True)

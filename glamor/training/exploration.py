@@ -19,6 +19,7 @@ from glamor.training.config import ExplorationConfig, OptimiserConfig
 from glamor.training.side_learners import SideLearner
 
 FRAMES_PER_UPDATE = 64
+CANDIDATES_PER_WAY = 10
 
 
 class NoveltyLearner(SideLearner):
@@ -63,3 +64,16 @@ class StoredGoals:
         frames = self.buffer.sample_frames(self.config.candidates if self.novelty else 1, rng)
         frame: Array = frames[self.novelty(frames).argmax() if self.novelty else 0].copy()
         return frame
+
+
+@dataclass(frozen=True)
+class NovelWays:
+    """Segments that end on novel frames, which ordinary ones meet too seldom to teach the way."""
+
+    buffer: FrameBuffer
+    novelty: Callable[[Array], Array]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Segments:
+        steps = rng.integers(len(self.buffer), size=CANDIDATES_PER_WAY * count)
+        novel = self.novelty(self.buffer.frames_after(steps)).argsort(kind="stable")[::-1]
+        return self.buffer.sample_ways(steps[novel[:count]], rng)

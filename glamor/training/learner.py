@@ -39,7 +39,7 @@ class GlamorLearner:
 
     def update(self, segments: Segments, progress: Progress) -> None:
         states, goals, *others = self.compute.segments(segments)
-        if progress.updates == 0:
+        if progress.updates == 0 and not self.model.normaliser.is_fitted():
             self.model.normaliser.fit(torch.cat([states[:, -1], goals]))
         self.model.set_training(True)
         with self.model.randomness("update", progress.updates):

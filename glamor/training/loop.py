@@ -1,31 +1,17 @@
 """The one training loop. It is handed its parts and builds none."""
 
-import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 from glamor.data.progress import Progress
-from glamor.data.results import Result
 from glamor.interfaces import Buffer, Learner, Saver, TrajectorySource
 from glamor.seeds import random_stream
-from glamor.stopping import interruptible
 from glamor.training.config import LoopConfig
+from glamor.training.reported_loop import ReportedLoop
 from glamor.training.reporter import Reporter
 
 
 @dataclass
-class Stopwatch:
-    """Time spent on the run, over all of its launches."""
-
-    total: float = 0.0
-    training: float = 0.0  # collecting and updating, since the last row
-    steps: int = 0  # collected since the last row
-
-
-@dataclass
-class BatchTrainGLAMOR:
+class BatchTrainGLAMOR(ReportedLoop):
     """Alternates collecting trajectories with the updates that keep up the replay ratio."""
 
     source: TrajectorySource
@@ -37,23 +23,11 @@ class BatchTrainGLAMOR:
     seed: int = 0
     progress: Progress = field(default_factory=Progress)
 
-    def __post_init__(self) -> None:
-        self._reported_at = -1
-        self._stopwatch = Stopwatch()
-
-    def run(self, total_steps: int) -> None:
-        """Train up to the end of the round that reaches `total_steps`, evaluating on the way."""
-        self._lap_started = time.perf_counter()
-        self._reported_at = min(self._reported_at, total_steps - 1)  # the budget may have shrunk
-        while self._reported_at < total_steps:
-            if self._update_is_due():
-                self._update()
-            elif self._reported_at < self.progress.env_steps:
-                self._report(final=self.progress.env_steps >= total_steps)
-            else:
-                self._collect()
-            if self.saver and self.saver.is_due():
-                self._save()
+    def _work(self) -> None:
+        if self._update_is_due():
+            self._update()
+        else:
+            self._collect()
 
     def _update_is_due(self) -> bool:
         steps, config = self.progress.env_steps, self.config
@@ -67,7 +41,6 @@ class BatchTrainGLAMOR:
             segments = self.buffer.sample(self.config.batch_size, rng)
         self.learner.update(segments, self.progress)
         self.progress.updates += 1
-        self._stopwatch.training += self._lap()
 
     def _collect(self) -> None:
         with self._droppable():
@@ -75,70 +48,14 @@ class BatchTrainGLAMOR:
         self.buffer.append(trajectories)
         if self.saver:
             self.saver.record(trajectories)
-        steps = sum(len(trajectory) for trajectory in trajectories)
-        self.progress.env_steps += steps
+        self.progress.env_steps += sum(len(trajectory) for trajectory in trajectories)
         self.progress.episodes += len(trajectories)
-        self._stopwatch.steps += steps
-        self._stopwatch.training += self._lap()
 
-    def _report(self, final: bool) -> None:
-        now = self.progress.env_steps
-        evaluators = self.reporter.due(self._reported_at, now, final)
-        results: dict[str, Result] = {}
-        if evaluators or final:
-            self._save()  # first, so that no score belongs to weights that a kill can lose
-            with self._droppable():
-                results = self.reporter.evaluate(evaluators, self.progress)
-        if results or self.reporter.log_is_due(self._reported_at, now, final):
-            self.reporter.write(self._take_metrics() | results)
-        self._reported_at = now
-        self._lap()
-
-    def _take_metrics(self) -> dict[str, Result]:
-        self._lap()
-        progress, watch = self.progress, self._stopwatch
-        self._stopwatch = Stopwatch(watch.total)
-        segments = progress.updates * self.config.batch_size
+    def _metrics(self) -> dict[str, float]:
+        segments = self.progress.updates * self.config.batch_size
         return {
-            **asdict(progress),
-            **self.learner.take_metrics(),
-            **self.source.metrics(progress),
+            **super()._metrics(),
+            **self.source.metrics(self.progress),
             "train/buffer_steps": len(self.buffer),
-            "train/replay_ratio": segments / max(progress.env_steps, 1),
-            "time/seconds": watch.total,
-            **({"time/steps_per_second": watch.steps / watch.training} if watch.steps else {}),
+            "train/replay_ratio": segments / max(self.progress.env_steps, 1),
         }
-
-    @contextmanager
-    def _droppable(self) -> Iterator[None]:
-        """Work that changes no state: a stop or a fault drops it and saves what came before."""
-        try:
-            with interruptible():
-                yield
-        except BaseException:
-            self._save()
-            raise
-
-    def _save(self) -> None:
-        if self.saver:
-            self.saver.save(self.state_dict())
-
-    def _lap(self) -> float:
-        started, self._lap_started = self._lap_started, time.perf_counter()
-        self._stopwatch.total += self._lap_started - started
-        return self._lap_started - started
-
-    def state_dict(self) -> dict[str, Any]:
-        """All state but the buffer, whose episodes the saver already has."""
-        return {
-            "progress": asdict(self.progress),
-            "reported_at": self._reported_at,
-            "stopwatch": asdict(self._stopwatch),
-            "learner": self.learner.state_dict(),
-        }
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self.progress = Progress(**state["progress"])
-        self._reported_at = state["reported_at"]
-        self._stopwatch = Stopwatch(**state["stopwatch"])
-        self.learner.load_state_dict(state["learner"])

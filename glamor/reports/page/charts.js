@@ -107,6 +107,7 @@ function showCharts(trial, choose) {
   const success = [
     ["agent", `${own}total_achieved`],
     ...["random", "idle"].map((name) => [name, `eval/${name}_${goals}/total_achieved`]),
+    ["before adapting", `eval/unadapted_${goals}/total_achieved`],
     ["at some step", `${own}ever_achieved`],
   ];
   const band = ["low", "high"].map((end) => RUN.curves[`${own}total_achieved_${end}`]);
@@ -115,6 +116,9 @@ function showCharts(trial, choose) {
     ["inverse", "prior", "policy", "value"].map((name) => [word + name, `${prefix}${name}_loss`]);
   const wanted = [
     ["Success, with its 95% interval", success, { range: [0, 1], band }],
+    ["Retention of the parent's goals", under("retention/").toReversed(), { range: [0, 1] }],
+    ["Chance of success in each task", under("success/"), { range: [0, 1] }],
+    ["Weights", under("weight/")],
     ["Mean error of each label", under(`${own}diff_`)],
     ["Share of episodes missed, by cause", causes],
     ["Loss", [...losses("train/", ""), ...losses("held_out/", "held-out ")]],

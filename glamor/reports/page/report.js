@@ -15,10 +15,11 @@ function* flattened(table, prefix = "") {
 }
 
 function showRun() {
-  const { env, preset, seed, steps } = RUN.config;
+  const { env, preset, seed, steps, parent, data } = RUN.config;
   const budget = steps > RUN.steps ? ` of ${whole(steps)}` : "";
   const time = RUN.seconds > 120 ? `${Math.round(RUN.seconds / 60)}\u00a0min` : `${Math.round(RUN.seconds)}\u00a0s`;
-  const facts = env ? [env.id, `preset ${preset}`, `seed ${seed}`] : [];
+  const facts = env ? [env.id || data?.path, `preset ${preset}`, `seed ${seed}`] : [];
+  if (parent?.path) facts.push(`fine-tuned from ${parent.path} at step ${whole(parent.step)}`);
   document.title = `${RUN.name} · glamor`;
   byId("name").textContent = RUN.name;
   byId("facts").textContent = [...facts, `${whole(RUN.steps)}${budget} steps`, time].join(" · ");
@@ -36,7 +37,7 @@ function showRun() {
 
 function showTrial() {
   view.evaluations = TRIALS.get(byId("trial").value) ?? [];
-  view.markCharts = showCharts(byId("trial").value, chooseStep);
+  view.markCharts = showCharts(byId("trial").value || "closed_test", chooseStep);
   byId("evaluation").max = view.evaluations.length - 1;
   chooseStep(RUN.steps);
 }

@@ -1,0 +1,38 @@
+"""How well a start does on held-out tasks, before and after it adapts to each."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glamor.data.progress import Progress
+from glamor.data.results import Result
+from glamor.evals.label_compare import wilson_interval
+
+
+@dataclass(frozen=True)
+class AdaptationEval:
+    """`scores` gives, for each task, the scores of each policy under their short names."""
+
+    scores: Callable[[], Sequence[Mapping[str, Mapping[str, float]]]]
+    every: int
+
+    def evaluate(self, moment: Progress) -> dict[str, Result]:
+        tasks = self.scores()
+        return {
+            f"eval/{policy}_test/{name}": value
+            for policy in ("closed", "unadapted")
+            for name, value in _pooled([each[policy] for each in tasks]).items()
+        }
+
+
+def _pooled(tasks: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    """As if all their episodes were one trial's."""
+    counts = [int(each["episodes"]) for each in tasks]
+    names = [name for name in tasks[0] if all(name in each for each in tasks)]
+    scores = {name: float(np.average([x[name] for x in tasks], weights=counts)) for name in names}
+    scores["episodes"] = count = sum(counts)
+    if "total_achieved_low" in scores:
+        low, high = wilson_interval(round(scores["total_achieved"] * count), count)
+        scores |= {"total_achieved_low": low, "total_achieved_high": high}
+    return scores

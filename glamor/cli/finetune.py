@@ -1,0 +1,56 @@
+"""Start a new run from another's weights, in a changed environment or on other goals."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from glamor.cli.run_argument import add_run_argument
+from glamor.errors import BadInput
+from glamor.experiments.arguments import Parser
+from glamor.experiments.choosing import add_config_files, chosen_config
+from glamor.experiments.config import REWARDED, Config, DataConfig, ParentConfig
+from glamor.experiments.identity import saved_config
+from glamor.experiments.overrides import differences
+from glamor.experiments.presets import PRESETS
+from glamor.runs.folder import RunFolder
+from glamor.training.config import MetaConfig
+
+FIXED = ("algo", "model", "meta", "parent.path", "parent.id", "parent.step")
+
+
+def add_arguments(parser: Parser) -> None:
+    add_run_argument(parser, ())
+    add_config_files(parser)
+    add = parser.add_argument
+    add("--step", type=int, metavar="N", help="which of its snapshots; default: the latest")
+    add("--run-dir", type=Path, metavar="DIR", help="default: runs/PRESET-ENV-sSEED-HASH")
+
+
+def run(args: argparse.Namespace) -> None:
+    from glamor.experiments.launch import launch
+    from glamor.runs.snapshots import find_snapshot
+
+    folder = RunFolder.open(args.dir)
+    if args.run_dir and args.run_dir.resolve().is_relative_to(folder.path.resolve()):
+        raise BadInput(f"--run-dir is in {folder.path}, which stays as it is; name another folder")
+    base = _inherited(folder, find_snapshot(folder, args.step)[0])
+    config = chosen_config(args, base)
+    for key in differences(base, config):
+        if key in FIXED or key.split(".")[0] in FIXED:
+            raise BadInput(f"{key} comes from the parent; leave it out")
+    if config.env != base.env and config.goals.files == base.goals.files:
+        config = replace(config, goals=replace(config.goals, files={}, files_checksum=""))
+    launch(config, args.run_dir)
+
+
+def _inherited(folder: RunFolder, step: int) -> Config:
+    """The parent's settings, but for where its data came from."""
+    config = saved_config(folder)
+    if config.algo in REWARDED:
+        raise BadInput(f"{folder.path} is a {config.algo} run; only glamor and gcsl are fine-tuned")
+    parent = ParentConfig(str(folder.path), folder.id, step)
+    if config.meta.method != "off":
+        # Its tasks look alike and move differently, so their episodes would mislead.
+        parent, preset = replace(parent, rehearsal=0), PRESETS[config.preset]
+        config = replace(config, steps=preset.steps, logging=preset.logging)
+    return replace(config, parent=parent, data=DataConfig(), meta=MetaConfig())

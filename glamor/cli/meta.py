@@ -1,0 +1,37 @@
+"""Meta-learn a start that adapts quickly, over a family of tasks. The same command resumes it."""
+
+import argparse
+import json
+import shlex
+
+from glamor.cli.placement import add_placement_arguments, chosen_placement
+from glamor.errors import BadInput
+from glamor.experiments import train
+from glamor.experiments.arguments import Parser
+from glamor.experiments.choosing import chosen_config
+from glamor.experiments.overrides import flatten
+from glamor.experiments.presets import for_meta
+
+
+def add_arguments(parser: Parser) -> None:
+    train.add_arguments(parser, for_meta)
+    add_placement_arguments(parser, "task")
+
+
+def run(args: argparse.Namespace) -> None:
+    from glamor.experiments.families import task_settings
+    from glamor.experiments.launch import launch
+
+    config = chosen_config(args, adjust=for_meta)
+    if config.meta.method == "off":
+        raise BadInput("meta.method is off; choose reptile, batched-reptile, fomaml or pooled")
+    launch(config, args.run_dir, chosen_placement(args))
+    for table in task_settings(config)[-config.meta.held_out :]:
+        flags = (word for key, x in flatten(table, "--env.") for word in (key, _as_flag(x)))
+        print(f"held out: {shlex.join(flags)}")
+
+
+def _as_flag(value: object) -> str:
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return ",".join(value)
+    return value if isinstance(value, str) else json.dumps(value)
