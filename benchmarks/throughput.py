@@ -20,7 +20,7 @@ MIDDLE = "--loop.min-step-learn 1 --collection.epsilon.start 0.5 --goals.train 8
 
 def time_the_parts() -> dict[str, float]:
     """Seconds in each part from now on. What a part has another do counts as its own."""
-    from glamor.acting.prefixes import Search
+    from glamor.acting.search import Search
     from glamor.acting.stage import Stage
     from glamor.acting.workers import WorkerStage
     from glamor.data.buffer import FrameBuffer

@@ -9,16 +9,15 @@ import json
 import math
 import statistics
 
-from timing import trained, training_seconds, yardstick
+from timing import SCORES_ONLY, trained, training_seconds, yardstick
 
 # The share of goals to reach, and the steps between evaluations.
 RACES = {"gridworld": (48 / 49, 200), "maze": (0.9, 5000)}
-SCORES_ONLY = "--evaluators.video.kind off --evaluators.review.kind off"
 
 
 def race(preset: str, algo: str, seed: int, flags: list[str]) -> float:
     share, every = RACES[preset]
-    flags = [*SCORES_ONLY.split(), "--evaluators.labels.every", str(every), *flags]
+    flags = [*SCORES_ONLY, "--evaluators.labels.every", str(every), *flags]
     with trained(preset, "--algo", algo, "--seed", seed, *flags) as run:
         rows = run.rows()
         records = (run.path / rows[-1]["eval/closed_test/records"]["records"]).read_bytes()

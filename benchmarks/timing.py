@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +11,8 @@ from typing import Any
 
 from glamor.cli.main import main
 from glamor.runs.folder import RunFolder
+
+SCORES_ONLY = [x for name in ("video", "review") for x in (f"--evaluators.{name}.kind", "off")]
 
 
 def median_seconds(work: Callable[[], object], repeats: int = 30) -> float:
@@ -51,3 +54,8 @@ def training_seconds(rows: list[dict[str, Any]]) -> float:
     steps = [row["env_steps"] for row in rows]
     stretches = zip(steps, steps[1:], rows[1:], strict=False)
     return float(sum((end - start) / row["time/steps_per_second"] for start, end, row in stretches))
+
+
+def first_reaching(rows: list[dict[str, Any]], key: str, mark: float) -> float:
+    """The step of the first row that does; infinity if none."""
+    return next((row["env_steps"] for row in rows if row.get(key, 0) >= mark), math.inf)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glamor.data.intervals import wilson_interval
 from glamor.data.progress import Progress
 from glamor.data.results import Result
-from glamor.evals.label_compare import wilson_interval
 
 
 @dataclass(frozen=True)

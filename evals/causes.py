@@ -29,6 +29,8 @@ class Diagnoser:
     wider: Policy | None = None
     wider_words: str = "a larger search"
     retries: int = 4
+    # The labels that hardly respond to actions, each with its share of the greatest response.
+    uncontrolled: Callable[[], Mapping[str, float]] = dict
 
     def records(self, trial: Trial, moment: Progress) -> list[dict[str, Any]]:
         """Every episode's record with `missed`, `cause` and `evidence`, the worst first."""
@@ -53,9 +55,16 @@ class Diagnoser:
         failed = [n for n in order if not results[n].achieved]
         seen = self.seen(moment.env_steps) if failed else None
         visits = {n: _visits(seen, trial, n) for n in failed}
-        again = self._retry(trial, [n for n in failed if visits[n][0] != 0])
+        deaf = self.uncontrolled() if failed and moment.env_steps else {}
+        fated = {n: name for n in failed for name in results[n].missed if name in deaf}
+        again = self._retry(trial, [n for n in failed if visits[n][0] != 0 and n not in fated])
         for n in failed:
             cause, evidence = self._explain(trial, results[n], rollouts[n], visits[n], again.get(n))
+            if name := fated.get(n):
+                cause = "uncontrolled"
+                evidence = (
+                    f"Actions move {name} {deaf[name]:.0%} as much as the most sensitive label."
+                )
             records[n] |= {"missed": results[n].missed, "cause": cause, "evidence": evidence}
         return [records[n] for n in order]
 

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Any
 
+from glamor.data.intervals import wilson_interval
 from glamor.data.labels import Comparison, Tolerances
 from glamor.data.progress import Progress
 from glamor.data.results import Records, Result
@@ -42,19 +43,13 @@ class LabelCompareEval:
         return scores
 
 
-def wilson_interval(successes: int, count: int) -> tuple[float, float]:
-    """The 95% interval of a success rate; unlike the normal one, it holds near 0 and 1."""
-    z = NormalDist().inv_cdf(0.975)
-    centre = (successes + z**2 / 2) / (count + z**2)
-    margin = z * math.sqrt(successes * (count - successes) / count + z**2 / 4) / (count + z**2)
-    return max(centre - margin, 0.0), min(centre + margin, 1.0)
-
-
 def scores_of(trial: Trial, rollouts: list[Trajectory]) -> dict[str, float]:
     scores = {
         **(_label_scores(rollouts, trial.tolerances) if trial.tolerances else NOT_MEASURED),
         "episodes": len(rollouts),
         "episode_length": fmean(len(each) for each in rollouts),
+        "episode_reward": fmean(each.rewards.sum() for each in rollouts),
+        **({"privileged": 1} if trial.privileged else {}),
     }
     return {trial.key(metric): value for metric, value in scores.items()}
 

@@ -27,10 +27,12 @@ class Trial:
         episodes_per_goal: int = 1,
         seed: int = 0,
         own_starts: bool = False,
+        privileged: bool = False,
     ) -> None:
         """`name` is `<policy>_<goals>`; `tolerances` names the labels that are scored, if any.
 
         With `own_starts`, an episode is reset with the seed under which its goal was seen.
+        The scores of a `privileged` policy, which has learned from labels, say so.
         """
         check_label_names(tolerances, goals[0].labels)
         self.name = name
@@ -39,6 +41,7 @@ class Trial:
         self.goals = list(goals) * episodes_per_goal
         self.tolerances = tolerances
         self.seed = seed
+        self.privileged = privileged
         self._own_starts = own_starts
         self._filmed: set[int] = set()
         self._film_endings = False

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from glamor.data.buffer import FrameBuffer
+from glamor.data.outcomes import OutcomeBuffer
 from glamor.data.spaces import Spaces
 from glamor.errors import BadInput
 from glamor.experiments.config import REWARDED, Config
@@ -29,9 +30,9 @@ def make_model(config: Config, spaces: Spaces) -> GoalModel:
 def make_buffer(config: Config, spaces: Spaces) -> FrameBuffer | Inbox:
     step_bytes = bytes_per_step(config, spaces)
     check_buffer_fits(step_bytes, config.buffer.frames(step_bytes))
-    if config.algo not in REWARDED:
-        return FrameBuffer(spaces, config.buffer)
-    return Inbox(config.buffer.frames_for(spaces.horizon, step_bytes))
+    if config.algo in REWARDED:
+        return Inbox(config.buffer.frames_for(spaces.horizon, step_bytes))
+    return (OutcomeBuffer if config.outcome.learn else FrameBuffer)(spaces, config.buffer)
 
 
 def make_learner(parts: Parts, source: Collection, buffer: FrameBuffer | Inbox) -> Learner:

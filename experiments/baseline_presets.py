@@ -61,6 +61,7 @@ _TUNED: dict[tuple[str, Algo], Table] = {
         "optimiser.rate_share.end": 0.05,
         "sb3.gamma": 0.9,
     },
+    ("maze", "ppo"): {"collection.episodes_per_round": 32},
     ("atari", "gcsl"): {
         "buffer.lengths.geometric_share": 0.7,
         "buffer.lengths.geometric_mean": 2.5,

@@ -7,7 +7,7 @@ from glamor.acting.config import PlannerConfig
 from glamor.data.config import BufferConfig
 from glamor.envs.config import EnvConfig, GridConfig, GymConfig, Names
 from glamor.evals.config import EvaluatorConfig, GoalsName
-from glamor.models.config import ModelConfig
+from glamor.models.config import ModelConfig, OutcomeConfig
 from glamor.runs.wandb_sink import WandbConfig
 from glamor.settings import Settings, setting
 from glamor.training.config import (
@@ -120,6 +120,8 @@ class Config(Settings):
     data: DataConfig = setting(DataConfig(), "A log to learn from, in place of playing.")
     parent: ParentConfig = setting(ParentConfig(), "The run whose weights this one starts from.")
     model: ModelConfig = setting(ModelConfig(), "The inverse model and its action prior.")
+    memory: int = setting(0, "Earlier steps that a recurrent encoder reads.", ge=0, le=1000)
+    outcome: OutcomeConfig = setting(OutcomeConfig(), "A model of what plans lead to.")
     collection: CollectionConfig = setting(CollectionConfig(), "How episodes are collected.")
     exploration: ExplorationConfig = setting(ExplorationConfig(), "Goals from the buffer.")
     buffer: BufferConfig = setting(BufferConfig(), "What is kept and sampled.")
@@ -143,3 +145,8 @@ class Config(Settings):
     @property
     def collects(self) -> bool:
         return bool(self.data.online_from or not self.data.path)
+
+    @property
+    def is_privileged(self) -> bool:
+        """Whether its plans are ranked by the outcome model, which learns from the labels."""
+        return self.evaluation.planner.rank != "ratio" or self.collection.planner.rank != "ratio"

@@ -64,11 +64,10 @@ def evaluate(
     floors: dict[int, dict[str, Result]] = {}  # by episodes per goal; no other setting moves them
     with _reopened(folder, config, next(iter(snapshots.values())), goal_path) as first:
         for step, snapshot in snapshots.items():
-            model = read_agent(snapshot, first.compute, custom_encoder(config)).model
+            agent = read_agent(snapshot, first.compute, custom_encoder(config))
+            first = replace(first, model=agent.model, forecaster=agent.forecaster)
             for number, variant in enumerate(variants):
-                parts = replace(
-                    first, model=model, config=replace(first.config, evaluation=variant)
-                )
+                parts = replace(first, config=replace(first.config, evaluation=variant))
                 if variant.episodes_per_goal not in floors:
                     floors[variant.episodes_per_goal] = _floor_scores(parts, policy)
                 scored = _score(parts, policy, step, number, search)
@@ -131,7 +130,9 @@ def reach(
 
     plan, played = listed(rollout.plans.get(0, NO_ACTIONS)), listed(rollout.actions)
     result = record(rollout, trial.tolerances) | {"actions": plan, "played": played}
-    return {"env_steps": step, **result}, video
+    if parts.forecaster and parts.forecaster.outcome.tolerances:
+        result["predicted_chance"] = float(parts.forecaster.first_chances([rollout])[0])
+    return {"env_steps": step, **result, "privileged": trial.privileged}, video
 
 
 @contextmanager
@@ -140,7 +141,8 @@ def _reopened(
 ) -> Iterator[Parts]:
     with interruptible():
         _, compute = settle(config.machine)
-        model = read_agent(snapshot, compute, custom_encoder(config)).model
+        agent = read_agent(snapshot, compute, custom_encoder(config))
+        model, forecaster = agent.model, agent.forecaster
         has_task = saved_config(folder).has_env
         config = config if has_task else _at_pace_of(model.spaces, config)
         probe = replace(probe_env(config, model.spaces), spaces=model.spaces)
@@ -153,7 +155,8 @@ def _reopened(
             if goal_path:
                 goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
                 task = replace(task, goals={**task.goals, "test": goals})
-            yield Parts(config, task, sampler, model, compute, experience, probe.action_names)
+            names = probe.action_names
+            yield Parts(config, task, sampler, model, compute, experience, names, forecaster)
 
 
 def _at_pace_of(spaces: Spaces, config: Config) -> Config:

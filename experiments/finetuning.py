@@ -9,13 +9,14 @@ from glamor.evals.config import LabelsConfig
 from glamor.evals.label_compare import LabelCompareEval
 from glamor.evals.retention import RetentionEval
 from glamor.experiments.machine import check_buffer_fits
+from glamor.experiments.overrides import with_dotted
 from glamor.experiments.parent import ParentCopy
 from glamor.experiments.parts import Parts
 from glamor.experiments.probe import probe_env
 from glamor.experiments.sampling import make_sampler
 from glamor.experiments.training_parts import Training
 from glamor.runs.folder import RunFolder
-from glamor.runs.snapshots import read_snapshot
+from glamor.runs.snapshots import agent_arrays, read_snapshot
 from glamor.runs.terminal import say
 from glamor.training.mixed_buffer import MixedBuffer
 
@@ -25,7 +26,7 @@ def add_parent(training: Training, parts: Parts, folder: RunFolder, stack: ExitS
     if not copy.is_whole():
         copy.write(config.parent)
     description, weights = read_snapshot(copy.snapshot)
-    parts.model.load_arrays(weights)
+    parts.model.load_arrays(agent_arrays(weights))
 
     if config.parent.rehearsal:
         check_buffer_fits(parts.model.spaces.frame_bytes, 2 * training.buffer.capacity)
@@ -39,6 +40,8 @@ def add_parent(training: Training, parts: Parts, folder: RunFolder, stack: ExitS
 
     if (task := copy.task()) and task.tolerances_of("test"):
         was = replace(copy.config(), machine=config.machine)
+        # The parent's outcome model is of the old world, and is not carried over.
+        was = with_dotted(was, {"evaluation.planner.rank": "ratio"})
         if (was.env, was.goals) == (config.env, config.goals):
             say("the environment's settings and the goals are the parent's, so both scores are one")
         sampler = stack.enter_context(make_sampler(was, probe_env(was, description.spaces)))

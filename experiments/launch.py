@@ -62,6 +62,7 @@ def _summary(folder: RunFolder, algo: str) -> list[str]:
             ever = latest.get(key.replace("total_", "ever_"))
             # A baseline cannot stop, so its last step alone would sell it short.
             passed = f", and {ever:.2f} at some step" if algo != "glamor" and ever else ""
+            name += ", privileged," * bool(latest.get(key.replace("total_achieved", "privileged")))
             lines[f"{name} on {goals} goals"] = (
                 NOT_MEASURED
                 if value is None

@@ -1,17 +1,20 @@
 """A run that learns from a log, with or without an environment."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
+from glamor.data.labels import Tolerances, check_label_names, tolerances_of_values, with_periods
 from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Trajectory, joined_labels
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
-from glamor.experiments.config import Config
+from glamor.experiments.config import Config, GoalsConfig
 from glamor.experiments.hardware import free_memory
-from glamor.experiments.probe import Probe, probe_env
+from glamor.experiments.probe import Probe, as_numbers, probe_env
 from glamor.logs.log import Log
 from glamor.logs.opening import open_log
 
@@ -37,7 +40,7 @@ def _probe(config: Config, log: Log | None, hold: int) -> Probe:
         return probe_env(config, hold=hold)
     if not config.has_env:
         assert isinstance(config.env, GymConfig)
-        return Probe(spaces_of_log(config.env, log))
+        return Probe(replace(spaces_of_log(config.env, log), memory=config.memory))
     probe = probe_env(config, hold=(hold := log.spaces.hold if log.spaces else 1))
     if probe.spaces.hold != hold:
         raise BadInput(f"env.hold must be {hold} or left out: a log is read at its own pace")
@@ -55,3 +58,11 @@ def spaces_of_log(config: GymConfig, log: Log) -> Spaces:
     env.observation_space, env.action_space = log.observation_space, log.action_space
     limited = gymnasium.wrappers.TimeLimit(env, config.horizon or max(log.lengths))
     return config.spaces(limited, hold=1)
+
+
+def tolerances_in(episodes: Sequence[Trajectory], goals: GoalsConfig) -> Tolerances:
+    """With no environment: the settings' own, or a tenth of each label's range in `episodes`."""
+    ranges = tolerances_of_values(joined_labels(episodes), goals.periods)
+    check_label_names([*goals.labels, *goals.tolerances, *goals.periods], ranges)
+    within = ranges | as_numbers(goals.tolerances)
+    return with_periods({name: within[name] for name in goals.labels or ranges}, goals.periods)

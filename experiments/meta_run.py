@@ -91,6 +91,8 @@ def _check(config: Config) -> None:
     check_plugins(config)
     if config.algo in REWARDED or config.data.path or config.parent.path:
         raise BadInput("meta-learning trains glamor or gcsl from its own play, without a parent")
+    if config.outcome.learn or config.is_privileged:
+        raise BadInput("a family has no one outcome model; switch it on when you fine-tune")
     if config.meta.inner_steps < (first := config.loop.min_step_learn):
         raise BadInput(
             f"a task would make no update: meta.inner_steps is {config.meta.inner_steps:,} "

@@ -1,13 +1,17 @@
 """The one place that builds a run's parts from a config."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from glamor.acting.config import PlannerConfig
+from glamor.acting.forecast import Forecaster
 from glamor.acting.planners import make_planner
 from glamor.acting.policies import ClosedLoopPolicy, IdlePolicy, OpenLoopPolicy, RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.data.trajectory import Trajectory
 from glamor.evals.causes import Diagnoser
 from glamor.evals.config import (
     CoverageConfig,
@@ -21,6 +25,7 @@ from glamor.evals.config import (
 from glamor.evals.coverage import CoverageEval
 from glamor.evals.label_compare import LabelCompareEval
 from glamor.evals.policy_video import PolicyVideoEval
+from glamor.evals.reliance import Reliance
 from glamor.evals.review import ReviewEval
 from glamor.evals.trial import Trial
 from glamor.experiments.config import Config
@@ -35,6 +40,7 @@ from glamor.training.collection import Collection
 
 # A larger search has this many times the samples, and at least so many. A beam repeats none.
 WIDER_FACTOR, WIDER_SAMPLES, WIDER_BEAM = 4, 128, 16
+HELD_OUT_STEPS, HELD_OUT_EPISODES = 3000, 100  # at least
 
 
 def custom_encoder(config: Config) -> EncoderFactory | None:
@@ -53,6 +59,8 @@ class Parts:
     compute: Compute
     experience: Experience
     action_names: Sequence[str]
+    forecaster: Forecaster | None = None
+    held_out: Sequence[Trajectory] = ()
     _trials: dict[tuple[str, str], Trial] = field(default_factory=dict, init=False)
 
     def source(self) -> Collection:
@@ -95,6 +103,7 @@ class Parts:
                 self.config.evaluation.episodes_per_goal,
                 self.config.goals.seed,
                 own_starts=self.config.goals.start == "own",
+                privileged=self.config.is_privileged and policy not in FLOORS,
             )
         return self._trials[policy, goals]
 
@@ -112,12 +121,27 @@ class Parts:
             else None
         )
         words = f"a search of {samples} samples instead of {planner.samples}"
-        return Diagnoser(self.experience.labels, wider, words, retries)
+        uncontrolled = self.reliance.uncontrolled if self.reliance else dict
+        return Diagnoser(self.experience.labels, wider, words, retries, uncontrolled)
+
+    @cached_property
+    def reliance(self) -> Reliance | None:
+        """On random episodes that are never trained on; with no environment, on the log's."""
+        if not self.forecaster or not (self.config.has_env or self.held_out):
+            return None
+        count = max(math.ceil(HELD_OUT_STEPS / self.model.spaces.horizon), HELD_OUT_EPISODES)
+        episodes = [Episode(self.config.goals.seed, "held out", n) for n in range(count)]
+        random = RandomPolicy(self.model.spaces.n_actions)
+
+        def held_out() -> Sequence[Trajectory]:
+            return self.held_out or list(self.sampler.sample(random, episodes))
+
+        return Reliance(self.forecaster, held_out, self.config.buffer)
 
     def _policy(self, name: str, config: PlannerConfig, replan_every: int = 0) -> Policy:
         is_closed, spaces = name == "closed", self.model.spaces
         planner = make_planner(
-            self.model, config if is_closed else config.to_the_end(), self.compute
+            self.model, config if is_closed else config.to_the_end(), self.compute, self.forecaster
         )
         shipped: dict[str, Policy] = {
             "closed": ClosedLoopPolicy(

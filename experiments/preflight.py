@@ -31,12 +31,13 @@ def check_algorithm(config: Config, probe: Probe) -> None:
         raise BadInput(
             "data.online_from needs both a log and an environment; give --data and --env.id"
         )
+    if (config.outcome.learn or config.is_privileged) and config.algo != "glamor":
+        raise BadInput(f"the outcome model judges plans, and {config.algo} makes none")
     if config.algo not in REWARDED:
         return
-    if config.data.path or config.exploration.goals != "off":
+    if config.data.path or config.exploration.goals != "off" or config.memory:
         raise BadInput(
-            f"{config.algo} needs the labels of each episode's goal, so it takes no log and no "
-            "exploration.goals; train glamor or gcsl"
+            f"{config.algo} takes no log, no exploration.goals and no memory; train glamor or gcsl"
         )
     if not find_spec("stable_baselines3"):
         raise BadInput(

@@ -1,6 +1,7 @@
 """One short look at the environment, before anything is written."""
 
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
@@ -51,6 +52,7 @@ def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> P
         env = config.env.make()
     with closing(env), blaming(name):
         spaces = config.env.spaces(env, earlier.hold if earlier else hold)
+        spaces = replace(spaces, memory=config.memory)
         if earlier:
             _check_unchanged(name, earlier, spaces)
         steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
@@ -64,8 +66,8 @@ def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> P
             spaces=spaces,
             labels=labels,
             scored=scored,
-            tolerances=_numbers(attribute(env, "tolerances", {}) | goals.tolerances),
-            periods=_numbers(attribute(env, "periods", {}) | goals.periods),
+            tolerances=as_numbers(attribute(env, "tolerances", {}) | goals.tolerances),
+            periods=as_numbers(attribute(env, "periods", {}) | goals.periods),
             listed_goals=_listed_goals(env, spaces, name) if goals.kind == "listed" else [],
             action_names=_action_names(env, spaces),
             step_seconds=min(seconds, seconds_again),
@@ -93,7 +95,7 @@ def _play(env: Env, spaces: Spaces, steps: int) -> tuple[Footage, float]:
     return footage, (time.perf_counter() - started) / len(footage.rewards)
 
 
-def _numbers(values: dict[str, float | str]) -> Labels:
+def as_numbers(values: Mapping[str, float | str]) -> Labels:
     return {label: EXACT if x == "exact" else float(x) for label, x in values.items()}
 
 

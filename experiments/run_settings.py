@@ -19,4 +19,9 @@ def run_settings(folder: RunFolder) -> dict[str, Any]:
         table = as_table(with_table(Config(), table))
     algo = table.get("algo", "glamor")
     settings = {key: each for key, each in flatten(table) if each != {}}
-    return {"algo": algo, REWARD_KEY: algo in REWARDED, **settings}
+    ranks = (value for key, value in settings.items() if key.endswith(".planner.rank"))
+    return {
+        "algo": algo,
+        REWARD_KEY: algo in REWARDED or any(rank != "ratio" for rank in ranks),
+        **settings,
+    }

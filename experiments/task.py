@@ -15,7 +15,7 @@ import filelock
 from glamor import envs
 from glamor.acting import goal_search, goal_sets
 from glamor.acting.sampler import TrajectorySampler
-from glamor.data.labels import Circular, Tolerances, check_label_names
+from glamor.data.labels import Circular, Tolerances, check_label_names, with_periods
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.envs.config import GymConfig
@@ -154,7 +154,4 @@ def make_tolerances(
     if not set(probe.scored) <= set(within):
         measured = goal_sets.measure_tolerances(sampler, config.goals.seed, periods, rollouts)
         within = dict.fromkeys(probe.scored, math.nan) | measured | within
-    return {
-        name: Circular(within[name], periods[name]) if name in periods else within[name]
-        for name in probe.scored
-    }
+    return with_periods({name: within[name] for name in probe.scored}, periods)

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
+from glamor.acting.forecast import Forecaster
 from glamor.data.buffer import FrameBuffer
+from glamor.data.outcomes import OutcomeBuffer
 from glamor.evals.novelty_sheet import NoveltySheet
 from glamor.experiments.algorithms import make_learner
 from glamor.experiments.config import Config
@@ -15,6 +17,7 @@ from glamor.training.held_out import HeldOutLosses
 from glamor.training.inbox import Inbox
 from glamor.training.loop import BatchTrainGLAMOR
 from glamor.training.mixed_buffer import MixedBuffer
+from glamor.training.outcome_learner import OutcomeLearner
 from glamor.training.reporter import Reporter
 from glamor.training.side_learners import Learners
 
@@ -40,7 +43,24 @@ def make_training(parts: Parts, buffer: FrameBuffer | Inbox) -> Training:
     training = Training(collection, buffer, learner, parts.evaluators())
     if config.exploration.goals != "off" and config.collects and isinstance(buffer, FrameBuffer):
         _add_exploration(training, parts, collection, buffer)
+    if parts.forecaster and isinstance(buffer, OutcomeBuffer):
+        _add_outcome(training, parts, parts.forecaster, buffer)
     return training
+
+
+def _add_outcome(
+    training: Training, parts: Parts, forecaster: Forecaster, buffer: OutcomeBuffer
+) -> None:
+    from glamor.evals.outcome_eval import OutcomeEval
+
+    config, reliance = parts.config, parts.reliance
+    buffer.keep_labels(forecaster.outcome.tolerances)
+    learner = OutcomeLearner(forecaster, buffer, config.optimiser.rate_share, config.seed)
+    training.side_learners["outcome"] = learner
+    if reliance:
+        trial = parts.trial("open") if config.has_env else None
+        every = config.logging.snapshot_every
+        training.evaluators["outcome model"] = OutcomeEval(forecaster, reliance, trial, every)
 
 
 def _add_exploration(

@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from glamor.acting.forecast import Forecaster
 from glamor.acting.sampler import TrajectorySampler
 from glamor.data.spaces import Spaces
 from glamor.experiments.algorithms import make_buffer, make_model
 from glamor.experiments.config import Config
 from glamor.experiments.finetuning import add_parent
 from glamor.experiments.hardware import free_memory
-from glamor.experiments.logged import probe_run
+from glamor.experiments.logged import probe_run, tolerances_in
 from glamor.experiments.machine import settle
 from glamor.experiments.parts import Parts
 from glamor.experiments.preflight import check_algorithm, check_plugins
@@ -50,13 +51,16 @@ def train_in(folder: RunFolder, config: Config) -> None:
                 _take_in(log, copy, config, probe.spaces, buffer.capacity)
             task = _task(folder, config, probe, sampler)
             parts = Parts(config, task, sampler, model, compute, experience, probe.action_names)
+            if config.outcome.learn:
+                parts = _with_outcome(parts, copy)
             training = make_training(parts, buffer)
             if config.data.path:
                 add_log(training, parts, copy)
             if config.parent.path:
                 add_parent(training, parts, folder, stack)
             state = checkpoints.restore(say)
-        snapshots = WeightSnapshots(model, config.evaluation.planner, config.logging.snapshot_every)
+        planner, every = config.evaluation.planner, config.logging.snapshot_every
+        snapshots = WeightSnapshots(model, planner, every, parts.forecaster)
         make_loop = partial(training.loop, config=config, saver=checkpoints)
         evaluators = training.evaluators | {"weight snapshots": snapshots}
         run_loop(folder, config, make_loop, evaluators, state)
@@ -66,6 +70,15 @@ def _task(folder: RunFolder, config: Config, probe: Probe, sampler: TrajectorySa
     if not config.has_env:
         return Task("", {name: [] for name in NAMES}, {})
     return task_in(folder.goal_directory, config.env.id, lambda: make_task(config, probe, sampler))
+
+
+def _with_outcome(parts: Parts, copy: LogCopy) -> Parts:
+    config, tolerances = parts.config, parts.task.tolerances
+    if not config.has_env:
+        tolerances = tolerances_in(copy.read("train", 0), config.goals)
+        parts = replace(parts, held_out=next(copy.held_out(), []))
+    forecaster = Forecaster.new(parts.model, config.outcome, tolerances, parts.compute)
+    return replace(parts, forecaster=forecaster)
 
 
 def _take_in(log: Log | None, copy: LogCopy, config: Config, spaces: Spaces, capacity: int) -> None:

@@ -1,13 +1,16 @@
 """A trained model as something that plans and acts, one observation at a time."""
 
+from collections import deque
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from glamor.acting.config import PlannerConfig
+from glamor.acting.forecast import Forecaster
 from glamor.acting.planners import make_planner
-from glamor.data.situation import Situations
-from glamor.data.trajectory import Array, latest_state
+from glamor.data.situation import Situations, view_of
+from glamor.data.trajectory import NO_ACTIONS, Array
 from glamor.errors import BadInput
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
@@ -17,15 +20,24 @@ from glamor.seeds import random_stream
 class Agent:
     """Observations and goals go in as the environment returns them."""
 
-    def __init__(self, model: GoalModel, planner: PlannerConfig, compute: Compute) -> None:
-        self.model = model
-        self.planner = make_planner(model, planner, compute)
-        self._whole_planner = make_planner(model, planner.to_the_end(), compute)
+    def __init__(
+        self,
+        model: GoalModel,
+        planner: PlannerConfig,
+        compute: Compute,
+        forecaster: Forecaster | None = None,
+    ) -> None:
+        self.model, self.forecaster = model, forecaster
+        self.planner = make_planner(model, planner, compute, forecaster)
+        self._whole_planner = make_planner(model, planner.to_the_end(), compute, forecaster)
+        self._needs_goal = planner.rank != "reward"
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
         """Forget the episode so far. Call it between episodes."""
-        self._frames: list[Array] = []
+        spaces = self.model.spaces
+        self._frames = deque[Array](maxlen=max(spaces.stack, spaces.memory + 1))
+        self._actions = deque[int](maxlen=max(spaces.stack - 1, spaces.memory))
         self._rng = random_stream(seed, "agent")
         self._goal: Array | None = None
         self._steps_left = 0
@@ -41,9 +53,8 @@ class Agent:
         steps = spaces.horizon  # the model has seen no longer plan
         if steps_left is not None:
             steps = min(steps, steps_left // spaces.hold)
-        frames, rng = [spaces.frame(observation)], random_stream(seed, "agent")
-        situation = self._situation(frames, spaces.frame(goal, "goal"), steps, rng)
-        return spaces.env_actions(self._whole_planner.plan(situation)[0])
+        start = self._start(observation, self._goal_frame(goal), steps, seed)
+        return spaces.env_actions(self._whole_planner.plan(start)[0])
 
     def act(self, observation: Any, goal: Any) -> Any | None:
         """Record the frame and plan afresh: the next action, or None when it has arrived.
@@ -52,19 +63,48 @@ class Agent:
         deadline, an agent that replans can put off arriving for ever.
         """
         spaces = self.model.spaces
-        frame, goal = spaces.frame(observation), spaces.frame(goal, "goal")
+        frame, goal = spaces.frame(observation), self._goal_frame(goal)
         if self._goal is None or not np.array_equal(goal, self._goal):
             self._goal, self._steps_left = goal, spaces.horizon
         if not self._held:
-            self._frames = [*self._frames, frame][-spaces.stack :]
-            situation = self._situation(self._frames, goal, self._steps_left, self._rng)
-            [plan] = self.planner.plan(situation)
+            self._frames.append(frame)
+            actions = list(self._actions)[len(self._actions) + 1 - len(self._frames) :]
+            view = view_of(list(self._frames), actions, goal, spaces)
+            [plan] = self.planner.plan(Situations.of([view], self._steps_left, [self._rng]))
+            self._actions.append(int(plan[0]) if len(plan) else -1)
             self._steps_left -= len(plan[:1])
             self._held = spaces.env_actions(plan[:1])
         return self._held.pop() if self._held else None
 
-    def _situation(
-        self, frames: list[Array], goal: Array, steps_left: int, rng: np.random.Generator
-    ) -> Situations:
-        state = latest_state(frames, self.model.spaces.stack)
-        return Situations(state[None], goal[None], np.array([steps_left]), [rng])
+    def chance(self, observation: Any, goal: Any, actions: Sequence[Any]) -> float:
+        """The outcome model's, that playing `actions` from here ends on `goal`."""
+        forecaster, plan = self._to_forecast(actions)
+        if not forecaster.outcome.tolerances:
+            raise BadInput("this run had no labels, so its outcome model knows no success")
+        start = self._start(observation, self.model.spaces.frame(goal, "goal"))
+        return float(forecaster.chances(start, [plan])[0])
+
+    def expected_reward(self, observation: Any, actions: Sequence[Any]) -> float:
+        forecaster, plan = self._to_forecast(actions)
+        start = self._start(observation, self.model.spaces.frame(observation))
+        return float(forecaster.returns(start, [plan])[0])
+
+    def _to_forecast(self, actions: Sequence[Any]) -> tuple[Forecaster, Array]:
+        if self.forecaster is None:
+            raise BadInput("this run has no outcome model; train with --outcome.learn true")
+        spaces = self.model.spaces
+        given = np.array(actions)[:: spaces.hold]
+        if len(given) > self.forecaster.steps:
+            limit = self.forecaster.steps * spaces.hold
+            raise BadInput(f"the plan has {len(actions)} actions, and the model knows {limit}")
+        return self.forecaster, spaces.actions.nearest(given)[0] if len(given) else NO_ACTIONS
+
+    def _goal_frame(self, goal: Any) -> Array:
+        spaces = self.model.spaces
+        if goal is None and not self._needs_goal:
+            return np.zeros(spaces.frame_shape, spaces.frame_dtype)
+        return spaces.frame(goal, "goal")
+
+    def _start(self, observation: Any, goal: Array, steps: int = 0, seed: int = 0) -> Situations:
+        view = view_of([self.model.spaces.frame(observation)], [], goal, self.model.spaces)
+        return Situations.of([view], steps, [random_stream(seed, "agent")])

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from glamor.acting.prefixes import Prefixes, Search, best_ending
+from glamor.acting.search import Search, best_ending
 from glamor.data.situation import Situations
 
 
@@ -16,7 +16,7 @@ class BeamPlanner(Search):
     ) -> tuple[Tensor, Tensor]:
         count, device = len(situations.steps_left), self.compute.device
         n_actions, episodes = self.model.spaces.n_actions, torch.arange(count, device=device)
-        prefixes = Prefixes(self, contexts, situations.steps_left)
+        prefixes = self._prefixes(contexts, situations)
         endings, choices = [], []  # a choice is a prefix's place in its beam, and an action
         for step in range(steps + 1):
             ended, scores = prefixes.options()

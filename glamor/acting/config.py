@@ -30,6 +30,9 @@ class PlannerConfig(Settings):
     open_samples: int = setting(
         0, "`samples` for a plan that is played whole; 0 for the same.", ge=0, le=100_000
     )
+    rank: Literal["ratio", "success", "reward"] = setting(
+        "ratio", "Plans go by the ratio, or by the outcome model's predicted success or reward."
+    )
 
     def to_the_end(self) -> Self:
         """For plans that are played whole."""

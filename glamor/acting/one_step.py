@@ -26,9 +26,7 @@ class OneStepPlanner:
         model.set_training(False)
         draws = np.array([rng.random() for rng in situations.rngs], np.float32)
         with torch.inference_mode(), self.compute.autocast():
-            context, _ = model(
-                tensor(situations.states), tensor(situations.goals), tensor(situations.steps_left)
-            )
+            context, _ = model(*self.compute.situations(situations))
             actions = pick(model.preferences(context).T, self.config.temperature, tensor(draws))
         plans = zip(actions.numpy(force=True)[:, None], situations.steps_left, strict=True)
         return [plan[:steps] for plan, steps in plans]

@@ -2,9 +2,10 @@
 
 from glamor.acting.beam import BeamPlanner
 from glamor.acting.config import PlannerConfig
+from glamor.acting.forecast import Forecaster
 from glamor.acting.one_step import OneStepPlanner
-from glamor.acting.prefixes import Search
 from glamor.acting.sampling import CrossEntropyPlanner, SamplingPlanner
+from glamor.acting.search import Search
 from glamor.interfaces import Planner
 from glamor.models.compute import Compute
 from glamor.models.glamor_model import GlamorModel
@@ -18,8 +19,10 @@ _SEARCHES: dict[str, type[Search]] = {
 }
 
 
-def make_planner(model: GoalModel, config: PlannerConfig, compute: Compute) -> Planner:
+def make_planner(
+    model: GoalModel, config: PlannerConfig, compute: Compute, forecaster: Forecaster | None = None
+) -> Planner:
     if isinstance(model, OneStepModel):
         return OneStepPlanner(model, config, compute)
     assert isinstance(model, GlamorModel)
-    return _SEARCHES[config.search](model, config, compute)
+    return _SEARCHES[config.search](model, config, compute, forecaster)

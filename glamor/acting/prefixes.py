@@ -1,18 +1,16 @@
 """Plans in the making: what every search grows, one token at a time."""
 
 import math
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from glamor.acting.config import PlannerConfig
 from glamor.acting.score import score_tokens
 from glamor.data.situation import Situations
-from glamor.data.trajectory import Array
-from glamor.models.compute import Compute
-from glamor.models.glamor_model import GlamorModel
+
+if TYPE_CHECKING:
+    from glamor.acting.search import Search
 
 # A plan that runs out of steps where END is not allowed counts only if there is no other.
 LAST_RESORT_PENALTY = 1e4
@@ -24,8 +22,9 @@ class Prefixes:
     """R prefixes of equal length, at first one empty one for each episode."""
 
     def __init__(
-        self, planner: "Search", contexts: tuple[Tensor, Tensor], steps_left: Array
+        self, planner: "Search", contexts: tuple[Tensor, Tensor], situations: Situations
     ) -> None:
+        steps_left = situations.steps_left
         self._config, self._is_cuda = planner.config, planner.compute.is_cuda
         self._reader = planner.model.reader(contexts)
         self._deadlines = set(steps_left.tolist())
@@ -71,35 +70,3 @@ class Prefixes:
         if self._is_cuda and self._length % CUDA_TOKENS_PER_LOOK:
             return len(self.totals)
         return int(torch.count_nonzero(self.totals > -math.inf))
-
-
-@dataclass(frozen=True)
-class Search(ABC):
-    """A planner for GLAMOR's model. All episodes' candidates advance together."""
-
-    model: GlamorModel
-    config: PlannerConfig
-    compute: Compute
-
-    def plan(self, situations: Situations) -> list[Array]:
-        tensor, longest = self.compute.tensor, int(situations.steps_left.max())
-        self.model.set_training(False)
-        with torch.inference_mode(), self.compute.autocast():
-            contexts = self.model(
-                tensor(situations.states), tensor(situations.goals), tensor(situations.steps_left)
-            )
-            steps = min(longest, self.config.depth or longest)
-            plans, lengths = self._search(contexts, situations, steps)
-        return [plan[:n] for plan, n in zip(plans.numpy(force=True), lengths.tolist(), strict=True)]
-
-    @abstractmethod
-    def _search(
-        self, contexts: tuple[Tensor, Tensor], situations: Situations, steps: int
-    ) -> tuple[Tensor, Tensor]:
-        """The best plans [B, steps or more] and their lengths [B]."""
-
-
-def best_ending(endings: Tensor) -> tuple[Tensor, Tensor]:
-    """The length [B] and the candidate [B] with the best of the totals [T + 1, B, N]."""
-    best = endings.transpose(0, 1).flatten(1).argmax(1)  # a tie goes to the shorter plan
-    return best // endings.shape[2], best % endings.shape[2]

@@ -8,9 +8,9 @@ import numpy as np
 
 from glamor.acting.stage import Footage, MakeEnv, Order, Stage
 from glamor.acting.workers import WorkerStage
-from glamor.data.situation import Chunk, Situations
+from glamor.data.situation import Chunk, Situations, View, view_of
 from glamor.data.spaces import Spaces
-from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory, latest_state
+from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
 from glamor.interfaces import Policy
 from glamor.seeds import draw_seed, random_stream
 
@@ -73,13 +73,8 @@ class TrajectorySampler:
             yield from [take.trajectory() for take in takes]
 
     def _situations(self, takes: list["_Take"]) -> Situations:
-        states = [latest_state(take.footage.frames, self.spaces.stack) for take in takes]
-        return Situations(
-            states=np.array(states, self.spaces.frame_dtype),
-            goals=np.array([take.goal_frame for take in takes], self.spaces.frame_dtype),
-            steps_left=np.array([self.spaces.horizon - take.steps for take in takes]),
-            rngs=[take.rng for take in takes],
-        )
+        steps_left = [self.spaces.horizon - take.steps for take in takes]
+        return Situations.of([x.view() for x in takes], steps_left, [x.rng for x in takes])
 
 
 class _Take:
@@ -103,9 +98,10 @@ class _Take:
     def steps(self) -> int:
         return len(self.footage.rewards)
 
-    @property
-    def goal_frame(self) -> Array:
-        return self.episode.goal.frame if self.episode.goal else self.footage.frames[-1]
+    def view(self) -> View:
+        frames, goal = self.footage.frames, self.episode.goal
+        actions = np.concatenate(self.ordered) if self.spaces.memory else NO_ACTIONS
+        return view_of(frames, actions, goal.frame if goal else frames[-1], self.spaces)
 
     @property
     def wants_actions(self) -> bool:

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from glamor.acting.prefixes import Prefixes, Search, best_ending
 from glamor.acting.score import pick
+from glamor.acting.search import Search, best_ending
 from glamor.data.situation import Situations
 from glamor.data.trajectory import Array
 
@@ -38,7 +38,7 @@ class SamplingPlanner(Search):
         actions = torch.zeros(draws.shape, dtype=torch.int64, device=device)
         endings = torch.full(draws.shape, -math.inf, dtype=torch.float64, device=device)
         rows = torch.arange(draws.shape[1], device=device)  # the candidates still being drawn
-        prefixes = Prefixes(self, contexts, situations.steps_left)
+        prefixes = self._prefixes(contexts, situations)
         prefixes.keep(rows // samples)
 
         for step in range(steps + 1):

@@ -21,10 +21,16 @@ def score_tokens(inverse: Tensor, prior: Tensor, config: PlannerConfig) -> tuple
     scores = inverse.sub(prior, alpha=config.prior_weight)
     scores[:-1].add_(math.log(config.gamma))
 
-    unsupported = prior < prior[:-1].amax(0).add_(_log(config.prior_floor))
-    unsupported[-1].fill_(False)  # END's prior is always small
-    likeliest = inverse.masked_fill(unsupported, -math.inf).amax(0)
-    return scores, unsupported.logical_or_(inverse < likeliest.add_(_log(config.inverse_floor)))
+    excluded = unsupported(prior, config)
+    likeliest = inverse.masked_fill(excluded, -math.inf).amax(0)
+    return scores, excluded.logical_or_(inverse < likeliest.add_(_log(config.inverse_floor)))
+
+
+def unsupported(prior: Tensor, config: PlannerConfig) -> Tensor:
+    """The tokens under the prior's floor."""
+    is_under = prior < prior[:-1].amax(0).add_(_log(config.prior_floor))
+    is_under[-1].fill_(False)  # END's prior is always small
+    return is_under
 
 
 def pick(scores: Tensor, temperature: float, draws: Tensor) -> Tensor:

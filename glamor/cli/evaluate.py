@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from glamor.cli.estimate import EPSILON, print_estimates
 from glamor.cli.outputs import check_new
 from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
 from glamor.errors import BadInput
@@ -37,6 +38,12 @@ def add_arguments(parser: Parser) -> None:
     add("--step", metavar="N[,N...]", help="which snapshots, or all; default: the latest")
     add("--goals", type=Path, metavar="PATH", help="a .goals file or a folder of pictures")
     add("--video", type=Path, metavar="OUT.mp4", help="also film it, to a new file")
+    add("--data", type=Path, metavar="PATH", help="estimate success from this log instead")
+    add(
+        "--epsilon",
+        type=float,
+        help=f"with --data, its share of random actions; default: {EPSILON}",
+    )
     add("--no-search", action="store_true", help="do not retry failures with a larger search")
 
 
@@ -50,6 +57,11 @@ def run(args: argparse.Namespace) -> None:
     configs = [scoring_config(args, GROUPS, each) for each in choices]
     steps = _steps(args.step, folder := RunFolder.open(args.dir))
     is_one = len(choices) == len(steps) == 1 and args.step != "all"
+    if args.data or args.epsilon is not None:
+        if not (args.data and is_one):
+            raise BadInput("an estimate takes --data, one snapshot and one value of each setting")
+        print_estimates(args, configs[0], steps[0])
+        return
     check_new("--video", args.video, ".mp4")
     evaluators: dict[str, EvaluatorConfig] = {
         name: each for name, each in configs[0].evaluators.items() if isinstance(each, CustomConfig)
@@ -127,6 +139,7 @@ def _comparison(
             random, idle = (each.scores[f"eval/{name}_test/total_achieved"] for name in FLOORS)
             score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}{ever:6.2f}{random:8.2f}{idle:6.2f}"
         others = "".join(f"  {key}: {value}" for key, value in _plain(each.others).items())
+        others += "  privileged" * bool(row.get("privileged"))
         rest = f"{row['episode_length']:8.1f}{each.seconds:9.1f}  {_cause_counts(each)}{others}"
         yield f"{each.env_steps:11,}{values}  {score}{rest}"
 

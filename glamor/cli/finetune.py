@@ -15,7 +15,7 @@ from glamor.experiments.presets import PRESETS
 from glamor.runs.folder import RunFolder
 from glamor.training.config import MetaConfig
 
-FIXED = ("algo", "model", "meta", "parent.path", "parent.id", "parent.step")
+FIXED = ("algo", "model", "memory", "meta", "parent.path", "parent.id", "parent.step")
 
 
 def add_arguments(parser: Parser) -> None:

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
 
     from glamor.experiments.evaluate import reach
     from glamor.runs.files import write_atomically
-    from glamor.runs.terminal import NOT_MEASURED
+    from glamor.runs.terminal import NOT_MEASURED, PRIVILEGED
 
     result, video = reach(folder, config, args.goal, args.step, args.policy, args.reset_seed)
     path = args.video or unused(f"reach-{args.goal.stem}", ".mp4")
@@ -41,6 +41,10 @@ def run(args: argparse.Namespace) -> None:
     errors = ", ".join(f"{name} {diff:.3g}" for name, diff in result["diffs"].items() if diff)
     outcome = {True: "reached", False: "missed", None: NOT_MEASURED}[result["achieved"]]
     print(f"plan:     {json.dumps(result['actions'])}")
+    if "predicted_chance" in result:
+        print(f"chance:   {result['predicted_chance']:.2f} predicted, if that plan is played whole")
     print(f"played:   {json.dumps(result['played'])}, from reset seed {result['reset_seed']}")
     print(f"success:  {outcome}{f' (errors: {errors})' if errors else ''}")
     print(f"video:    {path}")
+    if result["privileged"]:
+        print(PRIVILEGED)

@@ -51,6 +51,10 @@ class ActionMap:
         values = tuple(tuple(range(first, first + count)) for first, count in ranges)
         return cls(values, shape, np.dtype(space.dtype or np.int64).name)
 
+    @classmethod
+    def numbered(cls, count: int) -> Self:
+        return cls((tuple(range(count)),))
+
     @property
     def count(self) -> int:
         sizes = [len(each) for each in self.values]
@@ -61,13 +65,19 @@ class ActionMap:
         action = self._table[number]
         return action.copy() if self.shape else action.item()
 
-    def nearest(self, actions: Array) -> tuple[Array, Array]:
-        """The numbers [T] nearest to the environment's `actions`, and whether each is the same."""
+    def nearest(self, actions: Array) -> tuple[Array, int]:
+        """The numbers [T] of the environment's `actions`, and how many of a Box's were rounded."""
+        if actions.dtype.kind not in "biuf" or actions[0].size != len(self.values):
+            raise BadInput(f"actions have shape {actions.shape[1:]}, and the agent's {self.shape}")
         given = actions.reshape(len(actions), -1).astype(np.float64)
         table = self._table.reshape(self.count, -1).astype(np.float64)
         rows, places = np.unique(given, axis=0, return_inverse=True)
         numbers = (np.square(table).sum(1) - 2 * rows @ table.T).argmin(1)[places.ravel()]
-        return numbers, np.asarray(np.isclose(table[numbers], given).all(1))
+        rounded = np.flatnonzero(~np.isclose(table[numbers], given).all(1))
+        if len(rounded) and np.dtype(self.dtype).kind != "f":
+            step, ranges = rounded[0], ", ".join(f"{x[0]} to {x[-1]}" for x in self.values)
+            raise BadInput(f"actions has {actions[step]} at step {step}; the agent's are {ranges}")
+        return numbers, len(rounded)
 
     @cached_property
     def _table(self) -> Array:

@@ -9,7 +9,7 @@ from glamor.data.config import BufferConfig
 from glamor.data.frame_store import FrameStore
 from glamor.data.lengths import sample_lengths, sample_slack
 from glamor.data.spaces import Spaces
-from glamor.data.trajectory import Array, Trajectory, stack_steps
+from glamor.data.trajectory import Array, Trajectory, past_steps, stack_steps
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,15 @@ class Segments:
     actions: Array  # [B, horizon], zero past each length
     lengths: Array  # [B]
     deadlines: Array  # [B], each at least its length
+    past: tuple[Array, ...] = ()  # as in Situations
+
+    def arrays(self) -> tuple[Array, ...]:
+        return self.states, self.goals, self.actions, self.lengths, self.deadlines, *self.past
+
+    def followed_by(self, other: "Segments") -> "Segments":
+        joined = [np.concatenate(each) for each in zip(self.arrays(), other.arrays(), strict=True)]
+        states, goals, actions, lengths, deadlines, *past = joined
+        return Segments(states, goals, actions, lengths, deadlines, tuple(past))
 
 
 class FrameBuffer:
@@ -105,7 +114,15 @@ class FrameBuffer:
             actions=np.where(offsets < lengths[:, None], actions, 0).astype(np.int64),
             lengths=lengths,
             deadlines=np.minimum(lengths + slack, self.spaces.horizon),
+            past=self._past(episode, step) if self.spaces.memory else (),
         )
+
+    def _past(self, episode: Array, step: Array) -> tuple[Array, Array]:
+        steps = past_steps(step, self.spaces.memory)
+        known = np.maximum(steps, 0)
+        frames = self._frames.take((self._step_edges[episode] + episode)[:, None] + known)
+        actions = self._actions[self._action_edges[episode][:, None] + known]
+        return frames, np.where(steps < 0, -1, actions).astype(np.int64)
 
     def _episodes_of(self, steps: Array) -> Array:
         return np.searchsorted(self._step_edges, steps, side="right") - 1

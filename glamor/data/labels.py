@@ -50,11 +50,21 @@ def label_range(values: Array, period: float = 0) -> float:
 
 
 def tolerances_from_ranges(samples: Sequence[Goal], periods: Labels | None = None) -> Labels:
-    """A tenth of each label's range; a range under 0.01 counts as 1."""
     names = list(dict.fromkeys(name for sample in samples for name in sample.labels))
-    columns = zip(names, label_matrix(samples, names).T, strict=True)
-    ranges = {name: label_range(values, (periods or {}).get(name, 0)) for name, values in columns}
+    columns = dict(zip(names, label_matrix(samples, names).T, strict=True))
+    return tolerances_of_values(columns, periods or {})
+
+
+def tolerances_of_values(values: Mapping[str, Array], periods: Labels) -> Labels:
+    """A tenth of each label's range; a range under 0.01 counts as 1."""
+    ranges = {name: label_range(each, periods.get(name, 0)) for name, each in values.items()}
     return {name: (1.0 if extent < 0.01 else extent) / 10 for name, extent in ranges.items()}
+
+
+def with_periods(within: Labels, periods: Labels) -> Tolerances:
+    return {
+        name: Circular(x, periods[name]) if name in periods else x for name, x in within.items()
+    }
 
 
 class Gaps:

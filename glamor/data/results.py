@@ -11,6 +11,7 @@ from glamor.data.trajectory import Array
 
 VIDEO_FPS = 10
 CAUSES = {  # of a failure, in the order in which they are checked
+    "uncontrolled": "A label is outside its control",
     "unseen": "Nothing like the goal was seen",
     "search": "A larger search succeeds",
     "passed": "It passed through the goal",

@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from glamor.data.trajectory import Array
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array, past_steps, stack_steps
+
+View: TypeAlias = tuple[Array, ...]  # one episode's state, goal and past
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,28 @@ class Situations:
     goals: Array  # [B, ...] frames; an episode without a goal has its own latest frame here
     steps_left: Array  # [B]
     rngs: Sequence[np.random.Generator]  # each episode's own
+    past: tuple[Array, ...] = ()  # with memory: frames [B, M, ...] and actions [B, M], −1 if none
+
+    @classmethod
+    def of(
+        cls, views: Sequence[View], steps_left: ArrayLike, rngs: Sequence[np.random.Generator]
+    ) -> Self:
+        states, goals, *past = map(np.array, zip(*views, strict=True))
+        return cls(states, goals, np.full(len(views), steps_left), rngs, tuple(past))
+
+
+def view_of(
+    frames: Sequence[Array] | Array, actions: Sequence[int] | Array, goal: Array, spaces: Spaces
+) -> View:
+    """At the newest of an episode's frames, with an action between each two."""
+    now, dtype = len(frames) - 1, spaces.frame_dtype
+    state = np.array([frames[step] for step in stack_steps(now, spaces.stack)], dtype)
+    if not spaces.memory:
+        return state, np.asarray(goal, dtype)
+    steps = past_steps(now, spaces.memory).tolist()
+    seen = np.array([frames[max(step, 0)] for step in steps], dtype)
+    done = np.array([-1 if step < 0 else actions[step] for step in steps], np.int64)
+    return state, np.asarray(goal, dtype), seen, done
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ class Spaces:
     preprocessing: Preprocessing | None = None  # without it, an observation is its own frame
     action_map: ActionMap | None = None  # without it, an action is its own number
     hold: int = 1  # steps of the environment in one of the agent's
+    memory: int = 0  # earlier steps that the model recalls
 
     @classmethod
     def of(
@@ -77,6 +78,10 @@ class Spaces:
     @property
     def is_rendered(self) -> bool:
         return bool(self.preprocessing and self.preprocessing.rendered)
+
+    @property
+    def actions(self) -> ActionMap:
+        return self.action_map or ActionMap.numbered(self.n_actions)
 
     def difference(self, other: "Spaces", names: Iterable[str]) -> str:
         """The first of those fields that `other` has otherwise, in words; or nothing."""

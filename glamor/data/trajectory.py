@@ -98,6 +98,7 @@ def stack_steps(step: ArrayLike, stack: int) -> Array:
     return steps
 
 
-def latest_state(frames: list[Array], stack: int) -> Array:
-    """The state [S, ...] at the newest of an episode's frames."""
-    return np.stack([frames[step] for step in stack_steps(len(frames) - 1, stack)])
+def past_steps(step: ArrayLike, memory: int) -> Array:
+    """The M steps before `step`; those before the episode's start are negative."""
+    steps: Array = np.asarray(step)[..., None] + np.arange(-memory, 0)
+    return steps

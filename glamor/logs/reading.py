@@ -29,8 +29,7 @@ class LogReader:
         self.lacks: set[str] = set()
         if log.spaces:
             _check_same_agent(log, log.spaces, spaces)
-        numbered = ActionMap((tuple(range(spaces.n_actions)),))
-        self._actions = numbered if log.spaces else spaces.action_map or numbered
+        self._actions = ActionMap.numbered(spaces.n_actions) if log.spaces else spaces.actions
 
     def __iter__(self) -> Iterator[Trajectory]:
         longest = max(self.log.lengths)
@@ -93,16 +92,9 @@ class LogReader:
 
     def _numbered(self, actions: Any) -> Array:
         given = np.stack(actions, axis=1) if isinstance(actions, tuple) else np.asarray(actions)
-        own = self._actions
-        if given.dtype.kind not in "biuf" or given[0].size != len(own.values):
-            raise BadInput(f"actions have shape {given.shape[1:]}, and the agent's {own.shape}")
         _check_finite("actions", given)
-        numbers, is_exact = own.nearest(given)
-        if not is_exact.all() and np.dtype(own.dtype).kind != "f":
-            step = int(is_exact.argmin())
-            ranges = ", ".join(f"{each[0]} to {each[-1]}" for each in own.values)
-            raise BadInput(f"actions has {given[step]} at step {step}; the agent's are {ranges}")
-        self.rounded += int((~is_exact).sum())
+        numbers, rounded = self._actions.nearest(given)
+        self.rounded += rounded
         return numbers
 
     def _frames(self, observations: Any, count: int) -> Array:

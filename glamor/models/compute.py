@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from glamor.data.buffer import Segments
+from glamor.data.situation import Situations
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
 
@@ -49,7 +50,13 @@ class Compute:
         return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=cache)
 
     def segments(self, segments: Segments) -> list[Tensor]:
-        return [self.tensor(each) for each in vars(segments).values()]
+        """As a model's `segment_losses` takes them."""
+        return [self.tensor(each) for each in segments.arrays()]
+
+    def situations(self, situations: Situations) -> list[Tensor]:
+        """As a model takes them."""
+        arrays = situations.states, situations.goals, situations.steps_left, *situations.past
+        return [self.tensor(each) for each in arrays]
 
     def tensor(self, array: Array) -> Tensor:
         """On the device with its dtype unchanged, so frames travel as bytes."""

@@ -16,6 +16,7 @@ from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
 from glamor.models.config import MAX_WIDTH, ModelConfig
 from glamor.models.encoders import Normaliser, make_encoder
+from glamor.models.memory import Memory
 from glamor.models.mixers import Deadline, make_mixer
 from glamor.plugins import blaming, is_plugin, short_name
 from glamor.seeds import draw_seed, random_stream
@@ -54,6 +55,9 @@ class GoalModel(nn.Module, ABC):
             self.mixer = make_mixer(config)
             self._add_heads()
             self.deadline = Deadline(config.features) if config.deadline else None
+            self.memory = (
+                Memory(new_encoder(1), config.features, spaces.n_actions) if spaces.memory else None
+            )
 
     @abstractmethod
     def _add_heads(self) -> None: ...
@@ -63,7 +67,7 @@ class GoalModel(nn.Module, ABC):
         """The LOSSES of a batch of segments, from what `forward` made of their frames."""
 
     def forward(
-        self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None
+        self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None, *past: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Two contexts for the heads: that of state and goal, and that of the state alone."""
         goals = goals[:, None]
@@ -78,12 +82,26 @@ class GoalModel(nn.Module, ABC):
                 steps_left = torch.full((len(state),), self.spaces.horizon, device=state.device)
             clock = self.deadline(steps_left)
             state, goal = state + clock, goal + clock  # so that their difference stays as it is
+        if past:
+            recalled = self._recalled(*past)
+            state, goal = state + recalled, goal + recalled
         return self.mixer(torch.cat([state, goal], dim=1)), state
 
-    def segment_losses(
-        self, states: Tensor, goals: Tensor, actions: Tensor, lengths: Tensor, deadlines: Tensor
-    ) -> Tensor:
-        return self.losses(self(states, goals, deadlines), actions, lengths)
+    def state_features(self, states: Tensor, *past: Tensor) -> Tensor:
+        """What the encoder sees, and beside it what the memory recalls, if there is one."""
+        features: Tensor = self.state_encoder(self.normaliser(states))
+        if self.memory is None:
+            return features
+        return torch.cat([features, self._recalled(*past) if past else 0 * features], dim=1)
+
+    def _recalled(self, frames: Tensor, actions: Tensor) -> Tensor:
+        assert self.memory is not None
+        recalled: Tensor = self.memory(self.normaliser(frames), actions)
+        return recalled
+
+    def segment_losses(self, *segments: Tensor) -> Tensor:
+        states, goals, actions, lengths, *others = segments
+        return self.losses(self(states, goals, *others), actions, lengths)
 
     def hidden_matrices(self) -> set[str]:
         """The names of all layers' weight matrices, but for those that give the predictions."""

@@ -52,7 +52,8 @@ def write_report(folder: RunFolder, afresh: bool = False) -> None:
             scores = {
                 key.removeprefix(f"eval/{name}/"): value
                 for key, value in row.items()
-                if key.startswith(f"eval/{name}/total_achieved") and _is_number(value)
+                if key.startswith((f"eval/{name}/total_achieved", f"eval/{name}/privileged"))
+                and _is_number(value)
             }
             evaluation = {"step": row["env_steps"], "script": script.as_posix(), **scores}
             trials.setdefault(name, []).append(evaluation)

@@ -2,26 +2,31 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import safetensors
+import torch
 from pydantic import TypeAdapter
 
 from glamor.acting.agent import Agent
 from glamor.acting.config import PlannerConfig
+from glamor.acting.forecast import Forecaster
+from glamor.data.labels import Circular
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Weights
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
 from glamor.models.compute import Compute
-from glamor.models.config import ModelConfig
+from glamor.models.config import ModelConfig, OutcomeConfig
 from glamor.models.glamor_model import GlamorModel
 from glamor.models.goal_model import EncoderFactory, GoalModel
 from glamor.models.one_step_model import OneStepModel
 from glamor.runs.files import Damaged, checksum
 from glamor.runs.folder import RunFolder
+
+_OUTCOME = "outcome/"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Description:
     model: ModelConfig
     planner: PlannerConfig
     one_step: bool = False
+    outcome: OutcomeConfig = OutcomeConfig()
+    tolerances: dict[str, float | Circular] = field(default_factory=dict)  # of that model's labels
 
 
 @dataclass(frozen=True)
@@ -39,11 +46,20 @@ class WeightSnapshots:
     model: GoalModel
     planner: PlannerConfig
     every: int
+    forecaster: Forecaster | None = None
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
         one_step = isinstance(self.model, OneStepModel)
         description = Description(self.model.spaces, self.model.config, self.planner, one_step)
-        return {"snapshot": Weights(self.model.arrays(), asdict(description))}
+        arrays = self.model.arrays()
+        if outcome := self.forecaster and self.forecaster.outcome:
+            description = replace(
+                description, outcome=outcome.config, tolerances=outcome.tolerances
+            )
+            arrays |= {
+                _OUTCOME + k: x.numpy(force=True).copy() for k, x in outcome.state_dict().items()
+            }
+        return {"snapshot": Weights(arrays, asdict(description))}
 
 
 def find_snapshot(folder: RunFolder, step: int | None) -> tuple[int, Path]:
@@ -83,8 +99,22 @@ def read_agent(path: Path, compute: Compute, encoder: EncoderFactory | None = No
     description, arrays = read_snapshot(path)
     kind = OneStepModel if description.one_step else GlamorModel
     model = kind(description.spaces, description.model, encoder=encoder)
-    model.load_arrays(arrays)
-    return Agent(model.to(compute.device), description.planner, compute)
+    model.load_arrays(agent_arrays(arrays))
+    forecaster = None
+    if description.outcome.learn:
+        forecaster = Forecaster.new(model, description.outcome, description.tolerances, compute)
+        forecaster.outcome.load_state_dict(
+            {
+                name: torch.tensor(arrays[_OUTCOME + name])
+                for name in forecaster.outcome.state_dict()
+            }
+        )
+    return Agent(model.to(compute.device), description.planner, compute, forecaster)
+
+
+def agent_arrays(arrays: dict[str, Array]) -> dict[str, Array]:
+    """A snapshot's, less the outcome model's."""
+    return {name: each for name, each in arrays.items() if not name.startswith(_OUTCOME)}
 
 
 def load(

@@ -12,6 +12,7 @@ from glamor.data.results import Result
 
 FLOORS = ("random", "idle")  # the policies whose scores stand beside an agent's
 NOT_MEASURED = "not measured: no labels"
+PRIVILEGED = "privileged: it plans with the outcome model, which learns from labels and rewards"
 _SUCCESS = "/total_achieved"
 _COLUMNS = (
     "total_achieved_low",
@@ -44,6 +45,8 @@ def score_table(row: Mapping[str, Any]) -> str:
         if math.isnan(success):
             scores = f"{NOT_MEASURED:{len(scores)}}"
         lines.append(f"  {trial.removeprefix('eval/'):14}{scores}{length:8.1f}")
+        if row.get(f"{trial}/privileged"):
+            lines[-1] += f"  privileged; reward {row[f'{trial}/episode_reward']:.4g}"
     return "\n".join(lines)
 
 

@@ -32,5 +32,5 @@ class MixedBuffer:
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
         others = round(self.share * count)
-        own, other = self.buffer.sample(count - others, rng), self.sample_others(others, rng)
-        return Segments(**{k: np.concatenate([x, vars(other)[k]]) for k, x in vars(own).items()})
+        own: Segments = self.buffer.sample(count - others, rng)
+        return own.followed_by(self.sample_others(others, rng))

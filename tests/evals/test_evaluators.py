@@ -7,13 +7,13 @@ import pytest
 from PIL import ImageColor
 
 from glamor import IdlePolicy, LabelCompareEval, PolicyVideoEval, Trial
+from glamor.data.intervals import wilson_interval
 from glamor.data.progress import Progress
 from glamor.data.situation import Chunk
 from glamor.envs.grid import AGENT, GridWorld
 from glamor.envs.grid_layouts import LAYOUTS
 from glamor.errors import BadInput
 from glamor.evals import policy_video
-from glamor.evals.label_compare import wilson_interval
 from tests.worlds import sampler_for
 
 

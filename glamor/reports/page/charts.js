@@ -118,6 +118,7 @@ function showCharts(trial, choose) {
     ["Success, with its 95% interval", success, { range: [0, 1], band }],
     ["Retention of the parent's goals", under("retention/").toReversed(), { range: [0, 1] }],
     ["Chance of success in each task", under("success/"), { range: [0, 1] }],
+    ["Plans played whole: predicted and real success", under("outcome/mean_"), { range: [0, 1] }],
     ["Weights", under("weight/")],
     ["Mean error of each label", under(`${own}diff_`)],
     ["Share of episodes missed, by cause", causes],

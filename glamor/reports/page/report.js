@@ -68,6 +68,7 @@ function showEvaluation() {
   byId("score").replaceChildren(
     ...(score === undefined ? [] : [html("strong", {}, share(score))]),
     html("span", { class: "quiet" }, score === undefined ? "success not measured" : `reached${interval}`),
+    evaluation.privileged ? html("p", { class: "missed" }, "privileged: planned with the outcome model") : "",
   );
   view.markCharts(step);
   showPictures(step);

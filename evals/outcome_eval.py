@@ -1,0 +1,91 @@
+"""The outcome model in the report: how well it is calibrated, importance and sensitivity."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from glamor.acting.forecast import Forecaster
+from glamor.data.intervals import wilson_interval
+from glamor.data.labels import Comparison
+from glamor.data.progress import Progress
+from glamor.data.results import Picture, Result
+from glamor.data.trajectory import Array, Labels
+from glamor.evals.reliance import Reliance
+from glamor.evals.trial import Trial
+
+BINS = 10
+BLUE, GREY = "#2268c9", "#8a94a4"
+
+
+@dataclass(frozen=True)
+class OutcomeEval:
+    """`trial` plays each plan whole, which is what the model predicts."""
+
+    forecaster: Forecaster
+    reliance: Reliance
+    trial: Trial | None
+    every: int
+
+    def evaluate(self, moment: Progress) -> dict[str, Result]:
+        if moment.updates == 0:
+            return {}
+        results: dict[str, Result] = {}
+        for kind, values, words in (
+            ("importance", self.reliance.importance(), "rise in held-out loss without it"),
+            (
+                "sensitivity",
+                self.reliance.sensitivity(),
+                "move under other actions, over its range",
+            ),
+        ):
+            results |= {f"outcome/{kind}/{name}": value for name, value in values.items()}
+            results |= {f"outcome/{kind}": _bars(values, words)} if values else {}
+        if self.trial and self.trial.tolerances:
+            rollouts = self.trial.rollouts(moment)
+            achieved = [Comparison(each, self.trial.tolerances).achieved for each in rollouts]
+            results |= calibration(self.forecaster.first_chances(rollouts), np.array(achieved))
+        return results
+
+
+def calibration(chances: Array, achieved: Array) -> dict[str, Result]:
+    bins = np.minimum(chances * BINS, BINS - 1).astype(int)
+    axes, error = _axes(3.6), 0.0
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
+    for members in (bins == each for each in np.unique(bins)):
+        count, chance, share = members.sum(), chances[members].mean(), achieved[members].mean()
+        error += abs(share - chance) * count / len(bins)
+        axes.vlines(chance, *wilson_interval(achieved[members].sum(), count), color=BLUE, alpha=0.4)
+        axes.plot(chance, share, "o", color=BLUE)
+        axes.annotate(count, (chance, share), (5, -11), textcoords="offset points", fontsize=8)
+    axes.set_xlabel("predicted chance of the plan (numbers: episodes)")
+    axes.set_ylabel("share that reached the goal")
+    return {
+        "outcome/mean_chance": float(chances.mean()),
+        "outcome/mean_achieved": float(achieved.mean()),
+        "outcome/calibration_error": float(error),
+        "outcome/calibration": _picture(axes),
+    }
+
+
+def _bars(values: Labels, words: str) -> Picture:
+    ranked = sorted(values, key=values.__getitem__)[-40:]
+    axes = _axes(0.9 + 0.22 * len(ranked))
+    axes.barh(range(len(ranked)), [values[name] for name in ranked], color=BLUE)
+    axes.set_yticks(range(len(ranked)), [name[-30:] for name in ranked], parse_math=False)
+    axes.set_xlabel(words)
+    return _picture(axes)
+
+
+def _axes(height: float) -> Axes:
+    axes = Figure((4.4, height), layout="constrained").subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _picture(axes: Axes) -> Picture:
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(file := io.BytesIO(), format="png")
+    return Picture(file.getvalue())

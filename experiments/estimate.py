@@ -1,0 +1,126 @@
+"""A snapshot's success, estimated from a log with no environment."""
+
+import statistics
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from glamor.acting.planners import make_planner
+from glamor.data.labels import Tolerances
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Goal, Trajectory
+from glamor.errors import BadInput
+from glamor.evals.off_policy import SoftenedAgent, logged_steps
+from glamor.experiments.config import Config
+from glamor.experiments.hardware import free_memory
+from glamor.experiments.logged import tolerances_in
+from glamor.experiments.machine import settle
+from glamor.experiments.parts import custom_encoder
+from glamor.experiments.task import Task, goals_from
+from glamor.logs import estimates
+from glamor.logs.opening import open_log
+from glamor.logs.reading import LogReader
+from glamor.runs.folder import RunFolder
+from glamor.runs.snapshots import find_snapshot, read_agent
+from glamor.seeds import random_stream
+
+METHODS = {
+    "importance_sampling": estimates.importance_sampling,
+    "weighted": estimates.weighted,
+    "direct": estimates.direct,
+    "doubly_robust": estimates.doubly_robust,
+}
+GOAL_SHARE = 0.1  # of a log's episodes, at most, give their endings as goals
+
+
+def estimate(
+    folder: RunFolder,
+    config: Config,
+    path: Path,
+    step: int | None,
+    goal_path: Path | None,
+    epsilon: float,
+) -> dict[str, Any]:
+    """As JSON values. An estimate that is withheld is None, and `withheld` says why."""
+    step, snapshot = find_snapshot(folder, step)
+    _, compute = settle(config.machine)
+    agent = read_agent(snapshot, compute, custom_encoder(config))
+    spaces, forecaster = agent.model.spaces, agent.forecaster
+    episodes, horizon, too_short = _episodes(path, spaces)
+    episodes, goals, tolerances = _task(folder, config, episodes, goal_path, spaces)
+    for episode in episodes:
+        if missing := tolerances.keys() - episode.labels.keys():
+            raise BadInput(f"{path} lacks the label {min(missing)!r}, so success cannot be told")
+
+    planner = make_planner(agent.model, config.evaluation.planner, compute, forecaster)
+    forecaster = forecaster if forecaster and forecaster.outcome.tolerances else None
+    order = random_stream(0, "logged goals").permutation(len(episodes)) % len(goals)
+    pairs = [(episode, goals[n]) for episode, n in zip(episodes, order.tolist(), strict=True)]
+    steps = logged_steps(
+        SoftenedAgent(planner, spaces, epsilon, forecaster), pairs, tolerances, horizon
+    )
+
+    weights = estimates.weights_of(steps)
+    has_weights = not np.isnan(steps.ratios).any()
+    no_weights = (
+        estimates.distrust(weights) if has_weights else "the log lacks behaviour probabilities"
+    )
+    no_model = "" if forecaster else "the run has no outcome model of labels; see --outcome.learn"
+    reasons = (no_weights, no_weights, no_model, no_weights or no_model)
+    withheld = {name: why for name, why in zip(METHODS, reasons, strict=True) if why}
+    return {
+        "env_steps": step,
+        **{name: None if name in withheld else asdict(x(steps)) for name, x in METHODS.items()},
+        "withheld": withheld,
+        "effective_sample_size": estimates.effective_size(weights) if has_weights else None,
+        "episodes": len(episodes),
+        "too_short": too_short,
+        "goals": min(len(goals), len(episodes)),
+        "horizon": horizon,
+        "epsilon": epsilon,
+        "privileged": config.is_privileged,
+    }
+
+
+def _episodes(path: Path, spaces: Spaces) -> tuple[list[Trajectory], int, int]:
+    """Their starts, the horizon that most of them allow, and how many were cut off before it."""
+    log, free = open_log(path, free_memory()), free_memory()
+    if (
+        size := sum(min(n, spaces.horizon) + 1 for n in log.lengths) * spaces.frame_bytes
+    ) > free / 2:
+        raise BadInput(f"{path} has {size / 1e9:,.1f} GB of frames to hold; give fewer episodes")
+    starts = (next(each.pieces(spaces.horizon)) for each in LogReader(log, spaces))
+    episodes = [replace(each, frames=each.frames.copy()) for each in starts]
+    horizon = statistics.median_high(
+        [len(x) for x in episodes if not x.terminated] or [spaces.horizon]
+    )
+    kept = [each for each in episodes if each.terminated or len(each) >= horizon]
+    return kept, horizon, len(episodes) - len(kept)
+
+
+def _task(
+    folder: RunFolder,
+    config: Config,
+    episodes: list[Trajectory],
+    goal_path: Path | None,
+    spaces: Spaces,
+) -> tuple[list[Trajectory], list[Goal], Tolerances]:
+    """The episodes that are left to weigh, the goals and the tolerances."""
+    goals: list[Goal] = []
+    if folder.goal_directory.exists():
+        task = Task.read(folder.goal_directory, config.env.id)
+        goals, tolerances = task.goals["test"], task.tolerances
+    else:
+        tolerances = tolerances_in(episodes, config.goals)
+    if goal_path:
+        goals = goals_from(goal_path, config.env.id, spaces, tuple(tolerances))
+    elif not goals:
+        count = min(config.goals.test, int(GOAL_SHARE * len(episodes)))
+        given = set(random_stream(0, "goal episodes").permutation(len(episodes))[:count].tolist())
+        goals = [x.as_goal(len(x)) for n, x in enumerate(episodes) if n in given]
+        episodes = [x for n, x in enumerate(episodes) if n not in given]
+    if not (tolerances and goals and goals[0].labels):
+        raise BadInput("an estimate needs goals with labels: the run's, --goals, or ten episodes'")
+    return episodes, goals, tolerances

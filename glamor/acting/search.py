@@ -1,0 +1,66 @@
+"""What GLAMOR's planners share: all but how they find candidates."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from glamor.acting.config import PlannerConfig
+from glamor.acting.forecast import Forecaster
+from glamor.acting.prefixes import Prefixes
+from glamor.acting.ranking import ForecastPrefixes
+from glamor.data.situation import Situations
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput
+from glamor.models.compute import Compute
+from glamor.models.glamor_model import GlamorModel
+
+
+@dataclass(frozen=True)
+class Search(ABC):
+    """All episodes' candidates advance together."""
+
+    model: GlamorModel
+    config: PlannerConfig
+    compute: Compute
+    forecaster: Forecaster | None = None
+
+    def __post_init__(self) -> None:
+        if self.config.rank != "ratio" and not self.forecaster:
+            raise BadInput(f"ranking by {self.config.rank} needs a run with --outcome.learn true")
+        if self.config.rank == "success" and not (
+            self.forecaster and self.forecaster.outcome.tolerances
+        ):
+            raise BadInput("ranking by success needs labels; give env.labels, or rank by reward")
+
+    @property
+    def depth(self) -> int:
+        """The most actions in a plan, or 0 for as many as are left."""
+        if self.config.rank == "ratio" or not self.forecaster:
+            return self.config.depth
+        return min(self.config.depth or self.forecaster.steps, self.forecaster.steps)
+
+    def plan(self, situations: Situations) -> list[Array]:
+        longest = int(situations.steps_left.max())
+        self.model.set_training(False)
+        with torch.inference_mode(), self.compute.autocast():
+            contexts = self.model(*self.compute.situations(situations))
+            plans, lengths = self._search(contexts, situations, min(longest, self.depth or longest))
+        return [plan[:n] for plan, n in zip(plans.numpy(force=True), lengths.tolist(), strict=True)]
+
+    def _prefixes(self, contexts: tuple[Tensor, Tensor], situations: Situations) -> Prefixes:
+        kind = Prefixes if self.config.rank == "ratio" else ForecastPrefixes
+        return kind(self, contexts, situations)
+
+    @abstractmethod
+    def _search(
+        self, contexts: tuple[Tensor, Tensor], situations: Situations, steps: int
+    ) -> tuple[Tensor, Tensor]:
+        """The best plans [B, steps or more] and their lengths [B]."""
+
+
+def best_ending(endings: Tensor) -> tuple[Tensor, Tensor]:
+    """The length [B] and the candidate [B] with the best of the totals [T + 1, B, N]."""
+    best = endings.transpose(0, 1).flatten(1).argmax(1)  # a tie goes to the shorter plan
+    return best // endings.shape[2], best % endings.shape[2]

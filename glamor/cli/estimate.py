@@ -1,0 +1,47 @@
+"""`glamor eval --data`: success estimated from a log."""
+
+import argparse
+import json
+
+from glamor.errors import BadInput
+from glamor.experiments.config import Config
+from glamor.runs.folder import RunFolder
+from glamor.stopping import interruptible
+
+EPSILON = 0.1
+
+
+def print_estimates(args: argparse.Namespace, config: Config, step: int | None) -> None:
+    from glamor.experiments.estimate import METHODS, estimate
+    from glamor.runs.terminal import PRIVILEGED
+
+    epsilon = EPSILON if args.epsilon is None else args.epsilon
+    if not 0 <= epsilon <= 1:
+        raise BadInput(f"--epsilon is {epsilon}; give a share from 0 to 1")
+    if args.video or args.policy != "closed" or config.evaluation.replan_every != 1:
+        raise BadInput(
+            "--data estimates the closed loop that replans at every step, and films none"
+        )
+    with interruptible():
+        result = estimate(RunFolder.open(args.dir), config, args.data, step, args.goals, epsilon)
+    if args.json:
+        print(json.dumps(result))
+        return
+    print(
+        "step {env_steps:,}, with {epsilon:.0%} random actions, on {goals:,} goals within "
+        "{horizon} steps, from {episodes:,} logged episodes".format(**result)
+    )
+    for name in METHODS:
+        words = f"withheld: {result['withheld'].get(name)}"
+        if result[name]:
+            words = "{value:.2f}  (95% interval {low:.2f} to {high:.2f})".format(**result[name])
+            words += ", which leaves out the model's own error" * (name == "direct")
+        print(f"  {name.replace('_', ' '):23}{words}")
+    if (size := result["effective_sample_size"]) is not None:
+        print(f"  {'effective sample size':23}{size:,.1f}")
+    if result["too_short"]:
+        print(
+            f"{result['too_short']:,} episodes were cut off before that horizon, and are left out"
+        )
+    if result["privileged"]:
+        print(PRIVILEGED)

@@ -1,0 +1,37 @@
+"""Training the outcome model, on features that it cannot change."""
+
+from torch import Tensor
+
+from glamor.acting.forecast import Forecaster
+from glamor.data.buffer import Segments
+from glamor.data.outcomes import OutcomeBuffer
+from glamor.data.progress import Progress
+from glamor.seeds import random_stream
+from glamor.training.config import LinearSchedule, OptimiserConfig
+from glamor.training.side_learners import SideLearner
+
+
+class OutcomeLearner(SideLearner):
+    """It draws batches of its own, so the agent's are the same with it and without."""
+
+    def __init__(
+        self, forecaster: Forecaster, buffer: OutcomeBuffer, rate_share: LinearSchedule, seed: int
+    ) -> None:
+        self._forecaster, self._buffer, self._seed = forecaster, buffer, seed
+        outcome = forecaster.outcome
+        optimiser = OptimiserConfig(outcome.config.learning_rate, rate_share)
+        super().__init__("outcome/loss", outcome, optimiser, forecaster.compute)
+
+    def _loss(self, segments: Segments, progress: Progress) -> Tensor:
+        forecaster, outcome = self._forecaster, self._forecaster.outcome
+        rng, tensor = (
+            random_stream(self._seed, "outcomes", progress.updates),
+            forecaster.compute.tensor,
+        )
+        batch = self._buffer.sample_outcomes(outcome.config.batch_size, forecaster.steps, rng)
+        labels, rewards, is_played = map(tensor, (batch.labels, batch.rewards, batch.is_played))
+        if progress.updates == 0:
+            outcome.fit(labels, rewards[is_played])
+        features = forecaster.features(batch.segments.states, batch.segments.past)
+        hidden = outcome.along(features, tensor(batch.segments.actions[:, : forecaster.steps]))
+        return outcome.loss(hidden, labels, rewards, tensor(batch.goes_on), is_played)
