@@ -57,12 +57,8 @@ def main() -> None:
     axes = (figure := Figure((6, 3.6), layout="constrained")).subplots()
     for name, curves in runs.items():
         steps = np.array([row["env_steps"] for row in curves[0]])
-        scores = np.array(
-            [
-                np.interp(steps, *zip(*((r["env_steps"], r[KEY]) for r in x), strict=True))
-                for x in curves
-            ]
-        )
+        points = (np.array([(row["env_steps"], row[KEY]) for row in rows]) for rows in curves)
+        scores = np.array([np.interp(steps, each[:, 0], each[:, 1]) for each in points])
         by_seed = scores.reshape(args.seeds, -1, len(steps)).mean(1)
         axes.plot(steps, by_seed.mean(0), marker="o", markersize=3, label=name)
         axes.fill_between(steps, by_seed.min(0), by_seed.max(0), alpha=0.15)
