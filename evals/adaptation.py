@@ -2,24 +2,29 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from glamor.data.intervals import wilson_interval
 from glamor.data.progress import Progress
-from glamor.data.results import Result
+from glamor.data.results import Records, Result
 
 
 @dataclass(frozen=True)
 class AdaptationEval:
-    """`scores` gives, for each task, the scores of each policy under their short names."""
+    """`scores` gives each task's: those of each policy under their short names, and "records"."""
 
-    scores: Callable[[], Sequence[Mapping[str, Mapping[str, float]]]]
+    scores: Callable[[], Sequence[Mapping[str, Any]]]
     every: int
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
         tasks = self.scores()
-        return {
+        records = enumerate(record for each in tasks for record in each["records"])
+        results: dict[str, Result] = {
+            "eval/closed_test/records": Records([{"episode": n, **each} for n, each in records])
+        }
+        return results | {
             f"eval/{policy}_test/{name}": value
             for policy in ("closed", "unadapted")
             for name, value in _pooled([each[policy] for each in tasks]).items()

@@ -26,7 +26,7 @@ class SoftenedAgent:
     epsilon: float
     forecaster: Forecaster | None = None
 
-    def judge(self, situations: Situations) -> tuple[Array, Array]:
+    def judge(self, situations: Situations, goals: Sequence[Goal] = ()) -> tuple[Array, Array]:
         """Its chance of each action [B, A], all 0 where it stops, and each one's predicted success.
 
         That is the success of the action followed by the rest of the plan, played whole.
@@ -39,7 +39,7 @@ class SoftenedAgent:
         for action in range(count) if self.forecaster else ():
             assert self.forecaster is not None
             changed = [np.append(action, plan[1:]) for plan in plans]
-            values[:, action] = self.forecaster.chances(situations, changed)
+            values[:, action] = self.forecaster.chances(situations, changed, goals)
         return chances, values
 
 
@@ -79,12 +79,16 @@ def _judged(
     """Each different situation is planned once."""
     spaces = agent.spaces
     views = [view_of(x.frames[: step + 1], x.actions[:step], g.frame, spaces) for x, g in episodes]
-    keys = [b"".join(each.tobytes() for each in view) for view in views]
-    different = dict(zip(keys, views, strict=True))
+    keys = [
+        (id(goal), *(each.tobytes() for each in view))
+        for view, (_, goal) in zip(views, episodes, strict=True)
+    ]
+    different = {key: number for number, key in enumerate(keys)}
     answers: list[tuple[Array, Array]] = []
     for first in range(0, len(different), BATCH):
         batch = list(different.values())[first : first + BATCH]
         rngs = [random_stream(0, "agent") for _ in batch]
-        answers += zip(*agent.judge(Situations.of(batch, horizon - step, rngs)), strict=True)
+        situations = Situations.of([views[n] for n in batch], horizon - step, rngs)
+        answers += zip(*agent.judge(situations, [episodes[n][1] for n in batch]), strict=True)
     by_key = dict(zip(different, answers, strict=True))
     return [by_key[key] for key in keys]

@@ -46,7 +46,9 @@ class OutcomeEval:
         if self.trial and self.trial.tolerances:
             rollouts = self.trial.rollouts(moment)
             achieved = [Comparison(each, self.trial.tolerances).achieved for each in rollouts]
-            results |= calibration(self.forecaster.first_chances(rollouts), np.array(achieved))
+            chances = self.forecaster.first_chances(rollouts)
+            if (known := np.isfinite(chances)).any():
+                results |= calibration(chances[known], np.array(achieved)[known])
         return results
 
 

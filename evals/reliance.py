@@ -41,7 +41,8 @@ class Reliance:
         mean, plain = segments.goals.mean(0).astype(segments.goals.dtype), self._loss(segments)
         for name, mask in input_masks(self._forecaster.model.spaces):
             states, goals = (np.where(mask, mean, x) for x in (segments.states, segments.goals))
-            rises[f"state {name}"] = self._loss(replace(segments, states=states)) - plain
+            past = (*(np.where(mask, mean, x) for x in segments.past[:1]), *segments.past[1:])
+            rises[f"state {name}"] = self._loss(replace(segments, states=states, past=past)) - plain
             rises[f"goal {name}"] = self._loss(replace(segments, goals=goals)) - plain
         return rises
 

@@ -55,7 +55,7 @@ def estimate(
             raise BadInput(f"{path} lacks the label {min(missing)!r}, so success cannot be told")
 
     planner = make_planner(agent.model, config.evaluation.planner, compute, forecaster)
-    forecaster = forecaster if forecaster and forecaster.outcome.tolerances else None
+    forecaster = forecaster and forecaster.judging_by(tolerances)
     order = random_stream(0, "logged goals").permutation(len(episodes)) % len(goals)
     pairs = [(episode, goals[n]) for episode, n in zip(episodes, order.tolist(), strict=True)]
     steps = logged_steps(
@@ -67,7 +67,9 @@ def estimate(
     no_weights = (
         estimates.distrust(weights) if has_weights else "the log lacks behaviour probabilities"
     )
-    no_model = "" if forecaster else "the run has no outcome model of labels; see --outcome.learn"
+    no_model = "" if forecaster else "the run has no outcome model of these labels"
+    if np.isnan(steps.state_values).any():
+        no_model = "some plans are longer than outcome.steps"
     reasons = (no_weights, no_weights, no_model, no_weights or no_model)
     withheld = {name: why for name, why in zip(METHODS, reasons, strict=True) if why}
     return {

@@ -1,5 +1,6 @@
 """Letting a run's snapshots act again: on its goals, on others, or towards one picture."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from glamor.acting.agent import Agent
+from glamor.acting.forecast import Forecaster
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Video, checked_results
-from glamor.data.spaces import Spaces
 from glamor.data.trajectory import NO_ACTIONS, Array
 from glamor.errors import BadInput
 from glamor.evals.causes import cause_shares
@@ -20,8 +22,8 @@ from glamor.evals.label_compare import LabelCompareEval, record
 from glamor.evals.policy_video import PolicyVideoEval
 from glamor.experiments.config import Config, EvaluationConfig
 from glamor.experiments.identity import saved_config
+from glamor.experiments.logged import given_env
 from glamor.experiments.machine import settle
-from glamor.experiments.overrides import with_dotted
 from glamor.experiments.parts import Parts, custom_encoder
 from glamor.experiments.preflight import check_plugins
 from glamor.experiments.probe import probe_env
@@ -65,7 +67,7 @@ def evaluate(
     with _reopened(folder, config, next(iter(snapshots.values())), goal_path) as first:
         for step, snapshot in snapshots.items():
             agent = read_agent(snapshot, first.compute, custom_encoder(config))
-            first = replace(first, model=agent.model, forecaster=agent.forecaster)
+            first = replace(first, model=agent.model, forecaster=_judge(agent, first.task))
             for number, variant in enumerate(variants):
                 parts = replace(first, config=replace(first.config, evaluation=variant))
                 if variant.episodes_per_goal not in floors:
@@ -130,8 +132,9 @@ def reach(
 
     plan, played = listed(rollout.plans.get(0, NO_ACTIONS)), listed(rollout.actions)
     result = record(rollout, trial.tolerances) | {"actions": plan, "played": played}
-    if parts.forecaster and parts.forecaster.outcome.tolerances:
-        result["predicted_chance"] = float(parts.forecaster.first_chances([rollout])[0])
+    if parts.forecaster and parts.task.tolerances and step:
+        chance = float(parts.forecaster.first_chances([rollout])[0])
+        result["predicted_chance"] = None if math.isnan(chance) else chance
     return {"env_steps": step, **result, "privileged": trial.privileged}, video
 
 
@@ -142,10 +145,12 @@ def _reopened(
     with interruptible():
         _, compute = settle(config.machine)
         agent = read_agent(snapshot, compute, custom_encoder(config))
-        model, forecaster = agent.model, agent.forecaster
+        model = agent.model
         has_task = saved_config(folder).has_env
-        config = config if has_task else _at_pace_of(model.spaces, config)
-        probe = replace(probe_env(config, model.spaces), spaces=model.spaces)
+        if has_task:
+            probe = probe_env(config, model.spaces)
+        else:
+            config, probe = given_env(config, model.spaces)
         experience = Experience(folder, config.buffer.frames(probe.spaces.frame_bytes))
         with make_sampler(config, probe) as sampler:
             if has_task:
@@ -155,11 +160,10 @@ def _reopened(
             if goal_path:
                 goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
                 task = replace(task, goals={**task.goals, "test": goals})
-            names = probe.action_names
+            names, forecaster = probe.action_names, _judge(agent, task)
             yield Parts(config, task, sampler, model, compute, experience, names, forecaster)
 
 
-def _at_pace_of(spaces: Spaces, config: Config) -> Config:
-    """For an environment that is given only now, to an agent that learned from a log."""
-    horizon = spaces.horizon * spaces.hold
-    return with_dotted(config, {"env.horizon": horizon, "env.stack": spaces.stack})
+def _judge(agent: Agent, task: Task) -> Forecaster | None:
+    """An environment that is given later may have other tolerances than the log had."""
+    return agent.forecaster and agent.forecaster.judging_by(task.tolerances)

@@ -41,7 +41,7 @@ def add_parent(training: Training, parts: Parts, folder: RunFolder, stack: ExitS
     if (task := copy.task()) and task.tolerances_of("test"):
         was = replace(copy.config(), machine=config.machine)
         # The parent's outcome model is of the old world, and is not carried over.
-        was = with_dotted(was, {"evaluation.planner.rank": "ratio"})
+        was = with_dotted(was, {f"{x}.planner.rank": "ratio" for x in ("evaluation", "collection")})
         if (was.env, was.goals) == (config.env, config.goals):
             say("the environment's settings and the goals are the parent's, so both scores are one")
         sampler = stack.enter_context(make_sampler(was, probe_env(was, description.spaces)))

@@ -38,7 +38,7 @@ def _changes(saved: Config, config: Config) -> list[str]:
     return [
         f"{key} {old!r} -> {new!r}"
         for key, (old, new) in differences(saved, config).items()
-        if key.split(".")[0] not in FREE_TO_CHANGE
+        if key.split(".")[0] not in FREE_TO_CHANGE and key != "parent.path"  # its id tells
     ]
 
 

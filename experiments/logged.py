@@ -1,5 +1,6 @@
 """A run that learns from a log, with or without an environment."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
 from glamor.experiments.config import Config, GoalsConfig
 from glamor.experiments.hardware import free_memory
+from glamor.experiments.overrides import with_dotted
 from glamor.experiments.probe import Probe, as_numbers, probe_env
 from glamor.logs.log import Log
 from glamor.logs.opening import open_log
@@ -47,6 +49,24 @@ def _probe(config: Config, log: Log | None, hold: int) -> Probe:
     return probe
 
 
+def given_env(config: Config, spaces: Spaces) -> tuple[Config, Probe]:
+    """An environment that is named only now, for an agent that took its `spaces` from a log."""
+    pace = {"env.horizon": spaces.horizon * spaces.hold, "env.stack": spaces.stack}
+    probe = probe_env(config := with_dotted(config, pace), hold=spaces.hold)
+    difference = spaces.difference(probe.spaces, ("frame_shape", "frame_dtype", "hold"))
+    ours, theirs = spaces.actions.values, probe.spaces.actions.values
+    if len(ours) != len(theirs) or any(
+        own[0] < other[0] or own[-1] > other[-1] for own, other in zip(ours, theirs, strict=True)
+    ):
+        difference = difference or f"its actions were {ours}, and the environment's are {theirs}"
+    if difference:
+        raise BadInput(
+            f"{config.env.id} does not fit the log ({difference}); give its settings as they were "
+            "when it was logged, or train again with both --data and --env.id"
+        )
+    return config, replace(probe, spaces=spaces)
+
+
 def spaces_of_log(config: GymConfig, log: Log) -> Spaces:
     """As an environment with the log's spaces and its longest episode would have."""
     if own := log.spaces:
@@ -63,6 +83,7 @@ def spaces_of_log(config: GymConfig, log: Log) -> Spaces:
 def tolerances_in(episodes: Sequence[Trajectory], goals: GoalsConfig) -> Tolerances:
     """With no environment: the settings' own, or a tenth of each label's range in `episodes`."""
     ranges = tolerances_of_values(joined_labels(episodes), goals.periods)
+    ranges = {name: each for name, each in ranges.items() if math.isfinite(each)}
     check_label_names([*goals.labels, *goals.tolerances, *goals.periods], ranges)
     within = ranges | as_numbers(goals.tolerances)
     return with_periods({name: within[name] for name in goals.labels or ranges}, goals.periods)

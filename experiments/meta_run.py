@@ -18,8 +18,8 @@ from glamor.experiments.config import REWARDED, Config
 from glamor.experiments.executor import Job, Placement
 from glamor.experiments.families import Pooled, task_configs
 from glamor.experiments.machine import settle
-from glamor.experiments.mailbox import Letter, mailbox
 from glamor.experiments.meta_tasks import serve_tasks, task_directory
+from glamor.experiments.orders import Letter, mailbox
 from glamor.experiments.parent import check_same_interface
 from glamor.experiments.parts import Parts
 from glamor.experiments.preflight import check_plugins

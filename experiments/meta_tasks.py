@@ -12,12 +12,12 @@ import torch
 from glamor.data.buffer import FrameBuffer
 from glamor.data.progress import Progress
 from glamor.data.spaces import Spaces
-from glamor.evals.label_compare import scores_of
+from glamor.evals.label_compare import record, scores_of
 from glamor.experiments.algorithms import make_model
 from glamor.experiments.config import Config
-from glamor.experiments.families import task_configs
+from glamor.experiments.families import task_configs, task_settings
 from glamor.experiments.machine import settle
-from glamor.experiments.mailbox import Letter, serve
+from glamor.experiments.orders import Letter, serve
 from glamor.experiments.parts import Parts
 from glamor.experiments.probe import Probe
 from glamor.experiments.sampling import make_sampler
@@ -74,7 +74,7 @@ def task_directory(folder: RunFolder, number: int) -> Path:
 
 def serve_tasks(folder: RunFolder, directory: Path, config: Config, spaces: Spaces) -> None:
     _, compute = settle(config.machine)
-    configs = task_configs(replace(config, evaluators={}))
+    settings, configs = task_settings(config), task_configs(replace(config, evaluators={}))
 
     @cache
     def parts_of(number: int) -> Parts:
@@ -91,9 +91,11 @@ def serve_tasks(folder: RunFolder, directory: Path, config: Config, spaces: Spac
         adaptation = TaskAdaptation(parts, config.meta.inner_steps)
         if notes["is_scored"]:
             parts.model.load_arrays(weights)
-            before = _scores(parts)
+            before, _ = _scores(parts)
             adaptation.adapt(weights)
-            return {}, {"unadapted": before, "closed": _scores(parts)}
+            after, records = _scores(parts)
+            records = [each | {"task": settings[notes["task"]]} for each in records]
+            return {}, {"unadapted": before, "closed": after, "records": records}
         gradient = outer_gradient(config.meta.method, weights, adaptation)
         steps, episodes = adaptation.progress.env_steps, adaptation.progress.episodes
         return gradient, {"env_steps": steps, "episodes": episodes, "metrics": adaptation.metrics}
@@ -102,7 +104,8 @@ def serve_tasks(folder: RunFolder, directory: Path, config: Config, spaces: Spac
         serve(directory, answer)
 
 
-def _scores(parts: Parts) -> dict[str, float]:
-    trial = parts.trial("closed")
-    scores = scores_of(trial, trial.rollouts(Progress()))
-    return {key.removeprefix(trial.key("")): value for key, value in scores.items()}
+def _scores(parts: Parts) -> tuple[dict[str, float], list[dict[str, Any]]]:
+    """Under their short names; and each episode's record."""
+    rollouts = (trial := parts.trial("closed")).rollouts(Progress())
+    scores = {key.removeprefix(trial.key("")): x for key, x in scores_of(trial, rollouts).items()}
+    return scores, [record(each, trial.tolerances) for each in rollouts]

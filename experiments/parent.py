@@ -43,6 +43,8 @@ class ParentCopy:
         inherited = ParentCopy(folder.parent_directory).episode_files()
         files = [*inherited, *stored_episodes(folder)[1]] if parent.rehearsal else []
         for number, file in enumerate(files):
+            if not file.is_file():
+                raise BadInput(f"{file} is missing; restore it, or give --parent.rehearsal 0")
             write_atomically(self.directory / f"{number:05}.episodes", file.read_bytes())
         write_atomically(self._config_file, tomli_w.dumps(as_table(config)).encode())  # last
 

@@ -88,5 +88,6 @@ def _take_in(log: Log | None, copy: LogCopy, config: Config, spaces: Spaces, cap
         for line in reader.remarks():
             say(f"{config.data.path}: {line}")
     steps, budget = copy.steps("train"), min(config.data.online_from or config.steps, config.steps)
+    budget = max(budget, config.collection.episodes_per_round * spaces.horizon)
     passes = f"{budget / steps:.1f} passes" if budget >= steps else f"only {budget:,} are read"
     say(f"the log has {steps:,} steps to learn ({passes}) and {copy.steps('held_out'):,} held out")

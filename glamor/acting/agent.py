@@ -93,7 +93,12 @@ class Agent:
         if self.forecaster is None:
             raise BadInput("this run has no outcome model; train with --outcome.learn true")
         spaces = self.model.spaces
-        given = np.array(actions)[:: spaces.hold]
+        try:
+            given = np.array(actions, float)[:: spaces.hold]
+        except (ValueError, TypeError, IndexError):
+            raise BadInput(
+                f"actions is {actions!r:.60}; give a list of the environment's"
+            ) from None
         if len(given) > self.forecaster.steps:
             limit = self.forecaster.steps * spaces.hold
             raise BadInput(f"the plan has {len(actions)} actions, and the model knows {limit}")

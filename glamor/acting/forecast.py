@@ -1,5 +1,6 @@
 """Asking the outcome model about plans."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -8,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from glamor.data.labels import Tolerances
+from glamor.data.labels import Tolerances, label_matrix
 from glamor.data.situation import Situations, view_of
-from glamor.data.trajectory import NO_ACTIONS, Array, Trajectory
+from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
 from glamor.models.compute import Compute
 from glamor.models.config import OutcomeConfig
 from glamor.models.goal_model import GoalModel
@@ -29,9 +30,10 @@ class Forecaster:
     def new(
         cls, model: GoalModel, config: OutcomeConfig, tolerances: Tolerances, compute: Compute
     ) -> Self:
-        features = model.config.features * (2 if model.spaces.memory else 1)
+        seen, spaces = model.config.features, model.spaces
         with model.randomness("outcome"):
-            outcome = OutcomeModel(config, features, model.spaces.n_actions, tolerances)
+            recalled = seen if spaces.memory else 0
+            outcome = OutcomeModel(config, seen, recalled, spaces.n_actions, tolerances)
         return cls(model, outcome.to(compute.device), compute)
 
     @property
@@ -45,27 +47,44 @@ class Forecaster:
         with self.compute.autocast():
             return self.model.state_features(*map(self.compute.tensor, (states, *past)))
 
-    @torch.no_grad()
-    def goal_labels(self, goals: Array) -> Tensor:
-        """Read off the goals' frames, so that a plain picture will do."""
-        states = goals[:, None].repeat(self.model.spaces.stack, axis=1)
-        hidden, _ = self.outcome.begin(self.features(states))
-        labels: Tensor = self.outcome(hidden[0]).likeliest()
-        return labels
+    def judging_by(self, tolerances: Tolerances) -> Self | None:
+        """Itself, with success meaning these tolerances; None if it lacks one of their labels."""
+        if not tolerances.keys() <= self.outcome.tolerances.keys():
+            return None
+        self.outcome.judge_by(tolerances)
+        return self
+
+    def frame_features(self, frames: Array) -> Tensor:
+        return self.features(frames[:, None].repeat(self.model.spaces.stack, axis=1))
 
     @torch.no_grad()
-    def chances(self, situations: Situations, plans: Sequence[Array]) -> Array:
-        """That each plan ends on its goal."""
+    def goal_labels(self, goals: Array) -> Tensor:
+        """Read off the goals' frames."""
+        return self.outcome.labels_of(self.frame_features(goals))
+
+    @torch.no_grad()
+    def chances(
+        self, situations: Situations, plans: Sequence[Array], goals: Sequence[Goal] = ()
+    ) -> Array:
+        """That each plan ends on its goal; NaN if it is longer than the model looks.
+
+        The labels that `goals` have are used in place of those read off their frames.
+        """
         hidden, ends = self._along(situations, plans)
-        goals = self.goal_labels(situations.goals)
-        return self.outcome.chance(self.outcome(hidden[ends]), goals).numpy(force=True)
+        labels = self.goal_labels(situations.goals)
+        if goals:
+            known = self.compute.tensor(label_matrix(goals, self.outcome.tolerances)).to(labels)
+            labels = known.where(known.isfinite(), labels)
+        chances = self.outcome.chance(self.outcome(hidden[ends]), labels)
+        return chances.masked_fill(ends[1] > self.steps, math.nan).numpy(force=True)
 
     def first_chances(self, rollouts: Sequence[Trajectory]) -> Array:
         """Of the first plan of each episode, which must have a goal."""
-        spaces = self.model.spaces
-        views = [view_of(x.frames[:1], [], x.goal.frame, spaces) for x in rollouts if x.goal]
+        spaces, goals = self.model.spaces, [each.goal for each in rollouts if each.goal]
+        starts = zip(rollouts, goals, strict=True)
+        views = [view_of(each.frames[:1], [], goal.frame, spaces) for each, goal in starts]
         plans = [each.plans.get(0, NO_ACTIONS) for each in rollouts]
-        return self.chances(Situations.of(views, spaces.horizon, []), plans)
+        return self.chances(Situations.of(views, spaces.horizon, []), plans, goals)
 
     @torch.no_grad()
     def returns(self, situations: Situations, plans: Sequence[Array]) -> Array:

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
         log = open_log(args.path, free_memory())
         reader = LogReader(log, spaces_of_log(config.env, log))
         if args.export:
-            write_minari(args.export, reader.spaces, reader)
+            write_minari(args.export, reader)
         else:
             deque(reader, maxlen=0)
     facts = _facts(reader)
@@ -73,7 +73,7 @@ def _facts(reader: "LogReader") -> dict[str, Any]:
         "frame_shape": spaces.frame_shape,
         "frame_dtype": spaces.frame_dtype,
         "actions": [
-            {"action": np.asarray(spaces.env_action(number)).tolist(), "count": count}
+            {"action": _short(np.asarray(spaces.env_action(number)).tolist()), "count": count}
             for number, count in enumerate(reader.action_counts.tolist())
         ],
         "labels": list(reader.labels),
@@ -103,3 +103,9 @@ def _table(facts: dict[str, Any]) -> str:
         for name, lines in rows.items()
         for number, line in enumerate(lines)
     )
+
+
+def _short(action: Any) -> Any:
+    if isinstance(action, list):
+        return list(map(_short, action))
+    return float(f"{action:.4g}") if isinstance(action, float) else action

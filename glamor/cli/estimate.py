@@ -35,7 +35,7 @@ def print_estimates(args: argparse.Namespace, config: Config, step: int | None) 
         words = f"withheld: {result['withheld'].get(name)}"
         if result[name]:
             words = "{value:.2f}  (95% interval {low:.2f} to {high:.2f})".format(**result[name])
-            words += ", which leaves out the model's own error" * (name == "direct")
+            words += " for the first plan played whole, model error aside" * (name == "direct")
         print(f"  {name.replace('_', ' '):23}{words}")
     if (size := result["effective_sample_size"]) is not None:
         print(f"  {'effective sample size':23}{size:,.1f}")

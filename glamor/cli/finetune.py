@@ -9,13 +9,14 @@ from glamor.errors import BadInput
 from glamor.experiments.arguments import Parser
 from glamor.experiments.choosing import add_config_files, chosen_config
 from glamor.experiments.config import REWARDED, Config, DataConfig, ParentConfig
-from glamor.experiments.identity import saved_config
+from glamor.experiments.identity import learning_settings, saved_config
 from glamor.experiments.overrides import differences
 from glamor.experiments.presets import PRESETS
+from glamor.runs.files import digest
 from glamor.runs.folder import RunFolder
 from glamor.training.config import MetaConfig
 
-FIXED = ("algo", "model", "memory", "meta", "parent.path", "parent.id", "parent.step")
+FIXED = ("algo", "model", "memory", "meta", "parent")
 
 
 def add_arguments(parser: Parser) -> None:
@@ -28,29 +29,39 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from glamor.experiments.launch import launch
-    from glamor.runs.snapshots import find_snapshot
 
     folder = RunFolder.open(args.dir)
     if args.run_dir and args.run_dir.resolve().is_relative_to(folder.path.resolve()):
         raise BadInput(f"--run-dir is in {folder.path}, which stays as it is; name another folder")
-    base = _inherited(folder, find_snapshot(folder, args.step)[0])
+    base = _inherited(folder, args.step)
     config = chosen_config(args, base)
     for key in differences(base, config):
-        if key in FIXED or key.split(".")[0] in FIXED:
+        if key.split(".")[0] in FIXED and key != "parent.rehearsal":
             raise BadInput(f"{key} comes from the parent; leave it out")
     if config.env != base.env and config.goals.files == base.goals.files:
         config = replace(config, goals=replace(config.goals, files={}, files_checksum=""))
     launch(config, args.run_dir)
 
 
-def _inherited(folder: RunFolder, step: int) -> Config:
+def _inherited(folder: RunFolder, step: int | None) -> Config:
     """The parent's settings, but for where its data came from."""
+    from glamor.runs.snapshots import find_snapshot
+
     config = saved_config(folder)
     if config.algo in REWARDED:
         raise BadInput(f"{folder.path} is a {config.algo} run; only glamor and gcsl are fine-tuned")
-    parent = ParentConfig(str(folder.path), folder.id, step)
+    step, _ = find_snapshot(folder, step)
+    parent = ParentConfig(str(folder.path), folder.id, step, _experiment(config, step))
     if config.meta.method != "off":
         # Its tasks look alike and move differently, so their episodes would mislead.
         parent, preset = replace(parent, rehearsal=0), PRESETS[config.preset]
         config = replace(config, steps=preset.steps, logging=preset.logging)
     return replace(config, parent=parent, data=DataConfig(), meta=MetaConfig())
+
+
+def _experiment(config: Config, step: int) -> str:
+    """So that comparisons pool only the children of one experiment's seeds."""
+    lineage = ParentConfig(experiment=config.parent.experiment, rehearsal=config.parent.rehearsal)
+    shared = learning_settings(replace(config, seed=0, parent=lineage))
+    method = config.algo if config.meta.method == "off" else config.meta.method
+    return f"{method}-{digest([shared, min(step, config.steps)])[:6]}"

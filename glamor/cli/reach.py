@@ -41,8 +41,10 @@ def run(args: argparse.Namespace) -> None:
     errors = ", ".join(f"{name} {diff:.3g}" for name, diff in result["diffs"].items() if diff)
     outcome = {True: "reached", False: "missed", None: NOT_MEASURED}[result["achieved"]]
     print(f"plan:     {json.dumps(result['actions'])}")
-    if "predicted_chance" in result:
-        print(f"chance:   {result['predicted_chance']:.2f} predicted, if that plan is played whole")
+    if (chance := result.get("predicted_chance")) is not None:
+        print(f"chance:   {chance:.2f} predicted, if that plan is played whole")
+    elif "predicted_chance" in result:
+        print("chance:   not predicted, as the plan is longer than outcome.steps")
     print(f"played:   {json.dumps(result['played'])}, from reset seed {result['reset_seed']}")
     print(f"success:  {outcome}{f' (errors: {errors})' if errors else ''}")
     print(f"video:    {path}")

@@ -46,6 +46,8 @@ def scoring_config(
     if not saved.has_env:
         groups = (*groups, "env", "goals")
     for key in args.settings:
+        if key in ("env.horizon", "env.stack"):
+            raise BadInput(f"{key} is fixed by the run; leave it out")
         if key.split(".")[0] not in groups:
             raise BadInput(f"{key} is fixed by the run; give only {', '.join(groups)} settings")
     return config

@@ -75,7 +75,7 @@ class ActionMap:
         numbers = (np.square(table).sum(1) - 2 * rows @ table.T).argmin(1)[places.ravel()]
         rounded = np.flatnonzero(~np.isclose(table[numbers], given).all(1))
         if len(rounded) and np.dtype(self.dtype).kind != "f":
-            step, ranges = rounded[0], ", ".join(f"{x[0]} to {x[-1]}" for x in self.values)
+            step, ranges = rounded[0], ", ".join(f"{x[0]:g} to {x[-1]:g}" for x in self.values)
             raise BadInput(f"actions has {actions[step]} at step {step}; the agent's are {ranges}")
         return numbers, len(rounded)
 

@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,8 +17,9 @@ from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Trajectory
 from glamor.errors import BadInput, describe
 from glamor.logs.log import Log, Recorded, own_spaces
+from glamor.logs.reading import LogReader
 
-SPACES_KEY = "glamor_spaces"
+SPACES_KEY, LACKS_KEY = "glamor_spaces", "glamor_lacks"
 _FAULTS = (OSError, ValueError, KeyError, TypeError, AssertionError, ImportError, RuntimeError)
 
 
@@ -50,7 +51,7 @@ def open_minari(path: Path, directory: Path) -> Log:
         stored = iter(storage.get_episodes(numbers))
         for number, detail in enumerate(details):
             try:
-                recorded = _recorded(next(stored), detail)
+                recorded = _recorded(next(stored), detail, metadata.get(LACKS_KEY, ()))
             except _FAULTS as error:
                 raise BadInput(f"{path}, episode {number}: {describe(error):.300}") from None
             yield recorded
@@ -65,22 +66,24 @@ def open_minari(path: Path, directory: Path) -> Log:
     return Log(path, kind, lengths, observed, storage.action_space, episodes, spaces, tuple(notes))
 
 
-def _recorded(episode: Mapping[str, Any], detail: Mapping[str, Any]) -> Recorded:
+def _recorded(
+    episode: Mapping[str, Any], detail: Mapping[str, Any], lacks: Container[str]
+) -> Recorded:
     infos, unplayed = episode.get("infos") or {}, detail.get("unplayed")
     labels, probabilities = infos.get("labels"), infos.get("probabilities")
     return Recorded(
         episode["observations"],
         episode["actions"],
-        episode["rewards"],
+        None if "rewards" in lacks else episode["rewards"],
         labels if isinstance(labels, Mapping) else {},
         None if probabilities is None else probabilities[1:],  # a step's info follows its action
-        bool(np.any(episode["terminations"][-1:])),
+        None if "endings" in lacks else bool(np.any(episode["terminations"][-1:])),
         None if unplayed is None else np.array(json.loads(unplayed), np.int64),
         detail.get("seed") or 0,
     )
 
 
-def write_minari(path: Path, spaces: Spaces, episodes: Iterable[Trajectory]) -> None:
+def write_minari(path: Path, episodes: LogReader) -> None:
     """A new dataset, whose id is the folder's name. It is whole or absent."""
     _check_installed()
     import minari
@@ -88,7 +91,7 @@ def write_minari(path: Path, spaces: Spaces, episodes: Iterable[Trajectory]) -> 
 
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     partial.mkdir(parents=True)
-    unplayed = []
+    spaces, unplayed = episodes.spaces, []
 
     def buffers() -> Iterator[Any]:
         for each in episodes:
@@ -103,6 +106,7 @@ def write_minari(path: Path, spaces: Spaces, episodes: Iterable[Trajectory]) -> 
         storage.update_metadata(identity | {SPACES_KEY: json.dumps(asdict(spaces))})
         storage.update_episodes(buffers())
         storage.update_episode_metadata(unplayed)
+        storage.update_metadata({LACKS_KEY: sorted(episodes.lacks)})  # Minari has no gaps for them
         partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

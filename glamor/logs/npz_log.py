@@ -14,7 +14,7 @@ from glamor.errors import BadInput, describe
 from glamor.logs.log import Log, Recorded
 
 NEEDED = ("observations", "actions", "terminals")
-OPTIONAL = ("labels", "rewards", "probabilities", "timeouts")
+OPTIONAL = ("labels", "rewards", "probabilities", "timeouts", "truncations")
 MEMORY_SHARE = 0.5  # of what is free; the buffer needs room too
 
 
@@ -31,6 +31,8 @@ def open_npz(path: Path, free_memory: int) -> Log:
                 f"{path}: {name} has {len(array):,} rows and terminals {rows:,}; give each array a "
                 "row for every observation, an episode's last included"
             )
+    if "truncations" in arrays:  # Gymnasium's word
+        arrays["timeouts"] = arrays["truncations"]
     terminals, timeouts = (_flags(path, arrays, name) for name in ("terminals", "timeouts"))
     is_last = terminals | timeouts
     if is_last.all():
@@ -63,6 +65,8 @@ def open_npz(path: Path, free_memory: int) -> Log:
     )
     notes = [f"the arrays {', '.join(ignored)} are not read"] if ignored else []
     lengths, acted = (ends - starts).tolist(), _action_space(arrays["actions"][~is_last])
+    if isinstance(acted, spaces.Discrete) and acted.start == 0:  # the last may never be taken
+        acted = spaces.Discrete(max(int(acted.n), arrays.get("probabilities", ends)[0].size))
     return Log(path, "an .npz file", lengths, observed, acted, episodes, notes=tuple(notes))
 
 

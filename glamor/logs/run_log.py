@@ -15,6 +15,10 @@ from glamor.runs.snapshots import saved_spaces
 
 def open_run(path: Path) -> Log:
     folder = RunFolder.open(path)
+    if folder.log_directory.exists():
+        raise BadInput(
+            f"{path} learned from a log, and its buffer repeats that; give the log itself"
+        )
     _, files = stored_episodes(folder)
     if not files or not (spaces := saved_spaces(folder)):
         raise BadInput(f"{path} has no checkpoint with episodes, or no snapshot; let it train")

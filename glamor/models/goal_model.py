@@ -88,11 +88,9 @@ class GoalModel(nn.Module, ABC):
         return self.mixer(torch.cat([state, goal], dim=1)), state
 
     def state_features(self, states: Tensor, *past: Tensor) -> Tensor:
-        """What the encoder sees, and beside it what the memory recalls, if there is one."""
+        """What the encoder sees, and beside it what the memory recalls of a `past`."""
         features: Tensor = self.state_encoder(self.normaliser(states))
-        if self.memory is None:
-            return features
-        return torch.cat([features, self._recalled(*past) if past else 0 * features], dim=1)
+        return torch.cat([features, self._recalled(*past)], dim=1) if past else features
 
     def _recalled(self, frames: Tensor, actions: Tensor) -> Tensor:
         assert self.memory is not None

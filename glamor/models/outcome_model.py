@@ -3,6 +3,8 @@
 R is plans, C components. It computes in float32, as a narrow Gaussian needs the precision.
 """
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -32,10 +34,6 @@ class Prediction:
     def mean(self) -> Tensor:
         return (self.log_weights.exp()[..., None] * self.means).sum(-2)
 
-    def likeliest(self) -> Tensor:
-        heaviest = self.log_weights.argmax(-1)[..., None, None]
-        return self.means.take_along_dim(heaviest, -2)[..., 0, :]
-
     def returns(self) -> Tensor:
         """The reward so far [R, T] along whole plans, each step's weighted by surviving to it."""
         survives = functional.logsigmoid(self.goes_on)
@@ -46,18 +44,27 @@ class OutcomeModel(nn.Module):
     centre: Tensor
     spread: Tensor
     reward_size: Tensor
+    resolution: Tensor
     within: Tensor
     periods: Tensor
 
     def __init__(
-        self, config: OutcomeConfig, features: int, n_actions: int, tolerances: Tolerances
+        self,
+        config: OutcomeConfig,
+        seen: int,
+        recalled: int,
+        n_actions: int,
+        tolerances: Tolerances,
     ) -> None:
-        """It predicts the labels that have `tolerances`."""
+        """It predicts the labels that have `tolerances`, from `seen` + `recalled` features."""
         super().__init__()
         self.config, self.tolerances = config, dict(tolerances)
         units, labels = config.units, len(tolerances)
         self.start = nn.Sequential(
-            nn.Linear(features, units), nn.SiLU(), nn.Linear(units, 2 * units)
+            nn.Linear(seen + recalled, units), nn.SiLU(), nn.Linear(units, 2 * units)
+        )
+        self.labeller = nn.Sequential(
+            nn.Linear(seen, units), nn.SiLU(), nn.Linear(units, labels + 1)
         )
         self.embedding = nn.Embedding(n_actions, EMBEDDING)
         self.lstm = nn.LSTM(EMBEDDING, units, batch_first=True)
@@ -66,24 +73,38 @@ class OutcomeModel(nn.Module):
         self.output = nn.Sequential(nn.Linear(units, units), nn.SiLU(), outputs)
         with torch.no_grad():  # components that start apart share the outcomes out
             outputs.bias.split(self._sizes)[1].normal_()
-        rounds = [x if isinstance(x, Circular) else Circular(x, 0) for x in tolerances.values()]
-        for name, values in {
-            "centre": torch.zeros(labels),
-            "spread": torch.ones(labels),
-            "reward_size": torch.ones(()),
-            "within": torch.tensor([each.within or EXACT_WITHIN for each in rounds]),
-            "periods": torch.tensor([float(each.period) for each in rounds]),
-        }.items():
-            self.register_buffer(name, values)
+        within, _ = _windows(tolerances, tolerances)
+        self.register_buffer("centre", torch.zeros(labels))
+        self.register_buffer("spread", torch.ones(labels))
+        self.register_buffer("reward_size", torch.ones(()))
+        self.register_buffer("resolution", within)
+        self.judge_by(tolerances)
+
+    def judge_by(self, tolerances: Tolerances) -> None:
+        """From now on, success is being within these. It must predict each of their labels."""
+        within, periods = _windows(self.tolerances, tolerances)
+        self.register_buffer("within", within.to(self.centre), persistent=False)
+        self.register_buffer("periods", periods.to(self.centre), persistent=False)
 
     def fit(self, labels: Tensor, rewards: Tensor) -> None:
         """Take the scales of labels [..., L] and of rewards."""
         rows = labels.flatten(0, -2)
         self.centre.copy_(rows.nanmean(0).nan_to_num())
         spread = (rows - self.centre).square().nanmean(0).sqrt().nan_to_num()
-        self.spread.copy_(spread.maximum(self.within))
+        self.spread.copy_(spread.maximum(self.resolution))
         size = rewards.square().mean().sqrt()
         self.reward_size.copy_(size.where(size > 0, 1))
+
+    def labels_of(self, seen: Tensor) -> Tensor:
+        """Those [R, L] of single frames, from the encoder's features."""
+        # One output more than labels, since torch warns of a layer with none.
+        labels: Tensor = self.centre + self.spread * self.labeller(seen.float())[:, 1:]
+        return labels
+
+    def labelling_loss(self, seen: Tensor, labels: Tensor) -> Tensor:
+        is_known = labels.isfinite()
+        errors = (self.labels_of(seen) - labels.where(is_known, 0)) / self.spread
+        return (errors.abs() * is_known).sum() / is_known.sum().clamp(min=1)
 
     def begin(self, features: Tensor) -> State:
         hidden, cell = self.start(features.float())[None].chunk(2, dim=2)
@@ -105,7 +126,8 @@ class OutcomeModel(nn.Module):
         return Prediction(
             weights.log_softmax(-1),
             self.centre + self.spread * means.reshape(shape),
-            NARROWEST * self.within + self.spread * functional.softplus(sizes.reshape(shape) - 1),
+            NARROWEST * self.resolution
+            + self.spread * functional.softplus(sizes.reshape(shape) - 1),
             self.reward_size * reward[..., 0],
             goes_on[..., 0],
         )
@@ -135,3 +157,11 @@ class OutcomeModel(nn.Module):
         reward = ((predicted.reward[:, 1:] - rewards) / self.reward_size).square()
         steps = ((ending + reward) * is_played).sum() / is_played.sum()
         return steps - mixture.sum() / is_known.sum().clamp(min=1)
+
+
+def _windows(names: Iterable[str], tolerances: Tolerances) -> tuple[Tensor, Tensor]:
+    """How near each label must be, which is anywhere if it is not scored; and its period, or 0."""
+    given = (tolerances.get(name, math.inf) for name in names)
+    rounds = [each if isinstance(each, Circular) else Circular(each, 0) for each in given]
+    within = torch.tensor([each.within or EXACT_WITHIN for each in rounds])
+    return within, torch.tensor([float(each.period) for each in rounds])

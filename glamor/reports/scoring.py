@@ -17,7 +17,7 @@ class Scoring(NamedTuple):
 
     goals: str
     tolerances: str
-    episodes: str  # each one's goal and reset seed
+    episodes: str  # each one's goal and reset seed, and in a family its task
 
 
 def scoring_of(run: Run, goal_sets: Iterable[str]) -> Scoring:
@@ -31,8 +31,8 @@ def _scoring(run: Run, goal_set: str) -> tuple[Any, Any, Any]:
     goals = tolerances = episodes = None
     with suppress(*_UNREADABLE):
         records = [json.loads(line) for line in run.records[goal_set].read_bytes().splitlines()]
-        episodes = [(_labels(each["goal_labels"]), each["reset_seed"]) for each in records]
-        goals = sorted({labels for labels, _ in episodes})
+        episodes = [(_labels(x["goal_labels"]), x["reset_seed"], x.get("task")) for x in records]
+        goals = sorted({each[0] for each in episodes})
         tolerances = next((each.get("tolerances") for each in records), None)
     with suppress(*_UNREADABLE):
         _, notes = read_arrays(run.folder.goal_directory / f"{goal_set}.goals")

@@ -1,7 +1,7 @@
 """The source of training data: the agent's own play, with noise."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from glamor.acting.policies import EpsilonGreedyPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
@@ -58,4 +58,9 @@ class Succession:
         return (self.first if progress.env_steps < self.step else self.second).collect(progress)
 
     def metrics(self, progress: Progress) -> dict[str, float]:
-        return (self.first if progress.env_steps <= self.step else self.second).metrics(progress)
+        metrics = self.first.metrics(
+            replace(progress, env_steps=min(progress.env_steps, self.step))
+        )
+        return (
+            metrics | self.second.metrics(progress) if progress.env_steps > self.step else metrics
+        )

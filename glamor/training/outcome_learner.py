@@ -1,5 +1,6 @@
 """Training the outcome model, on features that it cannot change."""
 
+import numpy as np
 from torch import Tensor
 
 from glamor.acting.forecast import Forecaster
@@ -34,4 +35,10 @@ class OutcomeLearner(SideLearner):
             outcome.fit(labels, rewards[is_played])
         features = forecaster.features(batch.segments.states, batch.segments.past)
         hidden = outcome.along(features, tensor(batch.segments.actions[:, : forecaster.steps]))
-        return outcome.loss(hidden, labels, rewards, tensor(batch.goes_on), is_played)
+        loss = outcome.loss(hidden, labels, rewards, tensor(batch.goes_on), is_played)
+        # Every other frame is a segment's last: a goal may be one that no state ever is.
+        rows, segments = np.arange(len(labels)), batch.segments
+        frames = segments.goals.copy()
+        frames[::2] = segments.states[::2, -1]
+        own = tensor(batch.labels[rows, segments.lengths * (rows % 2)])
+        return loss + outcome.labelling_loss(forecaster.frame_features(frames), own)

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from glamor import (
+    Chunk,
     ClosedLoopPolicy,
     Episode,
     EpsilonGreedyPolicy,
@@ -111,3 +112,20 @@ def test_a_fault_in_an_environment_names_its_cause_and_leaves_no_worker(env, wor
     with pytest.raises(RunFailed, match=cause):
         random_rollouts(sampler_for(env, 4, workers=workers), 4)
     assert psutil.Process().children() == before
+
+
+@pytest.mark.parametrize("ask_again_after", [None, 1])
+def test_an_actions_recorded_chance_is_how_often_it_is_played(ask_again_after):
+    class TwoZeros:
+        def act(self, situations):
+            return [Chunk([0, 0], ask_again_after) for _ in situations.rngs]
+
+    episodes = [Episode(0, "test", n) for n in range(2000)]
+    policy = EpsilonGreedyPolicy(TwoZeros(), 3, epsilon=0.3)
+    played = list(sampler_for(Counter, 3).sample(policy, episodes))
+    actions, chances = (
+        np.array([getattr(x, k) for x in played]) for k in ("actions", "probabilities")
+    )
+    for step in range(3):
+        shares = np.bincount(actions[:, step]) / 2000
+        np.testing.assert_allclose(chances[:, step], shares[actions[:, step]], atol=0.03)

@@ -101,3 +101,13 @@ def test_the_one_decision_has_its_stated_odds():
             env.reset(seed=seed) and env.step(action)[4]["labels"]["won"] for seed in range(2000)
         ]
         assert np.mean(wins) == pytest.approx(chance, abs=0.03)
+
+
+def test_controls_order_the_moves_and_wind_blows_after_one():
+    env = GridWorld(LAYOUTS["open"], controls=["left", "up", "down", "right"], wind=("down", 0.3))
+    landed = collections.Counter()
+    for seed in range(2000):
+        env.reset(seed=seed)
+        landed[tuple(env.step(0)[0].tolist())] += 1
+    assert landed.keys() == {(2, 3), (2, 4)}
+    assert landed[2, 4] / 2000 == pytest.approx(0.3, abs=0.03)

@@ -1,5 +1,6 @@
 """Fine-tuning: what it keeps, what it forgets and what it refuses."""
 
+import csv
 import shutil
 
 import pytest
@@ -61,6 +62,16 @@ def test_a_grandchild_rehearses_both_ancestors(parent, tmp_path, capsys):
     finetune(parent.path, tmp_path / "child", *NIGHT, "--steps", 300)
     finetune(tmp_path / "child", tmp_path / "grandchild", "--env.id", "open", "--steps", 100)
     assert "rehearses 2,700 earlier steps" in capsys.readouterr().err
+
+
+def test_children_are_pooled_only_with_those_of_the_same_experiment(parent, tmp_path, capsys):
+    for seed, step in enumerate([2000, 2000, 2400]):
+        flags = ("--seed", seed, "--step", step, "--steps", 100)
+        finetune(parent.path, tmp_path / f"child-{seed}", *flags)
+    assert glamor_here("plot", tmp_path) == 0
+    rows = csv.DictReader((tmp_path / "curves.csv").open(encoding="utf-8-sig"))
+    groups = {row["run"]: row["group"] for row in rows if row["kind"] == "run"}
+    assert groups["child-0"] == groups["child-1"] != groups["child-2"]
 
 
 def test_a_run_from_a_log_goes_on_online(tmp_path):

@@ -10,6 +10,7 @@ import torch
 
 import glamor
 from glamor.acting.agent import Agent
+from glamor.errors import BadInput
 from glamor.evals.off_policy import SoftenedAgent, logged_steps
 from glamor.evals.outcome_eval import calibration
 from glamor.logs import estimates
@@ -114,7 +115,10 @@ def test_it_changes_no_weight_of_the_agent_and_resumes_exactly(tmp_path, debug_r
 def test_the_mixture_weighs_the_one_decision_as_it_is(tmp_path):
     flags = ("--env.kind", "one-decision", "--collection.episodes-per-round", 200, "--steps", 6000)
     train_here("gridworld", tmp_path, *ON, *RANDOM_PLAY, *RARELY, *flags, "--outcome.units", 32)
-    forecaster = glamor.load(tmp_path, device="cpu").forecaster
+    forecaster = (agent := glamor.load(tmp_path, device="cpu")).forecaster
+    # No state ever shows this goal, as it ends the episode.
+    chances = [agent.chance([1, 0, 0], [0, 1, 0], plan) for plan in ([], [0], [1])]
+    assert chances == pytest.approx([0, 0.8, 0.5], abs=0.06)
     features = forecaster.features(np.float32([[[1, 0, 0]]] * 2))
     mixture = forecaster.outcome(forecaster.outcome.along(features, torch.tensor([[0], [1]]))[:, 1])
     won = (mixture.log_weights.exp() * (mixture.means[..., 0] > 0.5)).sum(1)
@@ -155,6 +159,19 @@ def test_cartpole_is_balanced_on_reward_predicted_from_random_play(tmp_path):
     assert max(sensitivities, key=sensitivities.get) == "outcome/sensitivity/pole_spin"
 
 
+def test_chances_follow_other_tolerances_and_stop_where_the_model_does(slippery):
+    agent = glamor.load(slippery.path, device="cpu")
+    assert agent.forecaster.judging_by({"z": 1}) is None
+    assert agent.chance((1, 1), (4, 1), [3]) < 0.05
+    agent.forecaster.judging_by({"y": 0.5})
+    assert agent.chance((1, 1), (4, 1), [3]) == pytest.approx(1 - SLIP, abs=0.07)
+    for plan in ([0] * 4, 3, ["up"], [7]):
+        with pytest.raises(BadInput):
+            agent.chance((1, 1), (4, 1), plan)
+    start = glamor.Situations(np.float32([[[1, 1]]]), np.float32([[1, 1]]), np.array([3]), [])
+    assert np.isnan(agent.forecaster.chances(start, [np.zeros(4, int)]))
+
+
 def test_calibration_error_is_the_mean_gap_of_the_bins():
     results = calibration(np.array([0.1, 0.12, 1, 0.9]), np.array([1, 0, 1, 0]))
     assert results["outcome/calibration_error"] == pytest.approx((0.39 + 0.45) / 2)
@@ -178,8 +195,11 @@ def softened(run):
 def tables(agent, goal):
     """The agent's chances and values [step, cell, action], and its exact chance of success."""
     frames, goals = np.float32(CELLS)[:, None], np.float32([goal] * 25)
+    target = glamor.Goal(goals[0], dict(zip("xy", goal, strict=True)))
     situations = (glamor.Situations(frames, goals, np.full(25, left), []) for left in (3, 2, 1))
-    chances, values = map(np.array, zip(*map(agent.judge, situations), strict=True))
+    chances, values = map(
+        np.array, zip(*(agent.judge(x, [target] * 25) for x in situations), strict=True)
+    )
     success = arrived = np.eye(25)[CELLS.index(goal)]
     for each in chances[::-1]:
         success = np.where(each.any(1), (each * (MOVES @ success).T).sum(1), arrived)
@@ -214,7 +234,7 @@ def test_the_weighted_intervals_cover_the_known_answer(slippery):
     places, zeros, target = (
         np.float32(CELLS),
         np.zeros(3),
-        glamor.Goal(np.float32(goal), {"cell": 12}),
+        glamor.Goal(np.float32(goal), {"x": 2, "y": 2, "cell": 12}),
     )
     episodes = [
         (glamor.Trajectory(places[c], a, zeros, {"cell": c}, probabilities=zeros + 0.25), target)

@@ -149,3 +149,11 @@ def test_a_second_node_must_share_the_folder_and_its_death_changes_no_result(
     glamor_process(*sweep_args(local, *grid))
     for path, reference in zip(runs_in(out), runs_in(local), strict=True):
         assert_same_run(path, reference)
+
+
+def test_meta_learning_on_a_cluster_equals_that_here(on_cluster, tmp_path):
+    flags = ("meta", "room", "--steps", 1600, "--meta.held-out", 1, "--wandb.mode", "off")
+    flags += ("--machine.device", "cpu", "--run-dir")
+    glamor_process(*flags, tmp_path / "there", "--cluster", ADDRESS, command=on_cluster)
+    glamor_process(*flags, tmp_path / "here")
+    assert_same_run(tmp_path / "there", tmp_path / "here")

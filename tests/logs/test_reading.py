@@ -149,8 +149,18 @@ def test_data_describes_a_log(tmp_path, capsys):
     assert (facts["episodes"], facts["lengths"]) == (2, {"min": 2, "median": 2.5, "max": 3})
     assert [each["count"] for each in facts["actions"]] == [4, 0, 1]
     assert facts["missing"] == ["labels", "rewards", "probabilities", "endings"]
-    assert glamor_here("data", log) == 0
+    assert glamor_here("data", log, "--export", tmp_path / "set-v0") == 0
     assert {"80.0%", "note"} <= set(capsys.readouterr().out.split())
+    assert glamor_here("data", tmp_path / "set-v0", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["missing"] == facts["missing"]
+
+
+def test_gymnasiums_endings_and_an_action_that_was_never_taken_are_read(tmp_path):
+    arrays = played(open_grid(), 6, steps=4, odds=[0.5, 0.25, 0.25, 0])
+    arrays |= {"truncations": arrays.pop("timeouts"), "terminals": np.zeros(30)}
+    arrays["probabilities"] = np.tile([0.5, 0.25, 0.25, 0], (30, 1))
+    reader = reader_of(saved(tmp_path / "log.npz", arrays))
+    assert ([len(each) for each in reader], reader.spaces.n_actions) == ([4] * 6, 4)
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,15 @@ def test_a_run_needs_no_environment_and_is_scored_in_one_later(tmp_path, grid_lo
     row = run.rows()[-1]
     assert row["held_out/inverse_loss"] < row["held_out/prior_loss"] - 0.1
     assert glamor.load(tmp_path).plan([3, 3], [4, 3], steps_left=1) == [1]
-    assert glamor_here("eval", tmp_path) == 2
-    assert "give --env.id" in capsys.readouterr().err
+    for flags, message in {
+        "": "give --env.id",
+        "--env.kind grid --env.pixels true": "does not fit the log (frame_shape",
+        "--env.id MountainCar-v0": "does not fit the log (its actions",
+        "--env.kind grid --env.horizon 3": "fixed by the run",
+    }.items():
+        assert glamor_here("eval", tmp_path, *flags.split()) == 2
+        assert message in capsys.readouterr().err
+    assert glamor_here("data", tmp_path) == 2  # its repeats would leak into a held-out set
     assert glamor_here("eval", tmp_path, *GUARDED, "--json", "--no-search") == 0
     assert json.loads(capsys.readouterr().out)["total_achieved"] > 0.6
 
@@ -56,7 +63,8 @@ def test_it_resumes_exactly_without_the_log_and_then_goes_online(tmp_path, grid_
         assert glamor_here("resume", tmp_path / "parts", "--steps", steps) == 0
     assert final_weights(tmp_path / "parts") == final_weights(whole.path)
     for row in whole.rows()[1:]:
-        assert ("train/log_passes" in row) == (row["env_steps"] <= 1000) != ("train/epsilon" in row)
+        assert ("train/epsilon" in row) == (row["env_steps"] > 1000)
+        assert ("held_out/inverse_loss" in row) == bool(row["updates"])
 
 
 def test_the_guard_of_those_tests_does_raise_online(tmp_path, grid_log, capsys):

@@ -177,3 +177,15 @@ def test_a_run_without_labels_can_be_watched(open_report, tmp_path):
     expect(page.locator("#score")).to_have_text("success not measured")
     expect(page.locator("#clip")).to_be_visible()
     expect(page.locator("#where")).to_be_hidden()
+
+
+def test_retention_and_the_pictures_of_the_chosen_evaluation_are_shown(run, open_report, tmp_path):
+    flags = "--env.slip 0.1 --exploration.goals novel --steps 800 --logging.snapshot-every 400"
+    assert glamor_here("finetune", run, *flags.split(), "--run-dir", tmp_path) == 0
+    page = open_report(tmp_path)
+    expect(page.locator("#facts")).to_contain_text(f"fine-tuned from {run} at step 1,200")
+    expect(page.locator("#charts")).to_contain_text("Retention of the parent's goals")
+    expect(page.locator("#pictures h2")).to_have_text("novelty/least_to_most, at step 800")
+    page.wait_for_function("document.querySelector('#pictures img').naturalWidth > 400")
+    page.locator("#evaluation").fill("0")
+    expect(page.locator("#pictures h2")).to_contain_text("at step 400")

@@ -559,3 +559,11 @@ def test_a_run_of_the_first_format_syncs(server, tmp_path):
 def test_sync_refuses_a_name_that_wandb_would(folder):
     with pytest.raises(BadInput, match="--project is 'a/b'"):
         sync(folder.path, "--project", "a/b")
+
+
+def test_a_picture_arrives_as_it_is(server, folder):
+    Image.new("RGB", (8, 6), "red").save(folder.path / "sheet.png")
+    log(folder, 10, sheet={"picture": "sheet.png"})
+    sync(folder.path)
+    copy = server.runs[folder.id]
+    assert copy.files[copy.rows[0]["sheet"]["path"]] == (folder.path / "sheet.png").read_bytes()

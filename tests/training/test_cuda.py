@@ -72,3 +72,13 @@ def test_a_baseline_learns_and_resumes_on_a_gpu(tmp_path, algo):
     assert glamor_here("train", "gridworld", *flags) == 0
     assert glamor_here("resume", tmp_path, "--steps", 8000) == 0
     assert glamor.RunFolder(tmp_path).rows()[-1]["eval/closed_test/ever_achieved"] >= 0.9
+
+
+def test_novelty_memory_the_outcome_model_and_fine_tuning_run_on_a_gpu(tmp_path):
+    flags = "--exploration.goals novel --memory 2 --outcome.learn true --wandb.mode off"
+    flags += " --evaluation.planner.rank success --steps 4000"
+    assert glamor_here("train", "room", *flags.split(), "--run-dir", tmp_path / "a") == 0
+    assert glamor_here("finetune", tmp_path / "a", "--run-dir", tmp_path / "b") == 0
+    row = glamor.RunFolder(tmp_path / "b").rows()[-1]
+    assert not [key for key in row if key.startswith("error/")]
+    assert min(row["eval/closed_test/total_achieved"], row["retention/after"]) > 0.7
