@@ -79,7 +79,7 @@ class DataConfig(Settings):
 class ParentConfig(Settings):
     path: str = setting("", "Its folder. `glamor finetune` fills this in.")
     id: str = setting("", "Its id, likewise.")
-    step: int = setting(0, "The step of its snapshot, likewise.", ge=0)
+    snapshot: int = setting(0, "The step of its snapshot, likewise.", ge=0)
     experiment: str = setting("", "A name that the parent's other seeds share, likewise.")
     rehearsal: float = setting(0.5, "Share of each batch from the parent's data.", ge=0, lt=1)
 

@@ -69,7 +69,7 @@ def estimate(
     )
     no_model = "" if forecaster else "the run has no outcome model of these labels"
     if np.isnan(steps.state_values).any():
-        no_model = "some plans are longer than outcome.steps"
+        no_model = "some plans are longer than outcome.lookahead"
     reasons = (no_weights, no_weights, no_model, no_weights or no_model)
     withheld = {name: why for name, why in zip(METHODS, reasons, strict=True) if why}
     return {

@@ -37,7 +37,7 @@ class ParentCopy:
         shutil.rmtree(self.directory, ignore_errors=True)
         folder = open_parent(parent)
         config = saved_config(folder)
-        write_atomically(self.snapshot, find_snapshot(folder, parent.step)[1].read_bytes())
+        write_atomically(self.snapshot, find_snapshot(folder, parent.snapshot)[1].read_bytes())
         if config.has_env and config.meta.method == "off":
             Task.read(folder.goal_directory, config.env.id).write(self.directory / "goals")
         inherited = ParentCopy(folder.parent_directory).episode_files()
@@ -81,7 +81,7 @@ def open_parent(parent: ParentConfig) -> RunFolder:
 
 
 def parent_spaces(parent: ParentConfig) -> Spaces:
-    return read_snapshot(find_snapshot(open_parent(parent), parent.step)[1])[0].spaces
+    return read_snapshot(find_snapshot(open_parent(parent), parent.snapshot)[1])[0].spaces
 
 
 def check_same_interface(old: Spaces, new: Spaces, what: str) -> None:

@@ -89,8 +89,8 @@ MAZE = Config(
     steps=80_000,
     env=GridConfig(id="maze", horizon=30, pixels=True),
     model=replace(_PATCHES, channels=(16, 4)),
-    # One wrong turn spoils a plan, so it explores only after a plan's end. Once most data takes
-    # the one way to a far goal, the whole prior would cancel that way's score.
+    # One wrong turn spoils a plan, so it explores only after a plan's end. With half the prior,
+    # plans to far goals get much further.
     collection=CollectionConfig(
         16,
         LinearSchedule(1.0, 0.0, 1500, 6000),
@@ -196,10 +196,10 @@ def for_meta(preset: Config) -> Config:
     """A task adapts as the preset's own run would begin, and all tasks together get this long."""
     inner_steps = 2 * preset.loop.min_step_learn
     steps = META_VISITS * inner_steps
-    rate_share = LinearSchedule(1.0, 0.1, steps // 2, steps)
+    outer_share = LinearSchedule(1.0, 0.1, steps // 2, steps)
     return replace(
         preset,
         steps=steps,
-        meta=MetaConfig("batched-reptile", inner_steps=inner_steps, rate_share=rate_share),
+        meta=MetaConfig("batched-reptile", inner_steps=inner_steps, outer_share=outer_share),
         logging=replace(preset.logging, every=steps // 50, snapshot_every=steps // 10),
     )

@@ -18,7 +18,7 @@ CONFIG = with_dotted(
         "steps": 6000,
         "env": {"kind": "gym", "id": "glamor.envs.string_game:StringGame", "horizon": STEPS},
         "goals": {"kind": "terminal", "train": 8, "test": 8},
-        "outcome": {"learn": True, "learning_rate": 1e-2, "units": 64},
+        "outcome": {"learn": True, "rate": 1e-2, "units": 64},
         "collection.epsilon.end": 1,
         "evaluation.planner": {"rank": "reward", "search": "cem", "samples": 32},
     },

@@ -39,7 +39,7 @@ class Forecaster:
     @property
     def steps(self) -> int:
         """How far ahead it is trained to look."""
-        return min(self.outcome.config.steps, self.model.spaces.horizon)
+        return min(self.outcome.config.lookahead, self.model.spaces.horizon)
 
     @torch.no_grad()
     def features(self, states: Array, past: Sequence[Array] = ()) -> Tensor:

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     if (chance := result.get("predicted_chance")) is not None:
         print(f"chance:   {chance:.2f} predicted, if that plan is played whole")
     elif "predicted_chance" in result:
-        print("chance:   not predicted, as the plan is longer than outcome.steps")
+        print("chance:   not predicted, as the plan is longer than outcome.lookahead")
     print(f"played:   {json.dumps(result['played'])}, from reset seed {result['reset_seed']}")
     print(f"success:  {outcome}{f' (errors: {errors})' if errors else ''}")
     print(f"video:    {path}")

@@ -42,8 +42,8 @@ class ModelConfig(Settings):
 @dataclass(frozen=True)
 class OutcomeConfig(Settings):
     learn: bool = setting(False, "Also learn what plans lead to, from labels and rewards.")
-    steps: int = setting(50, "It looks this far ahead, or to the horizon.", ge=1, le=1000)
+    lookahead: int = setting(50, "The longest plan that it learns, in steps.", ge=1, le=1000)
     components: int = setting(12, "Gaussians in its mixture over the labels.", ge=1, le=256)
     units: int = setting(128, "Of its LSTM.", ge=1, le=MAX_WIDTH)
-    batch_size: int = setting(128, "Plans in one of its updates.", ge=1, le=65_536)
-    learning_rate: float = setting(3e-3, "Of its AdamW; optimiser.rate_share applies.", gt=0)
+    plans: int = setting(128, "Plans in one of its updates.", ge=1, le=65_536)
+    rate: float = setting(3e-3, "Of its AdamW; optimiser.rate_share applies.", gt=0)

@@ -46,7 +46,7 @@ def group_settings(run: Run) -> dict[str, Any]:
         for key, value in run.settings.items()
         if key.split(".")[0] not in ("seed", "preset", *FREE_TO_CHANGE)
         and not key.startswith(
-            ("goals.files.", "data.path", "parent.path", "parent.id", "parent.step")
+            ("goals.files.", "data.path", "parent.path", "parent.id", "parent.snapshot")
         )
     }
 

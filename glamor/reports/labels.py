@@ -11,7 +11,7 @@ from glamor.runs.files import digest
 ALGORITHMS = {"glamor": "GLAMOR", "gcsl": "GCSL", "dqn-her": "DQN+HER", "ppo": "PPO"}
 REWARD_KEY = "reward_from_labels"  # it follows from the algorithm, and stands among the settings
 REWARD_MARK = "†"
-REWARD_NOTE = "Privileged: rewarded by the labels, or planning with an outcome model of them."
+REWARD_NOTE = "Trained with a reward from the labels, or planning with a model of them."
 _SUITES = {"grid": "Grid world", "atari": "Atari", "control": "DM Control"}
 _LONGEST_VALUE = 32
 _LARGEST_SEARCH = 3

@@ -91,8 +91,8 @@ class MetaConfig(Settings):
     held_out: int = setting(4, "The last so many tasks are only scored.", ge=1)
     inner_steps: int = setting(400, "Environment steps that a task adapts for.", ge=1)
     batch: int = setting(4, "Tasks in an outer step; reptile has one.", ge=1, le=1024)
-    learning_rate: float = setting(3e-3, "Of the outer Adam.", gt=0)
-    rate_share: LinearSchedule = setting(LinearSchedule(), "Share of that rate in use.")
+    outer_rate: float = setting(3e-3, "Of the outer Adam.", gt=0)
+    outer_share: LinearSchedule = setting(LinearSchedule(), "Share of that rate in use.")
 
     @property
     def tasks_per_step(self) -> int:

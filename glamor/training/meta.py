@@ -50,7 +50,7 @@ class MetaLearner:
 
     def __init__(self, model: GoalModel, config: MetaConfig, compute: Compute) -> None:
         self._model, self._compute = model, compute
-        outer = OptimiserConfig(config.learning_rate, config.rate_share, weight_decay=0)
+        outer = OptimiserConfig(config.outer_rate, config.outer_share, weight_decay=0)
         self._optimiser = Optimiser(model, outer, compute)
         self._sums: dict[str, float] = {}
         self._count = 0

@@ -20,7 +20,7 @@ class OutcomeLearner(SideLearner):
     ) -> None:
         self._forecaster, self._buffer, self._seed = forecaster, buffer, seed
         outcome = forecaster.outcome
-        optimiser = OptimiserConfig(outcome.config.learning_rate, rate_share)
+        optimiser = OptimiserConfig(outcome.config.rate, rate_share)
         super().__init__("outcome/loss", outcome, optimiser, forecaster.compute)
 
     def _loss(self, segments: Segments, progress: Progress) -> Tensor:
@@ -29,7 +29,7 @@ class OutcomeLearner(SideLearner):
             random_stream(self._seed, "outcomes", progress.updates),
             forecaster.compute.tensor,
         )
-        batch = self._buffer.sample_outcomes(outcome.config.batch_size, forecaster.steps, rng)
+        batch = self._buffer.sample_outcomes(outcome.config.plans, forecaster.steps, rng)
         labels, rewards, is_played = map(tensor, (batch.labels, batch.rewards, batch.is_played))
         if progress.updates == 0:
             outcome.fit(labels, rewards[is_played])

@@ -57,6 +57,7 @@ def test_scores_match_a_count_by_hand():
             "total_achieved_high": 0.6994,
             "ever_achieved": 0.75,
             "episodes": 4,
+            "episode_reward": 0,
             "episode_length": 2,
             "avg_diff": 0.5,
             "avg_pos_diff": (2**0.5 + 2) / 4,

@@ -56,7 +56,7 @@ def test_the_outer_gradient_in_a_bowl(method, share):
 def test_the_outer_step_is_adam_on_the_mean_gradient():
     spaces, rng = glamor.Spaces((2,), "float32", 2, 3), np.random.default_rng(0)
     ours, theirs = (glamor.GlamorModel(spaces, glamor.ModelConfig()) for _ in range(2))
-    learner = MetaLearner(ours, MetaConfig(learning_rate=0.01), CPU)
+    learner = MetaLearner(ours, MetaConfig(outer_rate=0.01), CPU)
     adam = torch.optim.Adam(theirs.parameters(), 0.01)
     for _ in range(3):
         both = [{k: rng.normal(size=x.shape) for k, x in ours.arrays().items()} for _ in range(2)]

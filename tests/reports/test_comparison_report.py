@@ -32,7 +32,7 @@ def test_the_markdown_table_has_intervals_rewards_floors_and_warnings(reported):
     assert "| GLAMOR | 2 of 3 | 1,000 | 0.700 [0.600, 0.800] | 0.850 [0.800, 0.900] |" in text
     assert "| PPO† | 1 | 1,000 | 0.200 | 0.600 |" in text
     assert "| Random policy | | | 0.050 | 0.200 |" in text
-    assert "† Privileged: rewarded by the labels" in text
+    assert "† Trained with a reward from the labels" in text
     assert "crashed has values up to step 400" in text
     assert r"| =\<img src=x\>\|\*a\*\_#1 50% \& \$\\x{ \~^\[b\](c) |" in text
 

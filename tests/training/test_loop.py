@@ -124,7 +124,7 @@ def test_updates_equal_those_of_torchs_adamw_with_clipping():
     for _ in range(5):
         learner.update(first, Progress(updates=1))
         optimiser.zero_grad()
-        states, goals, actions, lengths, _ = map(torch.tensor, vars(first).values())
+        states, goals, actions, lengths, _ = map(torch.tensor, first.arrays())
         model.losses(model(states, goals), actions, lengths).sum().backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
