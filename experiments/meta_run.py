@@ -80,7 +80,9 @@ def meta_train_in(folder: RunFolder, config: Config, placement: Placement) -> No
             make_env = partial(Pooled, [each.env.make for each in configs[: len(tasks)]])
             sampler = stack.enter_context(TrajectorySampler(make_env, probe.spaces))
             task = Task("", {"train": [goal for x in tasks for goal in x.goals["train"]]}, {})
-            own = replace(config, evaluators={})
+            # The preset's schedule is a single task's, and would end early in this budget.
+            optimiser = replace(config.optimiser, rate_share=meta.outer_share)
+            own = replace(config, evaluators={}, optimiser=optimiser)
             parts = Parts(own, task, sampler, model, compute, Experience(folder, 0), [])
             return make_training(parts, buffer).loop(reporter, config, checkpoints)
 

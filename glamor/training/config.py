@@ -92,7 +92,9 @@ class MetaConfig(Settings):
     inner_steps: int = setting(400, "Environment steps that a task adapts for.", ge=1)
     batch: int = setting(4, "Tasks in an outer step; reptile has one.", ge=1, le=1024)
     outer_rate: float = setting(3e-3, "Of the outer Adam.", gt=0)
-    outer_share: LinearSchedule = setting(LinearSchedule(), "Share of that rate in use.")
+    outer_share: LinearSchedule = setting(
+        LinearSchedule(), "Share of that rate in use, or of pooled's own."
+    )
 
     @property
     def tasks_per_step(self) -> int:

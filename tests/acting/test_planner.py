@@ -141,7 +141,7 @@ DEFAULTS = [PlannerConfig()] + [
 ]
 
 
-# The maze collects with half the prior, to get far. Nothing that is scored or saved plans with that.
+# The maze collects with half the prior, to get far. Nothing that is scored plans with that.
 @pytest.mark.parametrize("config", set(DEFAULTS) - {PRESETS["maze"].collection.planner})
 def test_every_default_scores_with_the_prior(config):
     assert plans(one_decision([0.151, 0.849], [0.1, 0.9]), config, [1]) == [[0]]
