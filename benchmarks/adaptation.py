@@ -28,7 +28,7 @@ def curves_of(
     every = config.collection.episodes_per_round * config.env.horizon
     for number, task in enumerate(task_configs(config)[-config.meta.held_out :]):
         (file := out / "task.toml").write_text(tomli_w.dumps({"env": as_table(task)["env"]}))
-        path = out / f"{'random' if is_random else config.meta.method}-s{config.seed}-task{number}"
+        path = out / f"{start.path.name}{'-random' * is_random}-task{number}"
         flags = ("--config", file, "--steps", steps, "--evaluators.labels.every", every)
         snapshot = ("--step", 0) if is_random else ()
         quietly("finetune", start.path, *snapshot, *flags, *SCORES_ONLY, "--run-dir", path)
@@ -54,7 +54,7 @@ def main() -> None:
             runs[method] += curves_of(start, args.out, False, args.adapt)
         runs["random"] += curves_of(start, args.out, True, args.adapt)
 
-    axes = (figure := Figure((6, 3.6), layout="constrained")).subplots()
+    axes = (figure := Figure((6, 4.2), layout="constrained")).subplots()
     for name, curves in runs.items():
         steps = np.array([row["env_steps"] for row in curves[0]])
         points = (np.array([(row["env_steps"], row[KEY]) for row in rows]) for rows in curves)
@@ -69,7 +69,7 @@ def main() -> None:
         )
     axes.axhline(MARK, color="grey", linestyle="--", linewidth=1)
     axes.set(xlabel="steps on a held-out task", ylabel="goals reached", ylim=(0, 1))
-    axes.legend(title="start (band: range of seeds)")
+    figure.legend(title="start; bands span the seeds", loc="outside upper center", ncols=3)
     figure.savefig(args.out / "adaptation.png", dpi=120)
     print(f"figure: {args.out / 'adaptation.png'}")
 

@@ -64,7 +64,7 @@ def teach(lesson: Lesson, sinks: list[Sink]) -> None:
             row: dict[str, Result] = {
                 "env_steps": step,
                 **{f"success/{task}": learner.success(task) for task in TASKS},
-                **{f"weight/{n}": x for n, x in enumerate(learner.weights.tolist())},
+                **{f"weight/w{n}": x for n, x in enumerate(learner.weights.tolist())},
                 **({"train/policy_loss": statistics.fmean(losses)} if losses else {}),
             }
             for task in reversed(TASKS) if step in ends else ():

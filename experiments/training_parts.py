@@ -1,11 +1,13 @@
 """What the loop of a run is handed. Each optional feature adds to it or wraps a part of it."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from glamor.acting.forecast import Forecaster
 from glamor.data.buffer import FrameBuffer
 from glamor.data.outcomes import OutcomeBuffer
 from glamor.evals.novelty_sheet import NoveltySheet
+from glamor.evals.trial import Trial
 from glamor.experiments.algorithms import make_learner
 from glamor.experiments.config import Config
 from glamor.experiments.parts import Parts
@@ -20,6 +22,8 @@ from glamor.training.mixed_buffer import MixedBuffer
 from glamor.training.outcome_learner import OutcomeLearner
 from glamor.training.reporter import Reporter
 from glamor.training.side_learners import Learners
+
+CALIBRATION_EPISODES = 250
 
 
 @dataclass
@@ -58,9 +62,17 @@ def _add_outcome(
     learner = OutcomeLearner(forecaster, buffer, config.optimiser.rate_share, config.seed)
     training.side_learners["outcome"] = learner
     if reliance:
-        trial = parts.trial("open") if config.has_env else None
+        trial = _calibration_trial(parts) if config.has_env else None
         every = config.logging.snapshot_every
         training.evaluators["outcome model"] = OutcomeEval(forecaster, reliance, trial, every)
+
+
+def _calibration_trial(parts: Parts) -> Trial:
+    """Plans played whole, often enough to fill a calibration plot's bins."""
+    config, needed = parts.config, math.ceil(CALIBRATION_EPISODES / len(parts.task.goals["test"]))
+    repeats = max(config.evaluation.episodes_per_goal, needed)
+    config = replace(config, evaluation=replace(config.evaluation, episodes_per_goal=repeats))
+    return replace(parts, config=config).trial("open")
 
 
 def _add_exploration(

@@ -30,7 +30,7 @@ def lesson(path, *flags):
 )
 def test_the_weights_move_as_derived(tmp_path, preset, between, final, phase2):
     result, rows = lesson(tmp_path, "--preset", preset)
-    assert (rows[500]["weight/0"], rows[500]["weight/1"]) == pytest.approx(between, abs=1e-3)
+    assert (rows[500]["weight/w0"], rows[500]["weight/w1"]) == pytest.approx(between, abs=1e-3)
     assert result["weights"] == pytest.approx(final, abs=1e-3)
     assert (result["phase1"], result["phase2"]) == pytest.approx((1, phase2), abs=0.005)
     assert (tmp_path / "report.html").exists()

@@ -292,6 +292,29 @@ def test_a_stored_run_of_format_3_is_scored_as_it_was_and_continues(tmp_path, ca
     assert final_weights(path) != stored_weights
 
 
+def test_a_stored_run_of_format_4_keeps_its_parent_log_and_side_learners(tmp_path, capsys):
+    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs/format-4", tmp_path / "run")
+    stored = learning_rows(path)
+    agent = glamor.load(path, device="cpu")
+    assert agent.chance([0, 0], [1, 0], [1]) > 0.7 > 0.3 > agent.chance([0, 0], [1, 0], [2])
+    assert glamor_here("eval", path, "--json") == 0
+    assert json.loads(capsys.readouterr().out)["total_achieved"] == 1
+    assert glamor_here("resume", path, "--steps", 1700) == 0
+    *earlier, last = learning_rows(path)
+    assert earlier == stored
+    assert last["retention/before"] == stored[0]["retention/before"]
+    assert last.keys() >= {"novelty/mean", "outcome/loss", "held_out/inverse_loss"}
+
+
+def test_a_stored_meta_learning_run_continues(tmp_path):
+    stored = Path(__file__).parents[1] / "stored_runs/format-4-meta"
+    path = shutil.copytree(stored, tmp_path / "run")
+    assert glamor_here("resume", path, "--steps", 1000) == 0
+    *earlier, last = learning_rows(path)
+    assert (earlier, last["updates"]) == (learning_rows(stored), 5)
+    assert final_weights(path) != final_weights(stored)
+
+
 def test_an_earlier_releases_config_file_means_what_it_meant_then(tmp_path):
     stored = glamor.RunFolder(Path(__file__).parents[1] / "stored_runs/format-1")
     folder = train_here("gridworld", tmp_path, "--config", stored.config_file, "--steps", 1)

@@ -101,8 +101,10 @@ def test_stored_runs_are_drawn(tmp_path, capsys):
     names = {path.name for path in stored.iterdir()}
     assert glamor_here("plot", stored) == 0
     assert {row["run"] for row in read_csv(stored / "curves.csv", kind="run")} == names
-    [warning] = capsys.readouterr().err.splitlines()
-    assert "differ in env.pixels" in warning
+    family, pixels, budgets = capsys.readouterr().err.splitlines()
+    assert "format-4-meta in “Grid world (tiny), scoring 2”" in family
+    assert "differ in env.pixels" in pixels
+    assert "end at steps from 1,600 to 2,000" in budgets
 
 
 @pytest.mark.parametrize(
