@@ -71,9 +71,10 @@ class ActionMap:
             raise BadInput(f"actions have shape {actions.shape[1:]}, and the agent's {self.shape}")
         given = actions.reshape(len(actions), -1).astype(np.float64)
         table = self._table.reshape(self.count, -1).astype(np.float64)
-        rows, places = np.unique(given, axis=0, return_inverse=True)
-        numbers = (np.square(table).sum(1) - 2 * rows @ table.T).argmin(1)[places.ravel()]
-        rounded = np.flatnonzero(~np.isclose(table[numbers], given).all(1))
+        sizes, blocks = np.square(table).sum(1), range(0, len(given), MAX_ACTIONS)
+        distances = (sizes - 2 * given[first : first + MAX_ACTIONS] @ table.T for first in blocks)
+        numbers = np.concatenate([each.argmin(1) for each in distances])
+        rounded = np.flatnonzero(np.abs(table[numbers] - given).max(1) > 1e-6)
         if len(rounded) and np.dtype(self.dtype).kind != "f":
             step, ranges = rounded[0], ", ".join(f"{x[0]:g} to {x[-1]:g}" for x in self.values)
             raise BadInput(f"actions has {actions[step]} at step {step}; the agent's are {ranges}")

@@ -78,9 +78,11 @@ def test_a_second_call_updates_the_view_and_keeps_the_choice_of_runs(created, tm
 
 
 @pytest.mark.slow
-def test_every_panel_shows_something_that_a_real_run_logs(created, tmp_path):
+def test_every_panel_shows_something_that_a_real_run_logs(created, tmp_path, debug_run):
     [view] = created[0].views
-    glamor_process("train", "debug", "--run-dir", tmp_path, "--logging.gradients")
+    flags = ("--logging.gradients", "--exploration.goals", "novel", "--data.online-from", 300)
+    parent = debug_run[0]
+    glamor_process("finetune", parent, "--data", parent, *flags, "--run-dir", tmp_path)
     rows = read_offline(tmp_path).rows
     assert unmatched(view, rows) == []
 
