@@ -9,7 +9,7 @@ from glamor.errors import BadInput
 from glamor.experiments.arguments import Parser
 from glamor.experiments.choosing import add_config_files, chosen_config
 from glamor.experiments.config import REWARDED, Config, DataConfig, ParentConfig
-from glamor.experiments.identity import learning_settings, saved_config
+from glamor.experiments.identity import default_folder, learning_settings, saved_config
 from glamor.experiments.overrides import differences
 from glamor.experiments.presets import PRESETS
 from glamor.runs.files import digest
@@ -31,8 +31,6 @@ def run(args: argparse.Namespace) -> None:
     from glamor.experiments.launch import launch
 
     folder = RunFolder.open(args.dir)
-    if args.run_dir and args.run_dir.resolve().is_relative_to(folder.path.resolve()):
-        raise BadInput(f"--run-dir is in {folder.path}, which stays as it is; name another folder")
     base = _inherited(folder, args.step)
     config = chosen_config(args, base)
     for key in differences(base, config):
@@ -40,7 +38,10 @@ def run(args: argparse.Namespace) -> None:
             raise BadInput(f"{key} comes from the parent; leave it out")
     if config.env != base.env and config.goals.files == base.goals.files:
         config = replace(config, goals=replace(config.goals, files={}, files_checksum=""))
-    launch(config, args.run_dir)
+    path = args.run_dir or default_folder(config)
+    if path.resolve().is_relative_to(folder.path.resolve()):
+        raise BadInput(f"{path} is in the parent, which stays as it is; give another --run-dir")
+    launch(config, path)
 
 
 def _inherited(folder: RunFolder, step: int | None) -> Config:

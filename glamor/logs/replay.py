@@ -84,7 +84,7 @@ class Replay:
         held_out_losses: Callable[[], dict[str, float]],
         seed: int,
     ) -> None:
-        self._copy, self._steps_per_round, self._seed = copy, steps_per_round, seed
+        self._steps_per_round, self._seed = steps_per_round, seed
         self._held_out_losses = held_out_losses
         self._counts = np.array([count for count, _ in copy.sizes("train")])
         self._steps = copy.steps("train")

@@ -35,7 +35,7 @@ def unmatched(view, rows):
             case {"metrics": [_, *_] as keys, "xAxis": "env_steps"}:
                 wanted += [(f"^{key}$", "number") for key in keys]
             case {"mediaKeys": [key]}:
-                wanted += [(f"^{key}$", "video-file")]
+                wanted += [(f"^{key}$", "video-file" if key.endswith("/video") else "image-file")]
             case {"panel2Config": {"exp": {"fromOp": {"inputs": {"key": {"val": key}}}}}}:
                 wanted += [(f"^{key}$", "table-file")]
             case _:
@@ -81,7 +81,7 @@ def test_a_second_call_updates_the_view_and_keeps_the_choice_of_runs(created, tm
 def test_every_panel_shows_something_that_a_real_run_logs(created, tmp_path, debug_run):
     [view] = created[0].views
     flags = ("--logging.gradients", "--exploration.goals", "novel", "--data.online-from", 300)
-    parent = debug_run[0]
+    flags, parent = (*flags, "--evaluators.coverage.kind", "coverage"), debug_run[0]
     glamor_process("finetune", parent, "--data", parent, *flags, "--run-dir", tmp_path)
     rows = read_offline(tmp_path).rows
     assert unmatched(view, rows) == []
