@@ -85,8 +85,9 @@ def _judged(
     ]
     different = {key: number for number, key in enumerate(keys)}
     answers: list[tuple[Array, Array]] = []
-    for first in range(0, len(different), BATCH):
-        batch = list(different.values())[first : first + BATCH]
+    numbers = list(different.values())
+    for first in range(0, len(numbers), BATCH):
+        batch = numbers[first : first + BATCH]
         rngs = [random_stream(0, "agent") for _ in batch]
         situations = Situations.of([views[n] for n in batch], horizon - step, rngs)
         answers += zip(*agent.judge(situations, [episodes[n][1] for n in batch]), strict=True)

@@ -88,10 +88,9 @@ def estimate(
 
 def _episodes(path: Path, spaces: Spaces) -> tuple[list[Trajectory], int, int]:
     """Their starts, the horizon that most of them allow, and how many were cut off before it."""
-    log, free = open_log(path, free_memory()), free_memory()
-    if (
-        size := sum(min(n, spaces.horizon) + 1 for n in log.lengths) * spaces.frame_bytes
-    ) > free / 2:
+    log = open_log(path, free_memory())
+    size = sum(min(n, spaces.horizon) + 1 for n in log.lengths) * spaces.frame_bytes
+    if size > free_memory() / 2:
         raise BadInput(f"{path} has {size / 1e9:,.1f} GB of frames to hold; give fewer episodes")
     starts = (next(each.pieces(spaces.horizon)) for each in LogReader(log, spaces))
     episodes = [replace(each, frames=each.frames.copy()) for each in starts]

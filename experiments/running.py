@@ -23,7 +23,7 @@ from glamor.training.reporter import Reporter
 
 @contextmanager
 def begun(folder: RunFolder, config: Config, probe: Probe, compute: Compute) -> Iterator[None]:
-    """Everything that can refuse a setting comes before this, when nothing is written yet."""
+    """Owns the folder. A new run that is refused inside, before its first row, is removed."""
     with folder.own():
         folder.write_config(as_table(continuing(folder, config)))
         threads = config.machine.threads

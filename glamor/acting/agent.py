@@ -35,9 +35,8 @@ class Agent:
 
     def reset(self, seed: int = 0) -> None:
         """Forget the episode so far. Call it between episodes."""
-        spaces = self.model.spaces
-        self._frames = deque[Array](maxlen=max(spaces.stack, spaces.memory + 1))
-        self._actions = deque[int](maxlen=max(spaces.stack - 1, spaces.memory))
+        window = max(self.model.spaces.stack, self.model.spaces.memory + 1)
+        self._frames, self._actions = deque[Array](maxlen=window), deque[int](maxlen=window - 1)
         self._rng = random_stream(seed, "agent")
         self._goal: Array | None = None
         self._steps_left = 0
@@ -68,8 +67,7 @@ class Agent:
             self._goal, self._steps_left = goal, spaces.horizon
         if not self._held:
             self._frames.append(frame)
-            actions = list(self._actions)[len(self._actions) + 1 - len(self._frames) :]
-            view = view_of(list(self._frames), actions, goal, spaces)
+            view = view_of(self._frames, self._actions, goal, spaces)
             [plan] = self.planner.plan(Situations.of([view], self._steps_left, [self._rng]))
             self._actions.append(int(plan[0]) if len(plan) else -1)
             self._steps_left -= len(plan[:1])

@@ -27,11 +27,11 @@ class Search(ABC):
     forecaster: Forecaster | None = None
 
     def __post_init__(self) -> None:
-        if self.config.rank != "ratio" and not self.forecaster:
+        if self.config.rank == "ratio":
+            return
+        if not self.forecaster:
             raise BadInput(f"ranking by {self.config.rank} needs a run with --outcome.learn true")
-        if self.config.rank == "success" and not (
-            self.forecaster and self.forecaster.outcome.tolerances
-        ):
+        if self.config.rank == "success" and not self.forecaster.outcome.tolerances:
             raise BadInput("ranking by success needs labels; give env.labels, or rank by reward")
 
     @property

@@ -24,7 +24,7 @@ def open_log(path: Path, free_memory: int) -> Log:
 def log_files(path: Path) -> list[Path]:
     """Those that hold its episodes."""
     if RunFolder(path).holds_run():
-        return list(stored_episodes(RunFolder.open(path))[1])
+        return stored_episodes(RunFolder.open(path))[1]
     if directory := data_directory(path):
         return sorted(each for each in directory.rglob("*") if each.is_file())
     return [_npz(path)]

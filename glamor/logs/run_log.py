@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from glamor.errors import BadInput
 from glamor.logs.log import Log, Recorded, own_spaces
 from glamor.runs.checkpoints import stored_episodes
@@ -26,13 +24,12 @@ def open_run(path: Path) -> Log:
     def episodes() -> Iterator[Recorded]:
         for file in files:
             for each in read_episodes(file):
-                known = each.probabilities
                 yield Recorded(
                     each.frames,
                     each.actions,
                     each.rewards,
                     each.labels,
-                    known if np.isfinite(known).any() else None,
+                    each.probabilities,
                     each.terminated,
                     each.unplayed,
                     each.reset_seed,

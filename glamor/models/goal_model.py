@@ -14,6 +14,7 @@ from glamor.data.preprocessing import SMALL_IMAGE_SIDE
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
+from glamor.models.arrays import as_tensors, copied_arrays
 from glamor.models.config import MAX_WIDTH, ModelConfig
 from glamor.models.encoders import Normaliser, make_encoder
 from glamor.models.memory import Memory
@@ -113,11 +114,11 @@ class GoalModel(nn.Module, ABC):
 
     def arrays(self) -> dict[str, Array]:
         """A copy of the weights."""
-        return {name: each.numpy(force=True).copy() for name, each in self.state_dict().items()}
+        return copied_arrays(self.state_dict())
 
     def load_arrays(self, arrays: dict[str, Array]) -> None:
         try:
-            self.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
+            self.load_state_dict(as_tensors(arrays))
         except RuntimeError as error:
             raise BadInput(
                 f"the saved weights do not fit the encoder {self.config.encoder}; "

@@ -24,12 +24,12 @@ def checkpoint_files(folder: RunFolder) -> list[Path]:
     return sorted(paths, key=lambda path: -int(path.stem))
 
 
-def stored_episodes(folder: RunFolder) -> tuple[int, dict[Path, int]]:
-    """The newest checkpoint's step, and its episode files, oldest first, with their frames."""
+def stored_episodes(folder: RunFolder) -> tuple[int, list[Path]]:
+    """The newest checkpoint's step, and its episode files, oldest first."""
     if not (paths := checkpoint_files(folder)):
-        return 0, {}
+        return 0, []
     _, notes = read_arrays(paths[0])
-    files = {paths[0].with_name(name): frames for name, frames in notes["episode_files"].items()}
+    files = [paths[0].with_name(name) for name in notes["episode_files"]]
     return notes["state"]["progress"]["env_steps"], files
 
 

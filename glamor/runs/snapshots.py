@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import safetensors
-import torch
 from pydantic import TypeAdapter
 
 from glamor.acting.agent import Agent
@@ -18,6 +17,7 @@ from glamor.data.results import Result, Weights
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
+from glamor.models.arrays import as_tensors, copied_arrays
 from glamor.models.compute import Compute
 from glamor.models.config import ModelConfig, OutcomeConfig
 from glamor.models.glamor_model import GlamorModel
@@ -56,9 +56,7 @@ class WeightSnapshots:
             description = replace(
                 description, outcome=outcome.config, tolerances=outcome.tolerances
             )
-            arrays |= {
-                _OUTCOME + k: x.numpy(force=True).copy() for k, x in outcome.state_dict().items()
-            }
+            arrays |= copied_arrays(outcome.state_dict(prefix=_OUTCOME))
         return {"snapshot": Weights(arrays, asdict(description))}
 
 
@@ -103,12 +101,8 @@ def read_agent(path: Path, compute: Compute, encoder: EncoderFactory | None = No
     forecaster = None
     if description.outcome.learn:
         forecaster = Forecaster.new(model, description.outcome, description.tolerances, compute)
-        forecaster.outcome.load_state_dict(
-            {
-                name: torch.tensor(arrays[_OUTCOME + name])
-                for name in forecaster.outcome.state_dict()
-            }
-        )
+        own = {name: arrays[_OUTCOME + name] for name in forecaster.outcome.state_dict()}
+        forecaster.outcome.load_state_dict(as_tensors(own))
     return Agent(model.to(compute.device), description.planner, compute, forecaster)
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from glamor.data.trajectory import Array
+from glamor.models.arrays import as_arrays
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
 from glamor.training.config import OptimiserConfig
@@ -72,10 +73,7 @@ class Optimiser:
         weights.sub_(direction.reshape(weights.shape), alpha=size)
 
     def state_dict(self) -> dict[str, dict[str, Array]]:
-        return {
-            kind: {name: each.numpy(force=True) for name, each in tensors.items()}
-            for kind, tensors in self._state.items()
-        }
+        return {kind: as_arrays(tensors) for kind, tensors in self._state.items()}
 
     def load_state_dict(self, state: Mapping[str, Mapping[str, Array]]) -> None:
         for kind, tensors in self._state.items():

@@ -17,6 +17,7 @@ from stable_baselines3.common.logger import Logger
 
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Array
+from glamor.models.arrays import as_arrays, as_tensors
 from glamor.models.compute import Compute
 from glamor.models.one_step_model import OneStepModel
 from glamor.seeds import draw_seed
@@ -102,8 +103,8 @@ class _Learner(ABC):
         check_finite(*policy.parameters())
         adam = policy.optimizer.state_dict()["state"]
         return {
-            "policy": _arrays(policy.state_dict()),
-            "adam": {str(number): _arrays(each) for number, each in adam.items()},
+            "policy": as_arrays(policy.state_dict()),
+            "adam": {str(number): as_arrays(each) for number, each in adam.items()},
             "sums": self._sums,
             "count": self._count,
             "episodes": self._episodes,
@@ -111,8 +112,8 @@ class _Learner(ABC):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         policy = self._sb3.policy
-        policy.load_state_dict(_tensors(state["policy"]))
-        adam = {int(number): _tensors(each) for number, each in state["adam"].items()}
+        policy.load_state_dict(as_tensors(state["policy"]))
+        adam = {int(number): as_tensors(each) for number, each in state["adam"].items()}
         policy.optimizer.load_state_dict(policy.optimizer.state_dict() | {"state": adam})
         self._sums, self._count, self._episodes = state["sums"], state["count"], state["episodes"]
 
@@ -206,11 +207,3 @@ class PpoLearner(_Learner):
 
 def _at(episode: Transitions, step: int) -> dict[str, Array]:
     return {key: values[step] for key, values in episode.observations.items()}
-
-
-def _arrays(tensors: Mapping[str, torch.Tensor]) -> dict[str, Array]:
-    return {name: each.numpy(force=True) for name, each in tensors.items()}
-
-
-def _tensors(arrays: Mapping[str, Array]) -> dict[str, torch.Tensor]:
-    return {name: torch.tensor(each) for name, each in arrays.items()}

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from glamor.data.buffer import Segments
 from glamor.data.progress import Progress
 from glamor.interfaces import Learner
+from glamor.models.arrays import as_arrays, as_tensors
 from glamor.models.compute import Compute
 from glamor.training.config import OptimiserConfig
 from glamor.training.learner import check_finite
@@ -72,14 +73,14 @@ class SideLearner(ABC):
     def state_dict(self) -> dict[str, Any]:
         check_finite(self._sum, *self._network.parameters())
         return {
-            "network": {k: x.numpy(force=True) for k, x in self._network.state_dict().items()},
+            "network": as_arrays(self._network.state_dict()),
             "adam": self._optimiser.state_dict(),
             "sum": self._sum.item(),
             "count": self._count,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        self._network.load_state_dict({k: torch.tensor(x) for k, x in state["network"].items()})
+        self._network.load_state_dict(as_tensors(state["network"]))
         self._optimiser.load_state_dict(state["adam"])
         self._sum.fill_(state["sum"])
         self._count = state["count"]

@@ -37,7 +37,7 @@ function showRun() {
 
 function showTrial() {
   view.evaluations = TRIALS.get(byId("trial").value) ?? [];
-  view.markCharts = showCharts(byId("trial").value || "closed_test", chooseStep);
+  view.markCharts = showCharts(byId("trial").value, chooseStep);
   byId("evaluation").max = view.evaluations.length - 1;
   chooseStep(RUN.steps);
 }
