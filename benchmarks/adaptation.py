@@ -11,9 +11,9 @@ import tomli_w
 from matplotlib.figure import Figure
 from timing import SCORES_ONLY, first_reaching, quietly
 
-from glamor.experiments.families import task_configs
-from glamor.experiments.identity import saved_config
-from glamor.experiments.overrides import as_table
+from glamor.config.identity import saved_config
+from glamor.config.overrides import as_table
+from glamor.runner.families import task_configs
 from glamor.runs.folder import RunFolder
 
 KEY, MARK = "eval/closed_test/total_achieved", 0.8

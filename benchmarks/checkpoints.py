@@ -15,13 +15,13 @@ from unittest.mock import patch
 
 import numpy as np
 
+from glamor.config.overrides import with_flags
+from glamor.config.presets import PRESETS
+from glamor.config.schema import Config
 from glamor.data.buffer import FrameBuffer
 from glamor.data.trajectory import Trajectory
-from glamor.experiments.config import Config
-from glamor.experiments.launch import launch
-from glamor.experiments.overrides import with_flags
-from glamor.experiments.presets import PRESETS
-from glamor.experiments.probe import probe_env
+from glamor.runner.probe import probe_env
+from glamor.runner.train import launch
 from glamor.runs.checkpoints import Checkpoints
 from glamor.runs.folder import RunFolder
 
@@ -80,7 +80,7 @@ def main() -> None:
 
     with TemporaryDirectory() as scratch:
         folder = RunFolder(Path(scratch, "run"))
-        with patch("glamor.experiments.training_run.Checkpoints", TimedCheckpoints):
+        with patch("glamor.runner.build.Checkpoints", TimedCheckpoints):
             peak = peak_memory_of(config, folder.path)
         disk = sum(path.stat().st_size for path in folder.path.rglob("*"))
         buffer = FrameBuffer(spaces, config.buffer)

@@ -7,15 +7,15 @@ import numpy as np
 from timing import median_seconds, yardstick
 
 from glamor.acting.planners import make_planner
+from glamor.config.presets import ATARI_PAPER
 from glamor.data.situation import Situations
 from glamor.data.spaces import Spaces
-from glamor.experiments.machine import settle
-from glamor.experiments.presets import ATARI_PAPER
 from glamor.models.glamor_model import GlamorModel
+from glamor.runner.device import setup_device
 
 
 def main() -> None:
-    _, compute = settle(ATARI_PAPER.machine)
+    _, compute = setup_device(ATARI_PAPER.machine)
     # Untrained, it finds every action likely, so no candidate is dropped early.
     model = GlamorModel(Spaces((104, 80), "uint8", 6, 50, 4), ATARI_PAPER.model).to(compute.device)
     rng, published = np.random.default_rng(0), ATARI_PAPER.evaluation.planner

@@ -10,9 +10,9 @@ from typing import Any
 
 from timing import median_seconds, quietly, trained, training_seconds, yardstick
 
-from glamor.experiments.config import Config
-from glamor.experiments.identity import saved_config
-from glamor.experiments.presets import PRESETS
+from glamor.config.identity import saved_config
+from glamor.config.presets import PRESETS
+from glamor.config.schema import Config
 
 # Learning and planning from the first round on, as in the middle of a run.
 MIDDLE = "--loop.min-step-learn 1 --collection.epsilon.start 0.5 --goals.train 8 --goals.test 8"
@@ -20,9 +20,9 @@ MIDDLE = "--loop.min-step-learn 1 --collection.epsilon.start 0.5 --goals.train 8
 
 def time_the_parts() -> dict[str, float]:
     """Seconds in each part from now on. What a part has another do counts as its own."""
+    from glamor.acting.env_pool import EnvPool
     from glamor.acting.search import Search
-    from glamor.acting.stage import Stage
-    from glamor.acting.workers import WorkerStage
+    from glamor.acting.subproc_env_pool import SubprocEnvPool
     from glamor.data.buffer import FrameBuffer
     from glamor.runs.checkpoints import Checkpoints
     from glamor.training.learner import GlamorLearner
@@ -46,8 +46,8 @@ def time_the_parts() -> dict[str, float]:
         setattr(owner, name, timed)
 
     watch("all", BatchTrainGLAMOR, "run")
-    watch("environment", Stage, "play")
-    watch("environment", WorkerStage, "play")
+    watch("environment", EnvPool, "play")
+    watch("environment", SubprocEnvPool, "play")
     watch("planning", Search, "plan")
     watch("sampling", FrameBuffer, "sample")
     watch("update", GlamorLearner, "update")
@@ -62,12 +62,12 @@ def floor_seconds_per_step(config: Config) -> tuple[float, float]:
     """Bare environment steps on every worker; the encoders' bare forward and backward passes."""
     import torch
 
-    from glamor.experiments.algorithms import make_model
-    from glamor.experiments.machine import settle
-    from glamor.experiments.probe import probe_env
-    from glamor.experiments.sampling import count_workers
+    from glamor.runner.algorithms import make_model
+    from glamor.runner.device import setup_device
+    from glamor.runner.probe import probe_env
+    from glamor.runner.samplers import count_workers
 
-    probe, (_, compute) = probe_env(config), settle(config.machine)
+    probe, (_, compute) = probe_env(config), setup_device(config.machine)
     spaces, batch = probe.spaces, config.loop.batch_size
     model = make_model(config, spaces)
     states = torch.randint(256, (batch, spaces.stack, *spaces.frame_shape))

@@ -10,7 +10,7 @@ from glamor.plugins import short_name
 from glamor.settings import Settings, setting, split_commas
 
 if TYPE_CHECKING:
-    from glamor.acting.stage import Env
+    from glamor.acting.env_pool import Env
     from glamor.data.spaces import Spaces
 
 MAX_HORIZON = 10_000

@@ -13,13 +13,13 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from glamor.acting.stage import Env
+from glamor.acting.env_pool import Env
 from glamor.data.action_map import ActionMap
 from glamor.data.preprocessing import Preprocessing
 from glamor.data.spaces import Spaces
+from glamor.envs.action_repeat import PLAN_STEPS, choose_hold
 from glamor.envs.config import GymConfig
 from glamor.envs.gym_labels import Labelled, Source
-from glamor.envs.gym_pace import PLAN_STEPS, choose_hold
 from glamor.envs.headless import render_off_screen
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name

@@ -7,7 +7,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 import numpy as np
 
-from glamor.acting.stage import Env, attribute
+from glamor.acting.env_pool import Env, attribute
 from glamor.data.labels import EXACT
 from glamor.data.preprocessing import choices
 from glamor.data.trajectory import Labels

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from glamor.acting.forecast import Forecaster
 from glamor.data.intervals import wilson_interval
 from glamor.data.labels import Comparison
 from glamor.data.progress import Progress
 from glamor.data.results import Picture, Result
 from glamor.data.trajectory import Array, Labels
-from glamor.evals.reliance import Reliance
 from glamor.evals.trial import Trial
+from glamor.outcomes.importance import FeatureImportance
+from glamor.outcomes.predictor import OutcomePredictor
 
 BINS = 10
 BLUE, GREY = "#2268c9", "#8a94a4"
@@ -24,8 +24,8 @@ BLUE, GREY = "#2268c9", "#8a94a4"
 class OutcomeEval:
     """`trial` plays each plan whole, which is what the model predicts."""
 
-    forecaster: Forecaster
-    reliance: Reliance
+    predictor: OutcomePredictor
+    reliance: FeatureImportance
     trial: Trial | None
     every: int
 
@@ -46,7 +46,7 @@ class OutcomeEval:
         if self.trial and self.trial.tolerances:
             rollouts = self.trial.rollouts(moment)
             achieved = [Comparison(each, self.trial.tolerances).achieved for each in rollouts]
-            chances = self.forecaster.first_chances(rollouts)
+            chances = self.predictor.first_chances(rollouts)
             if (known := np.isfinite(chances)).any():
                 results |= calibration(chances[known], np.array(achieved)[known])
         return results

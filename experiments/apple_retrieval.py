@@ -13,6 +13,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from glamor.acting.sampler import TrajectorySampler
+from glamor.cli.parser import Parser, exit_code_of
+from glamor.config.tracking import WandbConfig
 from glamor.data.progress import Progress
 from glamor.data.results import Result
 from glamor.data.spaces import Spaces
@@ -21,15 +23,14 @@ from glamor.evals.causes import Diagnoser
 from glamor.evals.review import ReviewEval
 from glamor.evals.trial import Trial
 from glamor.experiments.apple_lesson import LESSONS, TASKS, Lesson, TwoWeights
-from glamor.experiments.arguments import Parser, exit_code_of
 from glamor.interfaces import Sink
 from glamor.reports.html_report import write_report
 from glamor.runs.file_sink import FileSink
 from glamor.runs.files import digest
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import say
-from glamor.runs.wandb_sink import WandbConfig, WandbSink
 from glamor.stopping import interruptible
+from glamor.tracking.sink import WandbSink
 
 EPISODES, FILMED = 20, 3  # of each task, at the end of each stage
 

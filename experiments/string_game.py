@@ -7,10 +7,10 @@ import json
 import sys
 from pathlib import Path
 
+from glamor.cli.parser import Parser, exit_code_of
+from glamor.config.overrides import with_dotted, with_flags
+from glamor.config.presets import GRIDWORLD
 from glamor.envs.string_game import LETTERS, STEPS, StringGame
-from glamor.experiments.arguments import Parser, exit_code_of
-from glamor.experiments.overrides import with_dotted, with_flags
-from glamor.experiments.presets import GRIDWORLD
 
 CONFIG = with_dotted(
     GRIDWORLD,
@@ -26,7 +26,7 @@ CONFIG = with_dotted(
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.experiments.launch import launch
+    from glamor.runner.train import launch
     from glamor.runs.snapshots import load
 
     with contextlib.redirect_stdout(sys.stderr):

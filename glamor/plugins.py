@@ -33,7 +33,9 @@ def import_module(module: str, setting: str) -> None:
     here = str(Path.cwd())
     sys.path.insert(0, here)
     try:
-        with blaming(f"{setting} names the module {module!r}, and importing it from {here}"):
+        with wrap_user_errors(
+            f"{setting} names the module {module!r}, and importing it from {here}"
+        ):
             importlib.import_module(module)
     finally:
         # Left at the front, a folder such as wandb/ or a file such as random.py could hide ours.
@@ -70,7 +72,7 @@ def check_plugin(
 
 def build_plugin(name: str, what: str, method: str, /, *args: Any, **options: Any) -> Any:
     """An instance, which must have `method`."""
-    with blaming(f"making the {what} {name}"):
+    with wrap_user_errors(f"making the {what} {name}"):
         made = load_plugin(name, what)(*args, **options)
     if not callable(getattr(made, method, None)):
         raise BadInput(f"the {what} {name} has no method {method}; add one")
@@ -78,7 +80,7 @@ def build_plugin(name: str, what: str, method: str, /, *args: Any, **options: An
 
 
 @contextmanager
-def blaming(what: str) -> Iterator[None]:
+def wrap_user_errors(what: str) -> Iterator[None]:
     """Report what the user's code raises while a run is set up as bad input, with its place."""
     try:
         yield

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from glamor.acting.config import PlannerConfig
-from glamor.acting.forecast import Forecaster
 from glamor.acting.planners import make_planner
 from glamor.data.situation import Situations, view_of
 from glamor.data.trajectory import NO_ACTIONS, Array
 from glamor.errors import BadInput
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
+from glamor.outcomes.predictor import OutcomePredictor
 from glamor.seeds import random_stream
 
 
@@ -25,11 +25,11 @@ class Agent:
         model: GoalModel,
         planner: PlannerConfig,
         compute: Compute,
-        forecaster: Forecaster | None = None,
+        predictor: OutcomePredictor | None = None,
     ) -> None:
-        self.model, self.forecaster = model, forecaster
-        self.planner = make_planner(model, planner, compute, forecaster)
-        self._whole_planner = make_planner(model, planner.to_the_end(), compute, forecaster)
+        self.model, self.predictor = model, predictor
+        self.planner = make_planner(model, planner, compute, predictor)
+        self._whole_planner = make_planner(model, planner.to_the_end(), compute, predictor)
         self._needs_goal = planner.rank != "reward"
         self.reset()
 
@@ -76,19 +76,19 @@ class Agent:
 
     def chance(self, observation: Any, goal: Any, actions: Sequence[Any]) -> float:
         """The outcome model's, that playing `actions` from here ends on `goal`."""
-        forecaster, plan = self._to_forecast(actions)
-        if not forecaster.outcome.tolerances:
+        predictor, plan = self._to_forecast(actions)
+        if not predictor.outcome.tolerances:
             raise BadInput("this run had no labels, so its outcome model knows no success")
         start = self._start(observation, self.model.spaces.frame(goal, "goal"))
-        return float(forecaster.chances(start, [plan])[0])
+        return float(predictor.chances(start, [plan])[0])
 
     def expected_reward(self, observation: Any, actions: Sequence[Any]) -> float:
-        forecaster, plan = self._to_forecast(actions)
+        predictor, plan = self._to_forecast(actions)
         start = self._start(observation, self.model.spaces.frame(observation))
-        return float(forecaster.returns(start, [plan])[0])
+        return float(predictor.returns(start, [plan])[0])
 
-    def _to_forecast(self, actions: Sequence[Any]) -> tuple[Forecaster, Array]:
-        if self.forecaster is None:
+    def _to_forecast(self, actions: Sequence[Any]) -> tuple[OutcomePredictor, Array]:
+        if self.predictor is None:
             raise BadInput("this run has no outcome model; train with --outcome.learn true")
         spaces = self.model.spaces
         try:
@@ -97,10 +97,10 @@ class Agent:
             raise BadInput(
                 f"actions is {actions!r:.60}; give a list of the environment's"
             ) from None
-        if len(given) > self.forecaster.steps:
-            limit = self.forecaster.steps * spaces.hold
+        if len(given) > self.predictor.steps:
+            limit = self.predictor.steps * spaces.hold
             raise BadInput(f"the plan has {len(actions)} actions, and the model knows {limit}")
-        return self.forecaster, spaces.actions.nearest(given)[0] if len(given) else NO_ACTIONS
+        return self.predictor, spaces.actions.nearest(given)[0] if len(given) else NO_ACTIONS
 
     def _goal_frame(self, goal: Any) -> Array:
         spaces = self.model.spaces

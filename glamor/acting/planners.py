@@ -2,7 +2,6 @@
 
 from glamor.acting.beam import BeamPlanner
 from glamor.acting.config import PlannerConfig
-from glamor.acting.forecast import Forecaster
 from glamor.acting.one_step import OneStepPlanner
 from glamor.acting.sampling import CrossEntropyPlanner, SamplingPlanner
 from glamor.acting.search import Search
@@ -11,6 +10,7 @@ from glamor.models.compute import Compute
 from glamor.models.glamor_model import GlamorModel
 from glamor.models.goal_model import GoalModel
 from glamor.models.one_step_model import OneStepModel
+from glamor.outcomes.predictor import OutcomePredictor
 
 _SEARCHES: dict[str, type[Search]] = {
     "sampling": SamplingPlanner,
@@ -20,9 +20,12 @@ _SEARCHES: dict[str, type[Search]] = {
 
 
 def make_planner(
-    model: GoalModel, config: PlannerConfig, compute: Compute, forecaster: Forecaster | None = None
+    model: GoalModel,
+    config: PlannerConfig,
+    compute: Compute,
+    predictor: OutcomePredictor | None = None,
 ) -> Planner:
     if isinstance(model, OneStepModel):
         return OneStepPlanner(model, config, compute)
     assert isinstance(model, GlamorModel)
-    return _SEARCHES[config.search](model, config, compute, forecaster)
+    return _SEARCHES[config.search](model, config, compute, predictor)

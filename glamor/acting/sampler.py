@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from glamor.acting.stage import Footage, MakeEnv, Order, Stage
-from glamor.acting.workers import WorkerStage
+from glamor.acting.env_pool import EnvPool, MakeEnv, StepRequest, StepResult
+from glamor.acting.subproc_env_pool import SubprocEnvPool
 from glamor.data.situation import Chunk, Situations, View, view_of
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
@@ -45,7 +45,9 @@ class TrajectorySampler:
         self.can_film = can_film
         self.spaces = spaces
         self.batch_size = batch_size
-        self._stage = WorkerStage(make_env, spaces, workers) if workers else Stage(make_env, spaces)
+        self._stage = (
+            SubprocEnvPool(make_env, spaces, workers) if workers else EnvPool(make_env, spaces)
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +61,7 @@ class TrajectorySampler:
             batch = episodes[first : first + self.batch_size]
             if not self.can_film:
                 batch = [replace(episode, film=range(0), film_end=False) for episode in batch]
-            takes = [_Take(episode, self.spaces) for episode in batch]
+            takes = [_EpisodeState(episode, self.spaces) for episode in batch]
             orders = {slot: take.opening() for slot, take in enumerate(takes)}
             while orders:
                 for slot, footage in self._stage.play(orders).items():
@@ -72,12 +74,12 @@ class TrajectorySampler:
                 }
             yield from [take.trajectory() for take in takes]
 
-    def _situations(self, takes: list["_Take"]) -> Situations:
+    def _situations(self, takes: list["_EpisodeState"]) -> Situations:
         steps_left = [self.spaces.horizon - take.steps for take in takes]
         return Situations.of([x.view() for x in takes], steps_left, [x.rng for x in takes])
 
 
-class _Take:
+class _EpisodeState:
     """An episode while it is being played."""
 
     def __init__(self, episode: Episode, spaces: Spaces) -> None:
@@ -88,7 +90,7 @@ class _Take:
         drawn = draw_seed(self.rng)
         self.reset_seed = drawn if episode.reset_seed is None else episode.reset_seed
         self.chance_seed = drawn if episode.new_chances else None
-        self.footage = Footage()
+        self.footage = StepResult()
         self.ordered = [np.array(episode.opening, np.int64)]
         self.probabilities = np.full(max(self.limit, len(episode.opening)), np.nan)
         self.plans: dict[int, Array] = {}
@@ -108,10 +110,10 @@ class _Take:
         ended = self.footage.terminated or self.footage.truncated
         return not (ended or self.policy_is_done) and self.steps < self.limit
 
-    def opening(self) -> Order:
-        return Order(self.ordered[0], self.episode.film, self.reset_seed, self.chance_seed)
+    def opening(self) -> StepRequest:
+        return StepRequest(self.ordered[0], self.episode.film, self.reset_seed, self.chance_seed)
 
-    def order(self, chunk: Chunk) -> Order:
+    def order(self, chunk: Chunk) -> StepRequest:
         if not isinstance(chunk, Chunk):
             raise TypeError(f"a policy gave a {type(chunk).__name__}; it must give Chunks")
         if (
@@ -128,7 +130,7 @@ class _Take:
             self.probabilities[self.steps :][:count] = chunk.probabilities[:count]
         is_last = self.policy_is_done or self.steps + len(self.ordered[-1]) == self.limit
         film, film_end = self.episode.film, self.episode.film_end
-        return Order(self.ordered[-1], film, film_end=film_end, is_last=is_last)
+        return StepRequest(self.ordered[-1], film, film_end=film_end, is_last=is_last)
 
     def trajectory(self) -> Trajectory:
         footage, ordered = self.footage, np.concatenate(self.ordered)

@@ -7,14 +7,14 @@ import torch
 from torch import Tensor
 
 from glamor.acting.config import PlannerConfig
-from glamor.acting.forecast import Forecaster
 from glamor.acting.prefixes import Prefixes
-from glamor.acting.ranking import ForecastPrefixes
 from glamor.data.situation import Situations
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
 from glamor.models.compute import Compute
 from glamor.models.glamor_model import GlamorModel
+from glamor.outcomes.predictor import OutcomePredictor
+from glamor.outcomes.ranking import PredictedPrefixes
 
 
 @dataclass(frozen=True)
@@ -24,22 +24,22 @@ class Search(ABC):
     model: GlamorModel
     config: PlannerConfig
     compute: Compute
-    forecaster: Forecaster | None = None
+    predictor: OutcomePredictor | None = None
 
     def __post_init__(self) -> None:
         if self.config.rank == "ratio":
             return
-        if not self.forecaster:
+        if not self.predictor:
             raise BadInput(f"ranking by {self.config.rank} needs a run with --outcome.learn true")
-        if self.config.rank == "success" and not self.forecaster.outcome.tolerances:
+        if self.config.rank == "success" and not self.predictor.outcome.tolerances:
             raise BadInput("ranking by success needs labels; give env.labels, or rank by reward")
 
     @property
     def depth(self) -> int:
         """The most actions in a plan, or 0 for as many as are left."""
-        if self.config.rank == "ratio" or not self.forecaster:
+        if self.config.rank == "ratio" or not self.predictor:
             return self.config.depth
-        return min(self.config.depth or self.forecaster.steps, self.forecaster.steps)
+        return min(self.config.depth or self.predictor.steps, self.predictor.steps)
 
     def plan(self, situations: Situations) -> list[Array]:
         longest = int(situations.steps_left.max())
@@ -50,7 +50,7 @@ class Search(ABC):
         return [plan[:n] for plan, n in zip(plans.numpy(force=True), lengths.tolist(), strict=True)]
 
     def _prefixes(self, contexts: tuple[Tensor, Tensor], situations: Situations) -> Prefixes:
-        kind = Prefixes if self.config.rank == "ratio" else ForecastPrefixes
+        kind = Prefixes if self.config.rank == "ratio" else PredictedPrefixes
         return kind(self, contexts, situations)
 
     @abstractmethod

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from glamor.cli.choosing import add_config_arguments, chosen_config
 from glamor.cli.outputs import check_new, sheet_path
-from glamor.experiments.arguments import Parser
-from glamor.experiments.choosing import add_config_arguments, chosen_config
+from glamor.cli.parser import Parser
 from glamor.stopping import interruptible
 
 if TYPE_CHECKING:
     from glamor.data.spaces import Spaces
-    from glamor.experiments.checkup import Checkup
+    from glamor.runner.check import Checkup
 
 MOST_ACTIONS_SHOWN = 9
 
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     check_new("--sheet", args.sheet, ".png")
 
     from glamor.data.pictures import png_of
-    from glamor.experiments.checkup import check_task
+    from glamor.runner.check import check_task
     from glamor.runs.files import write_atomically
 
     with interruptible():

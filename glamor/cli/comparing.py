@@ -40,9 +40,9 @@ def is_asked_for(args: argparse.Namespace) -> bool:
 
 def comparison_of(folders: Sequence["RunFolder"], args: argparse.Namespace) -> "Comparison":
     """Its notes go to standard error."""
-    from glamor.experiments.run_settings import run_settings
     from glamor.reports.compared_runs import SECONDS, STEPS
     from glamor.reports.comparison import compare
+    from glamor.reports.run_settings import run_settings
     from glamor.runs.terminal import say
 
     if args.until is not None and not 1 <= args.until < 2**63:

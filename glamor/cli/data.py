@@ -7,15 +7,15 @@ from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from glamor.cli.parser import Parser
+from glamor.config.overrides import with_flags
+from glamor.config.presets import GYM
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
-from glamor.experiments.arguments import Parser
-from glamor.experiments.overrides import with_flags
-from glamor.experiments.presets import GYM
 from glamor.stopping import interruptible
 
 if TYPE_CHECKING:
-    from glamor.logs.reading import LogReader
+    from glamor.datasets.reading import DatasetReader
 
 ACTIONS_SHOWN = 20
 LACKS = {
@@ -35,11 +35,11 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.experiments.hardware import free_memory
-    from glamor.experiments.logged import spaces_of_log
-    from glamor.logs.minari_log import write_minari
-    from glamor.logs.opening import open_log
-    from glamor.logs.reading import LogReader
+    from glamor.datasets.minari_format import write_minari
+    from glamor.datasets.opening import open_dataset
+    from glamor.datasets.reading import DatasetReader
+    from glamor.jobs.hardware import free_memory
+    from glamor.runner.offline import spaces_of_dataset
 
     if args.export and args.export.exists():
         raise BadInput(f"--export is {args.export}; name a folder that does not exist yet")
@@ -47,8 +47,8 @@ def run(args: argparse.Namespace) -> None:
     if not isinstance(config.env, GymConfig) or config.env.id:
         raise BadInput("`glamor data` reads a log alone; leave env.kind and env.id out")
     with interruptible():
-        log = open_log(args.path, free_memory())
-        reader = LogReader(log, spaces_of_log(config.env, log))
+        log = open_dataset(args.path, free_memory())
+        reader = DatasetReader(log, spaces_of_dataset(config.env, log))
         if args.export:
             write_minari(args.export, reader)
         else:
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
         print(f"{'exported':14}{args.export}")
 
 
-def _facts(reader: "LogReader") -> dict[str, Any]:
+def _facts(reader: "DatasetReader") -> dict[str, Any]:
     import numpy as np
 
     log, spaces = reader.log, reader.spaces

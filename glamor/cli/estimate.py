@@ -3,8 +3,8 @@
 import argparse
 import json
 
+from glamor.config.schema import Config
 from glamor.errors import BadInput
-from glamor.experiments.config import Config
 from glamor.runs.folder import RunFolder
 from glamor.stopping import interruptible
 
@@ -12,7 +12,7 @@ EPSILON = 0.1
 
 
 def print_estimates(args: argparse.Namespace, config: Config, step: int | None) -> None:
-    from glamor.experiments.estimate import METHODS, estimate
+    from glamor.runner.estimate import METHODS, estimate
     from glamor.runs.terminal import PRIVILEGED
 
     epsilon = EPSILON if args.epsilon is None else args.epsilon

@@ -15,17 +15,17 @@ from typing import TYPE_CHECKING, Any
 
 from glamor.cli.estimate import EPSILON, print_estimates
 from glamor.cli.outputs import check_new
+from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
+from glamor.config.overrides import as_table, flatten
 from glamor.errors import BadInput
 from glamor.evals.config import CustomConfig, EvaluatorConfig, VideoConfig
-from glamor.experiments.arguments import Parser
-from glamor.experiments.overrides import as_table, flatten
 from glamor.plugins import short_name
 from glamor.runs.folder import RunFolder
 from glamor.settings import split_commas
 
 if TYPE_CHECKING:
-    from glamor.experiments.evaluate import Scored
+    from glamor.runner.evaluate import Scored
 
 GROUPS = ("evaluation", "evaluators", "machine")
 FAILURES_SHOWN = 8
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> None:
             raise BadInput("--video films one snapshot with one value of each setting")
         evaluators["the video"] = VideoConfig(policy=args.policy)
 
-    from glamor.experiments.evaluate import evaluate
+    from glamor.runner.evaluate import evaluate
 
     config, variants = replace(configs[0], evaluators=evaluators), [c.evaluation for c in configs]
     scores = evaluate(folder, config, steps, variants, args.policy, args.goals, not args.no_search)
@@ -124,7 +124,7 @@ def _print_one(scored: "Scored", own: str, args: argparse.Namespace) -> None:
 def _comparison(
     scores: Iterator["Scored"], settings: list[dict[str, Any]], own: str
 ) -> Iterator[str]:
-    from glamor.runs.terminal import FLOORS, NOT_MEASURED
+    from glamor.runs.terminal import NOT_MEASURED, REFERENCE_POLICIES
 
     names = "".join(f"{key.rpartition('.')[2]:>18}" for key in settings[0])
     for number, each in enumerate(scores):
@@ -136,7 +136,9 @@ def _comparison(
         if (achieved := row["total_achieved"]) is not None:
             low, high = row["total_achieved_low"], row["total_achieved_high"]
             ever = row["ever_achieved"]
-            random, idle = (each.scores[f"eval/{name}_test/total_achieved"] for name in FLOORS)
+            random, idle = (
+                each.scores[f"eval/{name}_test/total_achieved"] for name in REFERENCE_POLICIES
+            )
             score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}{ever:6.2f}{random:8.2f}{idle:6.2f}"
         others = "".join(f"  {key}: {value}" for key, value in _plain(each.others).items())
         others += "  privileged" * bool(row.get("privileged"))

@@ -4,14 +4,14 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from glamor.cli.choosing import add_config_files, chosen_config
+from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_run_argument
+from glamor.config.identity import default_folder, learning_settings, saved_config
+from glamor.config.overrides import differences
+from glamor.config.presets import PRESETS
+from glamor.config.schema import REWARDED, Config, DataConfig, ParentConfig
 from glamor.errors import BadInput
-from glamor.experiments.arguments import Parser
-from glamor.experiments.choosing import add_config_files, chosen_config
-from glamor.experiments.config import REWARDED, Config, DataConfig, ParentConfig
-from glamor.experiments.identity import default_folder, learning_settings, saved_config
-from glamor.experiments.overrides import differences
-from glamor.experiments.presets import PRESETS
 from glamor.runs.files import digest
 from glamor.runs.folder import RunFolder
 from glamor.training.config import MetaConfig
@@ -28,7 +28,7 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.experiments.launch import launch
+    from glamor.runner.train import launch
 
     folder = RunFolder.open(args.dir)
     base = _inherited(folder, args.step)

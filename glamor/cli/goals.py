@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from glamor.cli.choosing import add_config_arguments, chosen_config
 from glamor.cli.outputs import check_new, sheet_path
+from glamor.cli.parser import Parser
+from glamor.config.identity import saved_config
+from glamor.config.schema import Config
 from glamor.errors import BadInput
-from glamor.experiments.arguments import Parser
-from glamor.experiments.choosing import add_config_arguments, chosen_config
-from glamor.experiments.config import Config
-from glamor.experiments.identity import saved_config
 from glamor.runs.folder import RunFolder
 from glamor.stopping import interruptible
 
@@ -31,9 +31,9 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     from glamor.data.pictures import png_of
     from glamor.evals.contact_sheet import MOST_GOALS, goal_sheet
-    from glamor.experiments.probe import probe_env
-    from glamor.experiments.sampling import make_sampler
-    from glamor.experiments.task import make_goals
+    from glamor.runner.probe import probe_env
+    from glamor.runner.samplers import make_sampler
+    from glamor.runner.task import make_goals
     from glamor.runs.files import write_atomically
     from glamor.runs.goal_files import write_goals
     from glamor.runs.goal_pictures import write_goal_picture

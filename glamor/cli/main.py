@@ -16,11 +16,11 @@ from glamor.cli import (
     resume,
     sweep,
     sync,
+    train,
     workspace,
 )
+from glamor.cli.parser import Parser, exit_code_of
 from glamor.errors import unknown
-from glamor.experiments import train
-from glamor.experiments.arguments import Parser, exit_code_of
 
 COMMANDS = {
     "check": check,

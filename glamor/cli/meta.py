@@ -4,13 +4,13 @@ import argparse
 import json
 import shlex
 
+from glamor.cli import train
+from glamor.cli.choosing import chosen_config
+from glamor.cli.parser import Parser
 from glamor.cli.placement import add_placement_arguments, chosen_placement
+from glamor.config.overrides import flatten
+from glamor.config.presets import for_meta
 from glamor.errors import BadInput
-from glamor.experiments import train
-from glamor.experiments.arguments import Parser
-from glamor.experiments.choosing import chosen_config
-from glamor.experiments.overrides import flatten
-from glamor.experiments.presets import for_meta
 
 
 def add_arguments(parser: Parser) -> None:
@@ -19,8 +19,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.experiments.families import task_settings
-    from glamor.experiments.launch import launch
+    from glamor.runner.families import task_settings
+    from glamor.runner.train import launch
 
     config = chosen_config(args, adjust=for_meta)
     if config.meta.method == "off":

@@ -2,9 +2,9 @@
 
 import argparse
 
+from glamor.cli.parser import Parser
 from glamor.errors import BadInput
-from glamor.experiments.arguments import Parser
-from glamor.experiments.executor import Placement, Request
+from glamor.jobs.executor import Placement, Request
 
 
 def add_placement_arguments(parser: Parser, job: str) -> None:

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 from glamor.cli.outputs import check_new, unused
+from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
 from glamor.errors import BadInput
-from glamor.experiments.arguments import Parser
 from glamor.runs.folder import RunFolder
 
 GROUPS = ("evaluation", "machine")
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     if args.reset_seed is not None and args.reset_seed < 0:
         raise BadInput(f"--reset-seed is {args.reset_seed}; it must be 0 or more")
 
-    from glamor.experiments.evaluate import reach
+    from glamor.runner.evaluate import reach
     from glamor.runs.files import write_atomically
     from glamor.runs.terminal import NOT_MEASURED, PRIVILEGED
 

@@ -2,10 +2,10 @@
 
 import argparse
 
+from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_run_argument
-from glamor.experiments.arguments import Parser
-from glamor.experiments.identity import saved_config
-from glamor.experiments.overrides import with_flags
+from glamor.config.identity import saved_config
+from glamor.config.overrides import with_flags
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 
 
@@ -14,6 +14,6 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.experiments.launch import launch
+    from glamor.runner.train import launch
 
     launch(with_flags(saved_config(RunFolder.open(args.dir)), args.settings), args.dir)

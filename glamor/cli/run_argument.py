@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from glamor.cli.parser import Parser
+from glamor.config.identity import resume_config, saved_config
+from glamor.config.overrides import with_flags
+from glamor.config.presets import GRIDWORLD
+from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.evals.config import POLICIES
-from glamor.experiments.arguments import Parser
-from glamor.experiments.config import Config
-from glamor.experiments.identity import continuing, saved_config
-from glamor.experiments.overrides import with_flags
-from glamor.experiments.presets import GRIDWORLD
 from glamor.plugins import check_choice
 from glamor.runs.folder import RunFolder
 
@@ -41,7 +41,7 @@ def scoring_config(
     """The run's config under the command's settings, with some values replaced by `instead`."""
     check_choice("policy", args.policy, POLICIES)
     folder = RunFolder.open(args.dir)
-    saved = continuing(folder, saved_config(folder))
+    saved = resume_config(folder, saved_config(folder))
     config = with_flags(saved, {**args.settings, **(instead or {})})
     if not saved.has_env:
         groups = (*groups, "env", "goals")

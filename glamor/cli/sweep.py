@@ -9,17 +9,17 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from glamor.cli.choosing import add_config_arguments
+from glamor.cli.parser import Parser
 from glamor.cli.placement import add_placement_arguments, chosen_placement
 from glamor.errors import BadInput, RunFailed
-from glamor.experiments.arguments import Parser
-from glamor.experiments.choosing import add_config_arguments
-from glamor.experiments.sweep_folders import folders_for, run_folders
-from glamor.experiments.sweep_grid import grid_configs
 from glamor.runs.folder import RunFolder
 from glamor.stopping import Stopped
+from glamor.sweeps.folders import folders_for, run_folders
+from glamor.sweeps.grid import grid_configs
 
 if TYPE_CHECKING:
-    from glamor.experiments.sweep_runs import SweepRun
+    from glamor.sweeps.status import SweepRun
 
 
 def add_arguments(parser: Parser) -> None:
@@ -31,8 +31,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.experiments.sweep import sweep
-    from glamor.experiments.sweep_runs import SweepRun
+    from glamor.sweeps.run import sweep
+    from glamor.sweeps.status import SweepRun
 
     placement = chosen_placement(args)
     if args.out.is_file() or RunFolder(args.out).holds_run():
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _show(runs: "list[SweepRun]", out: Path) -> int:
     """Print the table and the next commands, and return how many runs failed."""
-    from glamor.experiments.sweep_runs import status_table
+    from glamor.sweeps.status import status_table
 
     statuses = {run: run.status() for run in runs}
     print(status_table(statuses))

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.runs.wandb_sink import destination
+    from glamor.config.tracking import destination
 
     flags = destination(args.project, args.entity)
     failures: dict[str, Exception] = {}
@@ -39,9 +39,10 @@ def run(args: argparse.Namespace) -> None:
 def _sync(path: str, flags: dict[str, Any]) -> str:
     import pydantic
 
+    from glamor.config.tracking import WandbConfig
     from glamor.runs.folder import RunFolder
-    from glamor.runs.wandb_sink import WandbConfig, sync
-    from glamor.runs.wandb_sweep import saved_trial
+    from glamor.tracking.sink import sync
+    from glamor.tracking.sweep_trials import saved_trial
 
     folder = RunFolder.open(path)
     if (trial := saved_trial(folder)) and not flags.items() <= asdict(trial).items():

@@ -5,7 +5,7 @@ Saves a view named glamor. Run again, it puts that view's panels back in place o
 
 import argparse
 
-from glamor.runs.wandb_sink import WandbConfig, destination
+from glamor.config.tracking import WandbConfig, destination
 from glamor.stopping import interruptible
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     config = WandbConfig(**destination(args.project, args.entity))
     with interruptible():
-        from glamor.reports.workspace import save_workspace
+        from glamor.tracking.workspace import save_workspace
 
         url, is_new = save_workspace(config.project, config.entity)
     print(f"{'created' if is_new else 'updated'}: {url}")

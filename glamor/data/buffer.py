@@ -86,7 +86,7 @@ class FrameBuffer:
         """What each of the held `steps` led to."""
         return self._frames.take(steps + self._episodes_of(steps) + 1)
 
-    def sample_ways(self, steps: Array, rng: np.random.Generator) -> Segments:
+    def sample_ending_at(self, steps: Array, rng: np.random.Generator) -> Segments:
         """Segments that end with the held `steps`, each from any earlier step in reach."""
         horizon, before = self.spaces.horizon, steps - self._step_edges[self._episodes_of(steps)]
         lengths = 1 + rng.integers(np.minimum(before + 1, horizon))

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from glamor.models.decoder import IncrementalDecoder
 from glamor.models.goal_model import GoalModel
 from glamor.models.heads import SequenceHead
-from glamor.models.reader import Reader
 
 
 class GlamorModel(GoalModel):
@@ -25,8 +25,8 @@ class GlamorModel(GoalModel):
             config.features, config.step_context, config.prior_units, n_actions
         )
 
-    def reader(self, contexts: tuple[Tensor, Tensor]) -> Reader:
-        return Reader((self.inverse, self.prior), contexts)
+    def reader(self, contexts: tuple[Tensor, Tensor]) -> IncrementalDecoder:
+        return IncrementalDecoder((self.inverse, self.prior), contexts)
 
     def losses(self, contexts: tuple[Tensor, Tensor], actions: Tensor, lengths: Tensor) -> Tensor:
         """Each head's mean negative log-likelihood of a token: the actions, and then END."""

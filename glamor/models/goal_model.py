@@ -19,7 +19,7 @@ from glamor.models.config import MAX_WIDTH, ModelConfig
 from glamor.models.encoders import Normaliser, make_encoder
 from glamor.models.memory import Memory
 from glamor.models.mixers import Deadline, make_mixer
-from glamor.plugins import blaming, is_plugin, short_name
+from glamor.plugins import is_plugin, short_name, wrap_user_errors
 from glamor.seeds import draw_seed, random_stream
 
 # Takes the shape of a state, (S, ...), and the number of features to give.
@@ -162,7 +162,7 @@ def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None
 
 
 def _checked(factory: EncoderFactory, config: ModelConfig, shape: tuple[int, ...]) -> nn.Module:
-    with blaming(f"the encoder {config.encoder}, given {shape} and {config.features},"):
+    with wrap_user_errors(f"the encoder {config.encoder}, given {shape} and {config.features},"):
         encoder = factory(shape, config.features)
         with torch.no_grad():
             given = tuple(encoder.eval()(torch.zeros(2, *shape)).shape)

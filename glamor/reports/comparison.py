@@ -19,11 +19,11 @@ from glamor.reports.compared_runs import (
     one_line,
     read_runs,
 )
-from glamor.reports.curves import Outcome, is_finished, onset, reach
+from glamor.reports.curves import GroupCurve, is_finished, onset, reach
 from glamor.reports.groups import env_differences, grouped
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import FLOORS, scored_trials
-from glamor.runs.wandb_overview import MAIN_TRIAL
+from glamor.runs.terminal import REFERENCE_POLICIES, scored_trials
+from glamor.tracking.overview import MAIN_TRIAL
 
 SUCCESS = {"total_achieved": "Goals achieved at the end", "ever_achieved": "Goals ever achieved"}
 _MUCH_LONGER = 1.25
@@ -36,7 +36,7 @@ class NothingScored(BadInput):
 @dataclass(frozen=True)
 class Panel:
     title: str
-    outcomes: list[Outcome]
+    outcomes: list[GroupCurve]
 
     @property
     def runs(self) -> list[Run]:
@@ -46,7 +46,9 @@ class Panel:
         """The scores of policies that do not learn, if all runs had the same environment."""
         if not (goals := goal_set_of(metric)) or env_differences(self.runs):
             return {}
-        keys = {floor: f"eval/{floor}_{goals}/{metric.split('/', 2)[2]}" for floor in FLOORS}
+        keys = {
+            floor: f"eval/{floor}_{goals}/{metric.split('/', 2)[2]}" for floor in REFERENCE_POLICIES
+        }
         return {
             floor: fmean(values)
             for floor, key in keys.items()
@@ -63,7 +65,7 @@ class Comparison:
     unscored: list[Run]
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[GroupCurve]:
         return [each for panel in self.panels for each in panel.outcomes]
 
 
@@ -93,7 +95,7 @@ def compare(
         _check_clocks(runs, notes)
     goal_sets = {goals for key in keys if (goals := goal_set_of(key))}
     panels = [
-        Panel(title, [Outcome.of(group, keys, until) for group in groups])
+        Panel(title, [GroupCurve.of(group, keys, until) for group in groups])
         for title, groups in grouped(runs, goal_sets, by, notes).items()
     ]
     for panel in panels:
@@ -119,7 +121,11 @@ def _key(name: str, runs: Sequence[Run]) -> str:
 
 def _default_keys(runs: Sequence[Run]) -> list[str]:
     trials = {key.rpartition("/")[0] for run in runs for key in scored_trials(run.series)}
-    agents = [each for each in trials if each.removeprefix("eval/").split("_")[0] not in FLOORS]
+    agents = [
+        each
+        for each in trials
+        if each.removeprefix("eval/").split("_")[0] not in REFERENCE_POLICIES
+    ]
     if not agents:
         raise NothingScored("no run has a success rate; wait for one, or choose another --metric")
     trial = MAIN_TRIAL if MAIN_TRIAL in agents else min(agents)
@@ -153,7 +159,7 @@ def _panel_notes(panel: Panel) -> Iterator[str]:
             yield f"in {run.name} the evaluator {', '.join(failed)} failed at least once"
 
 
-def _outcome_notes(outcome: Outcome, name: str, keys: Sequence[str], x: int) -> Iterator[str]:
+def _outcome_notes(outcome: GroupCurve, name: str, keys: Sequence[str], x: int) -> Iterator[str]:
     for key in keys:
         if key not in outcome.metrics:
             yield f"{name} has no value of {key}"
@@ -174,7 +180,7 @@ def _outcome_notes(outcome: Outcome, name: str, keys: Sequence[str], x: int) -> 
             )
 
 
-def ending(run: Run, outcome: Outcome) -> str:
+def ending(run: Run, outcome: GroupCurve) -> str:
     """How far the run got, as the rest of a sentence."""
     step = reach(run, outcome.metrics)
     if step < 0:

@@ -12,7 +12,7 @@ import jinja2
 
 from glamor.reports.compared_runs import VALUE, Run
 from glamor.reports.comparison import Comparison, Panel, ending, metric_title
-from glamor.reports.curves import Outcome
+from glamor.reports.curves import GroupCurve
 from glamor.reports.figure import figure_bytes
 from glamor.reports.groups import group_settings
 from glamor.reports.labels import differing, shared, shown
@@ -50,7 +50,7 @@ def comparison_page(comparison: Comparison, path: Path, tables: Sequence[Path]) 
     )
 
 
-def _facts(run: Run, outcome: Outcome, panel: Panel, metrics: Sequence[str]) -> list[Any]:
+def _facts(run: Run, outcome: GroupCurve, panel: Panel, metrics: Sequence[str]) -> list[Any]:
     last = [number(run.series[key][-1, VALUE]) if key in run.series else "" for key in metrics]
     state = ending(run, outcome) + "; not in the mean" * (run in outcome.short)
     return [panel.title, outcome.group.label, run.settings.get("seed", ""), state, *last]

@@ -16,7 +16,7 @@ _OVERSHOOT = 1.1  # a run with no budget on record ends with its group if it is 
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GroupCurve:
     """The same runs are in the mean at every point of every metric."""
 
     group: Group
@@ -26,7 +26,7 @@ class Outcome:
     short: list[Run]
 
     @classmethod
-    def of(cls, group: Group, metrics: Sequence[str], until: int | None = None) -> "Outcome":
+    def of(cls, group: Group, metrics: Sequence[str], until: int | None = None) -> "GroupCurve":
         logged = [key for key in metrics if any(key in run.series for run in group.runs)]
         reaches = {run: reach(run, logged) for run in group.runs}
         end = _end(reaches) if until is None or until > max(reaches.values()) else until

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from glamor.reports.compared_runs import STEPS, VALUE
 from glamor.reports.comparison import Comparison, Panel, metric_title
-from glamor.reports.curves import Outcome, thinned
+from glamor.reports.curves import GroupCurve, thinned
 from glamor.reports.labels import REWARD_MARK, REWARD_NOTE, marked
 from glamor.reports.own_files import MARK
 
@@ -60,7 +60,7 @@ def _rows(panel: Panel, metrics: Sequence[str]) -> Iterator[list[str]]:
         yield [panel.title, f"{name.capitalize()} policy", "", "", *values]
 
 
-def _estimate(outcome: Outcome, metric: str) -> str:
+def _estimate(outcome: GroupCurve, metric: str) -> str:
     if not (outcome.members and metric in outcome.metrics):
         return ""
     mean, low, high = outcome.final(metric)

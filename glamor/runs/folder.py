@@ -50,7 +50,7 @@ class RunFolder:
         self.goal_directory = self.path / "goals"
         self.snapshot_directory = self.path / "snapshots"
         self.checkpoint_directory = self.path / "checkpoints"
-        self.log_directory = self.path / "log"
+        self.dataset_directory = self.path / "log"
         self.parent_directory = self.path / "parent"
         self.report_file = self.path / "report.html"
 
@@ -115,7 +115,7 @@ class RunFolder:
 
     def _discard(self) -> None:
         """Undo a run that was refused before it began, so that a mended command is not refused."""
-        for directory in (self.goal_directory, self.log_directory, self.parent_directory):
+        for directory in (self.goal_directory, self.dataset_directory, self.parent_directory):
             shutil.rmtree(directory, ignore_errors=True)
         for name in (self.config_file.name, _IDENTITY, _LOCK):
             (self.path / name).unlink(missing_ok=True)

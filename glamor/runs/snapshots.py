@@ -10,7 +10,6 @@ from pydantic import TypeAdapter
 
 from glamor.acting.agent import Agent
 from glamor.acting.config import PlannerConfig
-from glamor.acting.forecast import Forecaster
 from glamor.data.labels import Circular
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Weights
@@ -23,6 +22,7 @@ from glamor.models.config import ModelConfig, OutcomeConfig
 from glamor.models.glamor_model import GlamorModel
 from glamor.models.goal_model import EncoderFactory, GoalModel
 from glamor.models.one_step_model import OneStepModel
+from glamor.outcomes.predictor import OutcomePredictor
 from glamor.runs.files import Damaged, checksum
 from glamor.runs.folder import RunFolder
 
@@ -46,13 +46,13 @@ class WeightSnapshots:
     model: GoalModel
     planner: PlannerConfig
     every: int
-    forecaster: Forecaster | None = None
+    predictor: OutcomePredictor | None = None
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
         one_step = isinstance(self.model, OneStepModel)
         description = Description(self.model.spaces, self.model.config, self.planner, one_step)
         arrays = self.model.arrays()
-        if outcome := self.forecaster and self.forecaster.outcome:
+        if outcome := self.predictor and self.predictor.outcome:
             description = replace(
                 description, outcome=outcome.config, tolerances=outcome.tolerances
             )
@@ -98,12 +98,14 @@ def read_agent(path: Path, compute: Compute, encoder: EncoderFactory | None = No
     kind = OneStepModel if description.one_step else GlamorModel
     model = kind(description.spaces, description.model, encoder=encoder)
     model.load_arrays(agent_arrays(arrays))
-    forecaster = None
+    predictor = None
     if description.outcome.learn:
-        forecaster = Forecaster.new(model, description.outcome, description.tolerances, compute)
-        own = {name: arrays[_OUTCOME + name] for name in forecaster.outcome.state_dict()}
-        forecaster.outcome.load_state_dict(as_tensors(own))
-    return Agent(model.to(compute.device), description.planner, compute, forecaster)
+        predictor = OutcomePredictor.new(
+            model, description.outcome, description.tolerances, compute
+        )
+        own = {name: arrays[_OUTCOME + name] for name in predictor.outcome.state_dict()}
+        predictor.outcome.load_state_dict(as_tensors(own))
+    return Agent(model.to(compute.device), description.planner, compute, predictor)
 
 
 def agent_arrays(arrays: dict[str, Array]) -> dict[str, Array]:

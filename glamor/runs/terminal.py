@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from glamor.data.results import Result
 
-FLOORS = ("random", "idle")  # the policies whose scores stand beside an agent's
+REFERENCE_POLICIES = ("random", "idle")  # the policies whose scores stand beside an agent's
 NOT_MEASURED = "not measured: no labels"
 PRIVILEGED = "privileged: it plans with the outcome model, which learns from labels and rewards"
 _SUCCESS = "/total_achieved"

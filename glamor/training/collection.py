@@ -47,7 +47,7 @@ class Collection:
 
 
 @dataclass(frozen=True)
-class Succession:
+class SwitchingSource:
     """One source, and from `step` on another."""
 
     first: TrajectorySource

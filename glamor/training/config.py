@@ -102,7 +102,7 @@ class MetaConfig(Settings):
 
 
 @dataclass(frozen=True)
-class RewardedConfig(Settings):
+class SB3Config(Settings):
     """Of the algorithms that Stable-Baselines3 trains."""
 
     gamma: float = setting(0.95, "DQN and PPO: discount per step.", gt=0, le=1)

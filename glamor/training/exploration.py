@@ -67,7 +67,7 @@ class StoredGoals:
 
 
 @dataclass(frozen=True)
-class NovelWays:
+class NoveltySampler:
     """Segments that end on novel frames, which ordinary ones meet too seldom to teach the way."""
 
     buffer: FrameBuffer
@@ -76,4 +76,4 @@ class NovelWays:
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
         steps = rng.integers(len(self.buffer), size=CANDIDATES_PER_WAY * count)
         novel = self.novelty(self.buffer.frames_after(steps)).argsort(kind="stable")[::-1]
-        return self.buffer.sample_ways(steps[novel[:count]], rng)
+        return self.buffer.sample_ending_at(steps[novel[:count]], rng)

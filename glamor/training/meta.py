@@ -38,7 +38,7 @@ def outer_gradient(method: str, weights: Arrays, adaptation: Adaptation) -> Arra
 
 
 @dataclass(frozen=True)
-class Visit:
+class InnerLoopResult:
     gradient: Arrays
     env_steps: int
     episodes: int
@@ -55,7 +55,7 @@ class MetaLearner:
         self._sums: dict[str, float] = {}
         self._count = 0
 
-    def update(self, visits: Sequence[Visit], progress: Progress) -> None:
+    def update(self, visits: Sequence[InnerLoopResult], progress: Progress) -> None:
         trained = dict(self._model.named_parameters())
         for name, values in self._model.state_dict().items():
             mean = np.mean([each.gradient[name] for each in visits], axis=0)
@@ -93,7 +93,9 @@ class MetaLearner:
 class MetaLoop(ReportedLoop):
     """Steps count those of all tasks, and updates the outer ones."""
 
-    visit: Callable[[Progress], Sequence[Visit]]  # the next outer step's; it changes no state
+    visit: Callable[
+        [Progress], Sequence[InnerLoopResult]
+    ]  # the next outer step's; it changes no state
     learner: Learner
     reporter: Reporter
     saver: Saver | None = None

@@ -9,8 +9,8 @@ import torch
 from glamor import GlamorModel, ModelConfig, PlannerConfig, Spaces
 from glamor.acting.planners import make_planner
 from glamor.acting.score import score_tokens
+from glamor.config.presets import PRESETS
 from glamor.data.situation import Situations
-from glamor.experiments.presets import PRESETS
 from tests.worlds import CPU
 
 

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from glamor.config.presets import PRESETS
 from glamor.envs.atari_games import GAMES
 from glamor.envs.config import AtariConfig, ControlConfig, GridConfig, OneDecisionConfig
 from glamor.envs.control import TASKS
 from glamor.envs.grid import GridWorld
 from glamor.envs.grid_layouts import LAYOUTS, read_layout
 from glamor.errors import BadInput
-from glamor.experiments.presets import PRESETS
 
 EVERY = [
     GridConfig(),

@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from glamor import Compute, GlamorModel, ModelConfig, OneStepModel, Spaces
-from glamor.experiments.presets import PRESETS
+from glamor.config.presets import PRESETS
+from glamor.models.decoder import IncrementalDecoder
 from glamor.models.encoders import Normaliser
 from glamor.models.heads import SequenceHead
 from glamor.models.patches import cut_into_patches
-from glamor.models.reader import Reader
 
 
 @pytest.mark.parametrize("step_context", [4, 12])
@@ -17,7 +17,7 @@ def test_stepping_token_by_token_equals_the_whole_sequence(step_context):
     contexts, actions = [torch.randn(5, 12), torch.randn(5, 7)], torch.randint(3, (5, 6))
     whole = torch.stack([head(each, actions) for head, each in zip(heads, contexts, strict=True)])
     with torch.no_grad():
-        reader, rows = Reader(heads, contexts), torch.arange(5)
+        reader, rows = IncrementalDecoder(heads, contexts), torch.arange(5)
         for step, previous in enumerate([torch.full((5,), 3), *actions.T]):
             torch.testing.assert_close(reader.read(previous[rows]).mT, whole[:, rows, step])
             reader.keep(kept := torch.randint(len(rows), (7,)))

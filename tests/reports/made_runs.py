@@ -6,9 +6,9 @@ import secrets
 
 import numpy as np
 
+from glamor.config.overrides import as_table, with_flags
+from glamor.config.presets import PRESETS
 from glamor.data.trajectory import Goal
-from glamor.experiments.overrides import as_table, with_flags
-from glamor.experiments.presets import PRESETS
 from glamor.runs.folder import FORMAT, RunFolder
 from glamor.runs.goal_files import write_goals
 

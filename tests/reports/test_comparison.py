@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from glamor.errors import BadInput
-from glamor.experiments.run_settings import run_settings
 from glamor.reports.compared_runs import SECONDS, STEPS, find_runs
 from glamor.reports.comparison import compare
 from glamor.reports.labels import telling_keys
+from glamor.reports.run_settings import run_settings
 from glamor.reports.tables import table_of
 from tests.reports.made_runs import EVER, SCORE, make_run, make_seeds
 from tests.running import ROOT

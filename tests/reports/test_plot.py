@@ -6,10 +6,10 @@ import sys
 import pytest
 from PIL import Image
 
-from glamor.experiments.run_settings import run_settings
 from glamor.reports import figure
 from glamor.reports.compared_runs import find_runs
 from glamor.reports.comparison import compare
+from glamor.reports.run_settings import run_settings
 from tests.reports.made_runs import SCORE, make_run, make_seeds, read_csv, write_lines
 from tests.running import ROOT, contents, glamor_here, glamor_process
 

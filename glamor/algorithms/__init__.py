@@ -1,0 +1,1 @@
+"""The algorithms: what one is, and the four that ship with glamor."""

@@ -1,0 +1,209 @@
+"""Stable-Baselines3's DQN with hindsight replay and its PPO, as learners in the one loop.
+
+Their buffers, losses and optimisers are its own. Collection, evaluation and checkpoints are ours.
+"""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from stable_baselines3 import DQN, PPO, HerReplayBuffer
+from stable_baselines3.common.buffers import DictRolloutBuffer
+from stable_baselines3.common.logger import Logger
+
+from glamor.algorithms.episode_queue import EpisodeQueue
+from glamor.algorithms.sb3_task import Features, RewardedTask, Transitions
+from glamor.data.progress import Progress
+from glamor.data.trajectory import Array
+from glamor.models.arrays import as_arrays, as_tensors
+from glamor.models.compute import Compute
+from glamor.models.one_step_model import OneStepModel
+from glamor.seeds import draw_seed
+from glamor.training.config import LoopConfig, OptimiserConfig
+from glamor.training.learner import check_finite
+
+
+class _Learner(ABC):
+    LOSSES: ClassVar[dict[str, str]]  # our names for those that it logs
+
+    def __init__(
+        self,
+        model: OneStepModel,
+        task: RewardedTask,
+        inbox: EpisodeQueue,
+        loop: LoopConfig,
+        optimiser: OptimiserConfig,
+        compute: Compute,
+    ) -> None:
+        self._model, self._task, self._inbox = model, task, inbox
+        self._loop, self._optimiser, self._compute = loop, optimiser, compute
+        self._rate = optimiser.learning_rate
+        self._sums, self._count = [0.0] * len(self.LOSSES), 0
+        self._episodes = 0  # collected by the last update
+        policy = {
+            "features_extractor_class": Features,
+            "features_extractor_kwargs": {"model": model, "compute": compute},
+            "net_arch": [],
+            "optimizer_kwargs": {"fused": True},
+        }
+        with model.randomness("head"):
+            self._sb3 = self._build(
+                policy="MultiInputPolicy",
+                env=task,
+                learning_rate=lambda _: self._rate,
+                gamma=task.config.gamma,
+                max_grad_norm=optimiser.max_gradient_norm,
+                policy_kwargs=policy,
+                device=compute.device,
+            )
+        self._sb3.set_logger(Logger(None, []))
+
+    @abstractmethod
+    def _build(self, **common: Any) -> Any:
+        """The algorithm, with its last layer made the model's head."""
+
+    @abstractmethod
+    def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
+        """`episodes` are the newest; after a resume they go back as far as the buffer does."""
+
+    def update(self, rng: np.random.Generator, progress: Progress) -> None:
+        taken = self._inbox.take()
+        numbered = enumerate(taken, progress.episodes - len(taken))
+        episodes = [self._task.transitions(each, number) for number, each in numbered]
+        if progress.updates == 0:
+            frames = np.concatenate([each.frames for each in taken])
+            sample = frames[rng.integers(len(frames), size=2 * self._loop.batch_size)]
+            self._model.normaliser.fit(self._compute.tensor(sample))
+        optimiser = self._optimiser
+        self._rate = optimiser.learning_rate * optimiser.rate_share.at(progress.env_steps)
+        np.random.seed(draw_seed(rng))  # its buffers draw from the global generator
+        with self._model.randomness("update", progress.updates):
+            self._learn(episodes, progress)
+        self._episodes = progress.episodes
+
+    def _train(self, *arguments: int) -> None:
+        self._sb3.train(*arguments)
+        losses = (self._sb3.logger.name_to_value[f"train/{key}"] for key in self.LOSSES.values())
+        self._sums = [total + float(loss) for total, loss in zip(self._sums, losses, strict=True)]
+        self._count += 1
+        check_finite(torch.tensor(self._sums))
+
+    def take_metrics(self) -> dict[str, float]:
+        totals = zip(self.LOSSES, self._sums, strict=True) if self._count else ()
+        metrics = {f"train/{name}": total / self._count for name, total in totals}
+        self._sums, self._count = [0.0] * len(self.LOSSES), 0
+        return metrics
+
+    def state_dict(self) -> dict[str, Any]:
+        policy = self._sb3.policy
+        check_finite(*policy.parameters())
+        adam = policy.optimizer.state_dict()["state"]
+        return {
+            "policy": as_arrays(policy.state_dict()),
+            "adam": {str(number): as_arrays(each) for number, each in adam.items()},
+            "sums": self._sums,
+            "count": self._count,
+            "episodes": self._episodes,
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        policy = self._sb3.policy
+        policy.load_state_dict(as_tensors(state["policy"]))
+        adam = {int(number): as_tensors(each) for number, each in state["adam"].items()}
+        policy.optimizer.load_state_dict(policy.optimizer.state_dict() | {"state": adam})
+        self._sums, self._count, self._episodes = state["sums"], state["count"], state["episodes"]
+
+
+class DqnLearner(_Learner):
+    LOSSES: ClassVar[dict[str, str]] = {"value_loss": "loss"}
+
+    def _build(self, **common: Any) -> DQN:
+        dqn = DQN(
+            buffer_size=self._inbox.size,
+            replay_buffer_class=HerReplayBuffer,
+            replay_buffer_kwargs={"n_sampled_goal": self._task.config.hindsight_goals},
+            **common,
+        )
+        self._model.head = dqn.policy.get_submodule("q_net.q_net.0")  # type: ignore[assignment]
+        # It gave both networks the one model.
+        dqn.q_net_target = dqn.policy.q_net_target = copy.deepcopy(dqn.q_net).eval()
+        return dqn
+
+    def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
+        dqn, replay = self._sb3, self._sb3.replay_buffer
+        if episodes:
+            # A step's place in the ring follows from its number, so a resume samples as before.
+            first = progress.env_steps - sum(len(each.actions) for each in episodes)
+            replay.pos = replay._current_ep_start[0] = first % replay.buffer_size
+        for episode in episodes:
+            for step, reward in enumerate(episode.rewards):
+                is_last = step == len(episode.rewards) - 1
+                before, after = (_at(episode, each) for each in (step, step + 1))
+                info = {"TimeLimit.truncated": is_last and not episode.terminated}
+                replay.add(before, after, episode.actions[[step]], reward, [is_last], [info])
+        if progress.updates % self._task.config.target_every == 0:
+            dqn.q_net_target.load_state_dict(dqn.q_net.state_dict())
+        self._train(1, self._loop.batch_size)
+
+
+class PpoLearner(_Learner):
+    """The first update after a round does all epochs over it, as many as the replay ratio."""
+
+    LOSSES: ClassVar[dict[str, str]] = {
+        "policy_loss": "policy_gradient_loss",
+        "value_loss": "value_loss",
+    }
+
+    def _build(self, **common: Any) -> PPO:
+        config, batch_size = self._task.config, max(self._loop.batch_size, 2)
+        # Its orthogonal start would also overwrite a pretrained encoder, so only the head gets it.
+        common["policy_kwargs"]["ortho_init"] = False
+        ppo = PPO(
+            n_steps=batch_size,  # of a buffer that each round replaces
+            batch_size=batch_size,
+            n_epochs=math.ceil(self._loop.replay_ratio),
+            clip_range=config.clip,
+            ent_coef=config.entropy,
+            **common,
+        )
+        ppo.policy.init_weights(ppo.policy.action_net, gain=0.01)
+        self._model.head = ppo.policy.action_net  # type: ignore[assignment]
+        return ppo
+
+    def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
+        if (new := progress.episodes - self._episodes) == 0:
+            return
+        ppo, config, episodes = self._sb3, self._task.config, episodes[-new:]
+        ppo.rollout_buffer = rollouts = DictRolloutBuffer(
+            sum(len(each.actions) for each in episodes),
+            ppo.observation_space,
+            ppo.action_space,
+            ppo.device,
+            config.gae_lambda,
+            config.gamma,
+        )
+        ppo.policy.set_training_mode(False)
+        for episode in episodes:
+            observations = {
+                k: self._compute.tensor(x.copy()) for k, x in episode.observations.items()
+            }
+            actions = self._compute.tensor(np.append(episode.actions, 0))
+            with torch.no_grad():
+                values, log_probs, _ = ppo.policy.evaluate_actions(observations, actions)
+            rewards = episode.rewards.copy()
+            rewards[-1] += (not episode.terminated) * config.gamma * values[-1].item()
+            for step, reward in enumerate(rewards):
+                action, start = episode.actions[[step]], np.array([step == 0])
+                rollouts.add(
+                    _at(episode, step), action, reward, start, values[step], log_probs[step]
+                )
+        rollouts.compute_returns_and_advantage(torch.zeros(1), dones=np.array([True]))
+        self._train()
+
+
+def _at(episode: Transitions, step: int) -> dict[str, Array]:
+    return {key: values[step] for key, values in episode.observations.items()}

@@ -1,0 +1,102 @@
+"""Our episodes as Stable-Baselines3 wants them: goal dictionaries, and a reward from the labels."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import Tensor
+
+from glamor.data.labels import Gaps, Tolerances, label_matrix
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array, Goal, Trajectory, stack_steps
+from glamor.models.compute import Compute
+from glamor.models.goal_model import GoalModel
+from glamor.training.config import SB3Config
+
+
+@dataclass(frozen=True)
+class Transitions:
+    """An episode of T steps."""
+
+    observations: dict[str, Array]  # T + 1 under each key
+    actions: Array
+    rewards: Array
+    terminated: bool  # if not, its last state still has a value
+
+
+class RewardedTask(gymnasium.Env[Any, Any]):
+    """It is never stepped: episodes come from the sampler, like those of every algorithm.
+
+    A goal is a flat frame and then the bytes of its labels, because hindsight replay hands the
+    reward nothing but goals. `Features` cuts the labels off before the network reads it.
+    """
+
+    def __init__(
+        self,
+        spaces: Spaces,
+        tolerances: Tolerances,
+        config: SB3Config,
+        goal_of: Callable[[int], Goal],
+    ) -> None:
+        """`goal_of` gives the goal of an episode by its number."""
+        self.config = config
+        self._stack, self._tolerances, self._goal_of = spaces.stack, tolerances, goal_of
+        self._dtype: Any = np.uint8 if spaces.frame_dtype == "uint8" else np.float32
+        self._size = math.prod(spaces.frame_shape)
+        goal = self._packed(np.zeros((1, self._size)), np.zeros((1, len(tolerances)))).size
+        sizes = {
+            "observation": spaces.stack * self._size,
+            "achieved_goal": goal,
+            "desired_goal": goal,
+        }
+        self.action_space = gymnasium.spaces.Discrete(spaces.n_actions)
+        self.observation_space = gymnasium.spaces.Dict(
+            {key: gymnasium.spaces.Box(0, 255, (size,), self._dtype) for key, size in sizes.items()}
+        )
+
+    def compute_reward(self, achieved_goal: Array, desired_goal: Array, _infos: object) -> Array:
+        """1 for each step that ends on the goal. Arriving ends no episode, as in evaluation."""
+        columns = (
+            x[:, self._size :].copy().view(np.float64).T for x in (achieved_goal, desired_goal)
+        )
+        here, there = (dict(zip(self._tolerances, each, strict=True)) for each in columns)
+        return Gaps(here, there, self._tolerances).arrived.astype(np.float32)
+
+    def transitions(self, episode: Trajectory, number: int) -> Transitions:
+        goal, count = self._goal_of(number), len(episode) + 1
+        absent = np.full(count, np.nan)
+        labels = np.stack([episode.labels.get(name, absent) for name in self._tolerances], axis=1)
+        achieved = self._packed(episode.frames, labels)
+        desired = self._packed(goal.frame[None], label_matrix([goal], self._tolerances))
+        states = achieved[stack_steps(np.arange(count), self._stack), : self._size]
+        observations = {
+            "observation": states.reshape(count, -1),
+            "achieved_goal": achieved,
+            "desired_goal": np.broadcast_to(desired, achieved.shape),
+        }
+        rewards = self.compute_reward(achieved[1:], desired, None)
+        return Transitions(observations, episode.actions, rewards, episode.terminated)
+
+    def _packed(self, frames: Array, labels: Array) -> Array:
+        flat = frames.reshape(len(frames), -1).astype(self._dtype)
+        return np.hstack([flat, np.ascontiguousarray(labels, np.float64).view(self._dtype)])
+
+
+class Features(BaseFeaturesExtractor):
+    """The encoders and the mixer that GLAMOR has."""
+
+    def __init__(self, space: gymnasium.Space[Any], model: GoalModel, compute: Compute) -> None:
+        super().__init__(space, model.config.context)
+        self.model, self.compute = model, compute
+
+    def forward(self, observations: dict[str, Tensor]) -> Tensor:
+        shape, stack = self.model.spaces.frame_shape, self.model.spaces.stack
+        states = observations["observation"].reshape(-1, stack, *shape)
+        goals = observations["desired_goal"][:, : math.prod(shape)].reshape(-1, *shape)
+        with self.compute.autocast():
+            context: Tensor = self.model(states, goals)[0]
+        return context.float()

@@ -1,0 +1,1 @@
+"""Offline datasets: reading each format, checking it, and replaying it."""

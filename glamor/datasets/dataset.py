@@ -1,0 +1,50 @@
+"""What every kind of log is read as."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array
+from glamor.errors import BadInput
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """An episode of T steps as the log has it, unchecked. What the log lacks is None."""
+
+    observations: Any  # T + 1, as an array or nested dicts and tuples of them
+    actions: Any  # T
+    rewards: Array | None = None
+    labels: Mapping[str, Array] = field(default_factory=dict)
+    probabilities: Array | None = None  # of the action taken [T], or of every action [T, A]
+    terminated: bool | None = None
+    unplayed: Array | None = None
+    reset_seed: int = 0
+
+
+@dataclass(frozen=True)
+class Dataset:
+    path: Path
+    kind: str  # in words
+    lengths: list[int]  # steps in each episode
+    observation_space: gymnasium.Space[Any]
+    action_space: gymnasium.Space[Any]
+    episodes: Callable[[], Iterator[Recorded]]
+    spaces: Spaces | None = None  # of a run, if the log holds its frames and numbered actions
+    notes: tuple[str, ...] = ()  # what a user should know of it
+
+    def __post_init__(self) -> None:
+        if not any(self.lengths):
+            raise BadInput(f"{self.path} holds no step; an episode needs at least two observations")
+
+
+def own_spaces(spaces: Spaces) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+    """Of an agent's frames and numbered actions."""
+    dtype: Any = spaces.frame_dtype
+    low, high = (0, 255) if dtype == "uint8" else (float("-inf"), float("inf"))
+    frames = gymnasium.spaces.Box(low, high, spaces.frame_shape, dtype)
+    return frames, gymnasium.spaces.Discrete(spaces.n_actions)

@@ -1,0 +1,1 @@
+"""Running jobs side by side, on this machine or on a Ray cluster."""

@@ -1,1 +1,0 @@
-"""Logged trajectories: reading them from files, checking them, and replaying them."""

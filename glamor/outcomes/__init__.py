@@ -1,0 +1,1 @@
+"""The outcome model, and off-policy estimates of success."""

@@ -1,0 +1,105 @@
+"""Asking the outcome model about plans."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glamor.data.labels import Tolerances, label_matrix
+from glamor.data.situation import Situations, view_of
+from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
+from glamor.models.compute import Compute
+from glamor.models.config import OutcomeConfig
+from glamor.models.goal_model import GoalModel
+from glamor.outcomes.model import OutcomeModel
+
+
+@dataclass(frozen=True)
+class OutcomePredictor:
+    """Each plan is taken to be played to its end, whatever happens on the way."""
+
+    model: GoalModel
+    outcome: OutcomeModel
+    compute: Compute
+
+    @classmethod
+    def new(
+        cls, model: GoalModel, config: OutcomeConfig, tolerances: Tolerances, compute: Compute
+    ) -> Self:
+        seen, spaces = model.config.features, model.spaces
+        with model.randomness("outcome"):
+            recalled = seen if spaces.memory else 0
+            outcome = OutcomeModel(config, seen, recalled, spaces.n_actions, tolerances)
+        return cls(model, outcome.to(compute.device), compute)
+
+    @property
+    def steps(self) -> int:
+        """How far ahead it is trained to look."""
+        return min(self.outcome.config.lookahead, self.model.spaces.horizon)
+
+    @torch.no_grad()
+    def features(self, states: Array, past: Sequence[Array] = ()) -> Tensor:
+        self.model.set_training(False)
+        with self.compute.autocast():
+            return self.model.state_features(*map(self.compute.tensor, (states, *past)))
+
+    def with_tolerances(self, tolerances: Tolerances) -> Self | None:
+        """Itself, with success meaning these tolerances; None if it lacks one of their labels."""
+        if not tolerances.keys() <= self.outcome.tolerances.keys():
+            return None
+        self.outcome.set_tolerances(tolerances)
+        return self
+
+    def frame_features(self, frames: Array) -> Tensor:
+        return self.features(frames[:, None].repeat(self.model.spaces.stack, axis=1))
+
+    @torch.no_grad()
+    def goal_labels(self, goals: Array) -> Tensor:
+        """Read off the goals' frames."""
+        return self.outcome.labels_of(self.frame_features(goals))
+
+    @torch.no_grad()
+    def chances(
+        self, situations: Situations, plans: Sequence[Array], goals: Sequence[Goal] = ()
+    ) -> Array:
+        """That each plan ends on its goal; NaN if it is longer than the model looks.
+
+        The labels that `goals` have are used in place of those read off their frames.
+        """
+        hidden, ends = self._along(situations, plans)
+        labels = self.goal_labels(situations.goals)
+        if goals:
+            known = self.compute.tensor(label_matrix(goals, self.outcome.tolerances)).to(labels)
+            labels = known.where(known.isfinite(), labels)
+        chances = self.outcome.chance(self.outcome(hidden[ends]), labels)
+        return chances.masked_fill(ends[1] > self.steps, math.nan).numpy(force=True)
+
+    def first_chances(self, rollouts: Sequence[Trajectory]) -> Array:
+        """Of the first plan of each episode, which must have a goal."""
+        spaces, goals = self.model.spaces, [each.goal for each in rollouts if each.goal]
+        starts = zip(rollouts, goals, strict=True)
+        views = [view_of(each.frames[:1], [], goal.frame, spaces) for each, goal in starts]
+        plans = [each.plans.get(0, NO_ACTIONS) for each in rollouts]
+        return self.chances(Situations.of(views, spaces.horizon, []), plans, goals)
+
+    @torch.no_grad()
+    def returns(self, situations: Situations, plans: Sequence[Array]) -> Array:
+        hidden, ends = self._along(situations, plans)
+        so_far = torch.nn.functional.pad(self.outcome(hidden[:, 1:]).returns(), (1, 0))
+        return so_far[ends].numpy(force=True)
+
+    def _along(
+        self, situations: Situations, plans: Sequence[Array]
+    ) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+        """The hidden states [B, T + 1, units], and the index of each plan's last."""
+        lengths, tensor = np.array([len(plan) for plan in plans]), self.compute.tensor
+        actions = np.zeros((len(plans), max(lengths.max(), 1)), np.int64)
+        actions[np.arange(actions.shape[1]) < lengths[:, None]] = np.concatenate(plans)
+        hidden = self.outcome.along(
+            self.features(situations.states, situations.past), tensor(actions)
+        )
+        return hidden, (tensor(np.arange(len(plans))), tensor(lengths))

@@ -1,0 +1,62 @@
+"""Prefixes that the outcome model ranks in place of the ratio, under any search."""
+
+import math
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from glamor.acting.prefixes import Prefixes
+from glamor.acting.score import score_tokens, unsupported
+from glamor.data.situation import Situations
+
+if TYPE_CHECKING:
+    from glamor.acting.search import Search
+
+STEP_COST = 0.002  # in chance, so that of two sure plans the shorter wins
+
+
+class PredictedPrefixes(Prefixes):
+    """By success, the ratio still proposes the actions. By reward, the prior alone does."""
+
+    def __init__(
+        self, planner: "Search", contexts: tuple[Tensor, Tensor], situations: Situations
+    ) -> None:
+        super().__init__(planner, contexts, situations)
+        predictor = planner.predictor
+        assert predictor is not None
+        self._outcome, self._depth = predictor.outcome, planner.depth
+        with torch.autocast(self.totals.device.type, enabled=False):
+            features = predictor.features(situations.states, situations.past)
+            self._state = self._outcome.begin(features)
+            self._goals = predictor.goal_labels(situations.goals)
+        self._reward = torch.zeros_like(self.totals)
+        self._survival = torch.ones_like(self.totals)
+
+    def options(self) -> tuple[Tensor, Tensor]:
+        inverse, prior = self._reader.read(self._last)
+        with torch.autocast(self.totals.device.type, enabled=False):
+            if self._length:
+                _, self._state = self._outcome.read(self._state, self._last[:, None])
+            predicted = self._outcome(self._state[0][0])
+        is_dead, is_over = self.totals == -math.inf, self._steps_left == self._length
+        if self._config.rank == "success":
+            scores, excluded = score_tokens(inverse, prior, self._config)
+            ended = self._outcome.chance(predicted, self._goals).double() - STEP_COST * self._length
+        else:
+            if self._length:
+                self._reward = self._reward + self._survival * predicted.reward
+                self._survival = self._survival * predicted.goes_on.sigmoid()
+            scores, excluded = prior, unsupported(prior, self._config)
+            # It may not stop early, and a beam goes on from the prefixes that have earned most.
+            ended = self._reward.masked_fill(~is_over & (self._length < self._depth), -math.inf)
+            self.totals = self._reward.masked_fill(is_dead, -math.inf)
+        actions = scores[:-1].masked_fill(excluded[:-1] | is_over, -math.inf)
+        return ended.masked_fill(is_dead, -math.inf), actions
+
+    def keep(self, rows: Tensor) -> None:
+        super().keep(rows)
+        self._state = self._state[0][:, rows], self._state[1][:, rows]
+        self._goals, self._reward, self._survival = (
+            each[rows] for each in (self._goals, self._reward, self._survival)
+        )

@@ -1,0 +1,1 @@
+"""From a config to a run: build it, then train, evaluate, check, fine-tune or meta-learn."""

@@ -1,0 +1,123 @@
+"""One short look at the environment, before anything is written."""
+
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from glamor.acting.env_pool import Env, EnvPool, StepRequest, StepResult, attribute, picture_from
+from glamor.config.schema import Config
+from glamor.data.labels import EXACT, check_label_names
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Goal, Labels
+from glamor.envs.config import GymConfig
+from glamor.errors import BadInput, describe
+from glamor.plugins import wrap_user_errors
+
+STEPS, USER_STEPS = 10, 200  # a user's labels may first appear late in an episode
+
+
+@dataclass(frozen=True)
+class Probe:
+    spaces: Spaces
+    labels: tuple[str, ...] = ()
+    scored: tuple[str, ...] = ()
+    tolerances: Labels = field(default_factory=dict)  # that the environment or the settings give
+    periods: Labels = field(default_factory=dict)  # of the circular labels
+    listed_goals: list[Goal] = field(default_factory=list)
+    action_names: list[str] = field(default_factory=list)
+    step_seconds: float = 0
+    obeys_seed: bool = True
+    render_fault: str = ""  # why it cannot be filmed though it says it can
+
+    def warnings(self) -> list[str]:
+        lines = []
+        if not self.obeys_seed:
+            lines.append(
+                "the environment ignores its seed: the same seed and actions gave two different "
+                "episodes, so runs will not repeat and an episode cannot start where its goal's "
+                "did; call super().reset(seed=seed) and draw only from self.np_random"
+            )
+        if self.render_fault:
+            lines.append(f"videos will show observations, as render() raised {self.render_fault}")
+        return lines
+
+
+def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> Probe:
+    """Also refuses settings that do not fit it, and spaces that differ from `earlier` ones."""
+    goals, name = config.goals, config.env.id
+    with wrap_user_errors(f"making {name}"):
+        env = config.env.make()
+    with closing(env), wrap_user_errors(name):
+        spaces = config.env.spaces(env, earlier.hold if earlier else hold)
+        spaces = replace(spaces, memory=config.memory)
+        if earlier:
+            _check_unchanged(name, earlier, spaces)
+        steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
+        (first, seconds), (second, seconds_again) = (_play(env, spaces, steps) for _ in range(2))
+        attribute(env, "check_label_sources", lambda: None)()
+        labels = tuple(dict.fromkeys(label for each in first.labels for label in each))
+        scored = goals.labels or labels
+        check_label_names(scored, labels)
+        check_label_names([*goals.tolerances, *goals.periods], scored)
+        return Probe(
+            spaces=spaces,
+            labels=labels,
+            scored=scored,
+            tolerances=as_numbers(attribute(env, "tolerances", {}) | goals.tolerances),
+            periods=as_numbers(attribute(env, "periods", {}) | goals.periods),
+            listed_goals=_listed_goals(env, spaces, name) if goals.kind == "listed" else [],
+            action_names=_action_names(env, spaces),
+            step_seconds=min(seconds, seconds_again),
+            obeys_seed=np.array_equal(first.frames, second.frames, equal_nan=True),
+            render_fault=_render_fault(env),
+        )
+
+
+def _check_unchanged(name: str, earlier: Spaces, now: Spaces) -> None:
+    fields = ("frame_shape", "frame_dtype", "n_actions", "horizon", "stack")
+    if difference := earlier.difference(now, fields):
+        raise BadInput(
+            f"{name} has changed since this run began: {difference}; "
+            "undo that, or train in another folder"
+        )
+
+
+def _play(env: Env, spaces: Spaces, steps: int) -> tuple[StepResult, float]:
+    """The start of one fixed episode, and the seconds that a step of it took."""
+    stage = EnvPool(lambda: env, spaces)
+    actions = np.random.default_rng(0).integers(spaces.n_actions, size=steps)
+    footage = stage.step(0, StepRequest(actions[:0], range(0), reset_seed=0))
+    started = time.perf_counter()
+    footage.extend(stage.step(0, StepRequest(actions, range(0))))
+    return footage, (time.perf_counter() - started) / len(footage.rewards)
+
+
+def as_numbers(values: Mapping[str, float | str]) -> Labels:
+    return {label: EXACT if x == "exact" else float(x) for label, x in values.items()}
+
+
+def _listed_goals(env: Env, spaces: Spaces, name: str) -> list[Goal]:
+    if not (goals := attribute(env, "list_goals", list)()):
+        raise BadInput(f"{name} lists no goals; set goals.kind to diverse, terminal or every")
+    return [replace(goal, frame=spaces.frame(goal.frame, "listed goal")) for goal in goals]
+
+
+def _action_names(env: Env, spaces: Spaces) -> list[str]:
+    """The environment's `action_names` if it has one for each action, or else their values."""
+    names = [str(name) for name in attribute(env, "action_names", [])]
+    if len(names) == spaces.n_actions:
+        return names
+    values = (np.ravel(spaces.env_action(n)).tolist() for n in range(spaces.n_actions))
+    return [",".join(f"{float(x):.3g}" for x in each) for each in values]
+
+
+def _render_fault(env: Env) -> str:
+    try:
+        if env.render_mode == "rgb_array":
+            picture_from(env)
+    except Exception as error:
+        return describe(error)
+    return ""

@@ -1,0 +1,26 @@
+"""The sampler of a config, apart from the other parts because it needs no torch."""
+
+from glamor.acting.sampler import TrajectorySampler
+from glamor.config.schema import Config, MachineConfig
+from glamor.jobs.hardware import usable_cores
+from glamor.runner.probe import Probe
+
+MIN_SIDE_BY_SIDE = 32  # episodes; evaluation gains from batches even where rounds are small
+MAX_WORKERS = 16
+COSTLY_STEP_SECONDS = 1e-4  # below this, the trip to a worker costs more than it saves
+
+
+def make_sampler(config: Config, probe: Probe) -> TrajectorySampler:
+    batch_size = max(config.collection.episodes_per_round, MIN_SIDE_BY_SIDE)
+    workers = min(count_workers(config.machine, probe.step_seconds), batch_size)
+    can_film = not probe.render_fault
+    return TrajectorySampler(config.env.make, probe.spaces, batch_size, workers, can_film)
+
+
+def count_workers(machine: MachineConfig, step_seconds: float, cores: int = 0) -> int:
+    """No result depends on this number, so it may follow a timing."""
+    if machine.workers >= 0:
+        return machine.workers
+    cores = cores or usable_cores()
+    costly = step_seconds > COSTLY_STEP_SECONDS
+    return min(cores, MAX_WORKERS) if costly and cores > 1 else 0

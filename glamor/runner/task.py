@@ -1,0 +1,157 @@
+"""The task of a run: its goal sets and tolerances, made once and then kept in its folder."""
+
+import inspect
+import json
+import math
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import filelock
+
+from glamor import envs
+from glamor.acting import goal_search, goal_sets
+from glamor.acting.sampler import TrajectorySampler
+from glamor.config.schema import Config
+from glamor.data.labels import Circular, Tolerances, check_label_names, with_periods
+from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Goal
+from glamor.envs.config import GymConfig
+from glamor.errors import BadInput
+from glamor.runner.probe import Probe
+from glamor.runs.files import Damaged, digest, is_array_file, write_atomically
+from glamor.runs.goal_files import read_goals, write_goals
+from glamor.runs.goal_pictures import picture_files, read_goal_picture
+
+NAMES = ("train", "test")
+
+
+@dataclass(frozen=True)
+class Task:
+    env: str  # its id
+    goals: dict[str, list[Goal]]  # by NAMES
+    tolerances: Tolerances  # of the scored labels
+
+    @classmethod
+    def read(cls, directory: Path, env: str) -> Self:
+        goals = {name: read_goals(directory / f"{name}.goals", env) for name in NAMES}
+        return cls(env, goals, read_tolerances(directory))
+
+    def write(self, directory: Path) -> None:
+        for name, goals in self.goals.items():
+            write_goals(directory / f"{name}.goals", goals, self.env)
+        # Last, since it marks the directory as complete.
+        text = json.dumps(self.tolerances, default=asdict)
+        write_atomically(directory / "tolerances.json", text.encode())
+
+    def tolerances_of(self, name: str) -> Tolerances:
+        """None for goals without labels, such as plain pictures: their success is not measured."""
+        return self.tolerances if any(goal.labels for goal in self.goals[name]) else {}
+
+
+def read_tolerances(directory: Path) -> Tolerances:
+    path = directory / "tolerances.json"
+    try:
+        stored = json.loads(path.read_bytes()).items()
+        return {name: Circular(**x) if isinstance(x, dict) else float(x) for name, x in stored}
+    except (OSError, ValueError, TypeError, AttributeError):
+        raise Damaged(f"{path} is missing or damaged; restore it from a copy") from None
+
+
+def task_in(directory: Path, env: str, make: Callable[[], Task]) -> Task:
+    """The task that is kept in `directory`; the first time, `make` gives it."""
+    if not (directory / "tolerances.json").exists():
+        make().write(directory)
+    return Task.read(directory, env)
+
+
+def make_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
+    """Generated goals cost many steps, so runs in shipped environments share a cache of them.
+
+    There is no telling what a user's environment depends on, and so when a cache is stale.
+    """
+    if config.goals.kind == "listed" or config.goals.files or isinstance(config.env, GymConfig):
+        return _new_task(config, probe, sampler)
+    code = [path.read_text("utf-8") for path in sorted(Path(envs.__file__).parent.glob("*.py"))]
+    code += map(inspect.getsource, (goal_sets, goal_search))
+    key = digest([asdict(config.env), asdict(config.goals), code])
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glamor", key[:16])
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # so that runs that start together share one
+            stack.enter_context(filelock.FileLock(cache / ".lock"))
+        with suppress(Damaged, OSError):
+            return Task.read(cache, config.env.id)
+        task = _new_task(config, probe, sampler)
+        with suppress(OSError):  # compute nodes often have a read-only home
+            task.write(cache)
+        return task
+
+
+def _new_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
+    test = make_goals(config, probe, sampler, "test")
+    is_one_set = config.goals.kind == "every" and not config.goals.files
+    train = test if is_one_set else make_goals(config, probe, sampler, "train")
+    tolerances = make_tolerances(config, probe, sampler)
+    for name, tolerance in tolerances.items():
+        within = tolerance.within if isinstance(tolerance, Circular) else tolerance
+        values = [within, *(goal.labels.get(name, math.nan) for goal in test if goal.labels)]
+        if not all(map(math.isfinite, values)):
+            raise BadInput(
+                f"the label {name!r} is NaN or missing at a goal, which could then never be "
+                "reached; mend it, or leave it out of goals.labels"
+            )
+    return Task(config.env.id, {"train": train, "test": test}, tolerances)
+
+
+def make_goals(config: Config, probe: Probe, sampler: TrajectorySampler, name: str) -> list[Goal]:
+    """The set called `name`. Only test goals are filmed."""
+    goals, stream, pictures = config.goals, f"{name} goals", name == "test"
+    count = goals.test if name == "test" else goals.train
+    if name in goals.files:
+        return goals_from(Path(goals.files[name]), config.env.id, probe.spaces, probe.scored)
+    if goals.kind == "listed":
+        return probe.listed_goals
+    if goals.kind == "every":
+        return goal_search.every_goal(sampler, goals.seed, probe.scored, pictures)
+    if goals.kind == "terminal" or not probe.scored:
+        return goal_sets.terminal_goals(sampler, count, goals.seed, stream, pictures)
+    return goal_sets.diverse_goals(sampler, count, goals.seed, stream, probe.scored, pictures)
+
+
+def goals_from(path: Path, env: str, spaces: Spaces, scored: tuple[str, ...]) -> list[Goal]:
+    """The goals in a .goals file, a picture or a folder of pictures, if they fit."""
+    if is_array_file(path) or path.suffix.lower() == ".goals":
+        goals = read_goals(path, env)
+    else:
+        files = picture_files(path) if path.is_dir() else [path]
+        goals = [read_goal_picture(file, spaces, env) for file in files]
+        if len({bool(goal.labels) for goal in goals}) > 1:
+            plain = next(file for file, goal in zip(files, goals, strict=True) if not goal.labels)
+            raise BadInput(
+                f"{plain} has no labels and other pictures there have, so the set could not be "
+                "scored; keep exported and plain pictures in separate folders"
+            )
+    if (shape := goals[0].frame.shape) != spaces.frame_shape:
+        raise BadInput(
+            f"the goals in {path} have shape {shape}, not {spaces.frame_shape}; "
+            "give goals from the same environment and settings"
+        )
+    if goals[0].labels:
+        check_label_names(scored, goals[0].labels)
+    return [replace(goal, frame=goal.frame.astype(spaces.frame_dtype)) for goal in goals]
+
+
+def make_tolerances(
+    config: Config,
+    probe: Probe,
+    sampler: TrajectorySampler,
+    rollouts: int = goal_sets.TOLERANCE_ROLLOUTS,
+) -> Tolerances:
+    within, periods = probe.tolerances, probe.periods
+    if not set(probe.scored) <= set(within):
+        measured = goal_sets.measure_tolerances(sampler, config.goals.seed, periods, rollouts)
+        within = dict.fromkeys(probe.scored, math.nan) | measured | within
+    return with_periods({name: within[name] for name in probe.scored}, periods)

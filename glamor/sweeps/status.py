@@ -1,0 +1,101 @@
+"""The runs of a sweep: where each stands, as its files tell, and the table of them."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from glamor.config.schema import Config
+from glamor.errors import BadInput
+from glamor.jobs.job_process import is_running
+from glamor.runner.train import is_finished
+from glamor.runs.files import write_atomically
+from glamor.runs.folder import RunFolder
+from glamor.runs.terminal import REFERENCE_POLICIES, scored_trials
+
+State: TypeAlias = Literal["finished", "running", "stopped", "waiting", "failed"]
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State
+    step: int | None = None
+    total_achieved: float | None = None
+    ever_achieved: float | None = None
+    failure: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class SweepRun:
+    config: Config
+    path: Path
+
+    @property
+    def log(self) -> Path:
+        """Outside the run's folder, which must be empty at the start and goes if it is refused."""
+        return self.path.parent / "logs" / f"{self.path.name}.log"
+
+    @property
+    def _owed(self) -> Path:
+        """There from a launch until it ends well. It holds the cause of a failure."""
+        return self.log.with_suffix(".unfinished")
+
+    def needs_launch(self) -> bool:
+        """A run that was cut off after its last row still owes its report and W&B's copy."""
+        return self._owed.exists() or self.status().state != "finished"
+
+    def note_launch(self) -> None:
+        write_atomically(self._owed, b"")
+
+    def note_end(self, failure: str) -> None:
+        if failure:
+            write_atomically(self._owed, failure.encode(errors="replace"))
+        else:
+            self._owed.unlink(missing_ok=True)
+
+    def status(self) -> Status:
+        try:
+            failure = self._owed.read_text("utf-8")
+        except FileNotFoundError:
+            failure = ""
+        try:
+            rows = RunFolder(self.path).rows()
+        except BadInput as error:
+            return Status("failed", failure=str(error))
+        state: State = "stopped" if rows else "waiting"
+        if is_running(self.log):
+            state, failure = "running", ""
+        elif failure:
+            state = "failed"
+        elif is_finished(rows, self.config):
+            state = "finished"
+        step = rows[-1]["env_steps"] if rows else None
+        return Status(state, step, *_last_scores(rows), failure)
+
+
+def _last_scores(rows: Sequence[dict[str, Any]]) -> tuple[float | None, float | None]:
+    for row in reversed(rows):
+        for key in scored_trials(row):
+            if key.split("/")[1].rpartition("_")[0] not in REFERENCE_POLICIES:
+                return row[key], row.get(key.replace("total_achieved", "ever_achieved"))
+    return None, None
+
+
+def status_table(statuses: Mapping[SweepRun, Status]) -> str:
+    width = max(len(run.path.name) for run in statuses)
+    lines = [f"{'run':{width}}  {'state':8}{'step':>11}  total_achieved  ever_achieved"]
+    for run, each in sorted(statuses.items(), key=lambda pair: _natural(pair[0].path.name)):
+        step = "-" if each.step is None else f"{each.step:,}"
+        scores = (each.total_achieved, each.ever_achieved)
+        total, ever = ("-" if score is None else f"{score:.2f}" for score in scores)
+        line = f"{run.path.name:{width}}  {each.state:8}{step:>11}{total:>16}{ever:>15}"
+        lines.append(f"{line}  {each.failure}".rstrip())
+    counts = Counter(each.state for each in statuses.values())
+    return "\n".join([*lines, ", ".join(f"{n} {state}" for state, n in counts.most_common())])
+
+
+def _natural(name: str) -> list[str | int]:
+    """So that s2 comes before s10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]

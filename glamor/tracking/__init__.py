@@ -1,0 +1,1 @@
+"""Everything about Weights & Biases."""

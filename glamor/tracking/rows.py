@@ -1,0 +1,173 @@
+"""How rows and their files become a W&B run, and what the server holds of them.
+
+Each row of metrics.jsonl is one line of W&B's history, so the server's line count says how far
+it got. `run.step` does not: it starts at 0 after a resume.
+"""
+
+import math
+from collections.abc import Callable, Set
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import wandb
+
+from glamor.config.tracking import WandbConfig
+from glamor.errors import RunFailed
+from glamor.runs.files import safe_name
+from glamor.runs.folder import RunFolder
+from glamor.runs.terminal import scored_trials
+from glamor.tracking.episode_table import EpisodeTable
+from glamor.tracking.overview import summary
+
+Media: TypeAlias = wandb.Image | wandb.Video | wandb.Table
+
+
+class RowCopier:
+    """Sends an open W&B run the rows and files that it lacks. An offline run has no `api`."""
+
+    def __init__(
+        self, folder: RunFolder, run: wandb.Run, api: wandb.Api | None, config: WandbConfig
+    ) -> None:
+        self.run = run
+        self._folder, self._root = folder, folder.path.resolve()
+        self._config, self._address = config, run.path
+        self._api = api
+        self._sent_files: dict[str, Path] = {}
+        self._sent_weights = ""
+        self._sent = self._confirmed = self._held_rows() if self._api else 0
+        if self._sent:
+            # Files travel apart from rows, so a row may have arrived without them.
+            held = self._held_files()
+            for number, row in enumerate(folder.rows()[: self._sent]):
+                self._send_files(row, number, held)
+            self._send_summary()
+
+    def send_new_rows(self, after_each: Callable[[], None]) -> None:
+        rows = self._folder.rows(self._sent)
+        for row in rows:
+            values = {
+                key: math.nan if value is None else value
+                for key, value in row.items()
+                if not isinstance(value, dict)
+            }
+            self.run.log(values | self._send_files(row, self._sent))
+            self._sent += 1
+            after_each()
+        if any(map(scored_trials, rows)):
+            self._send_summary()
+        self._drop_thinned_snapshots()
+
+    def send_final_weights(self) -> None:
+        """As an artifact, if the run has used up its steps and the server lacks them."""
+        rows = self._folder.rows()[: self._sent]
+        budget = self._folder.read_config().get("steps", 0)
+        if not (self._config.weights and rows and rows[-1]["env_steps"] >= budget):
+            return
+        step = rows[-1]["env_steps"]
+        if not (path := self._folder.snapshots().get(step)) or not self._find(path.absolute()):
+            return
+        name, alias = f"weights-{self.run.id}", f"step-{step}"
+        self._sent_weights = f"{self.run.entity}/{self.run.project}/{name}:{alias}"
+        if not (self._api and self._api.artifact_exists(self._sent_weights)):
+            artifact = wandb.Artifact(name, "model", metadata={"env_steps": step, **summary(rows)})
+            # Otherwise wandb would first copy it into two caches.
+            artifact.add_file(str(path), policy="immutable", skip_cache=True)
+            self.run.log_artifact(artifact, aliases=[alias])
+
+    def is_keeping_up(self) -> bool:
+        """Whether the server has every row that was sent, or more than when it was last asked."""
+        before = self._confirmed
+        if self._confirmed < self._sent:
+            self._confirmed = self._held_rows() if self._api else self._sent
+        return self._confirmed >= self._sent or self._confirmed > before
+
+    def what_is_missing(self) -> str:
+        """What was sent and is not on the server, in words; empty if nothing is."""
+        if self._api is None:
+            return ""
+        if (rows := self._sent - self._held_rows()) > 0:
+            return f"the last {rows} of {self._sent} rows"
+        held = self._held_files()
+        lost = [path for name, path in self._sent_files.items() if name not in held]
+        if name := next((path.name for path in lost if path.exists()), ""):
+            return name
+        if self._sent_weights and not self._api.artifact_exists(self._sent_weights):
+            return "the final weights"
+        return ""
+
+    def _send_files(
+        self, row: dict[str, Any], number: int, held: Set[str] = frozenset()
+    ) -> dict[str, Media]:
+        """Send those of the row's files that are not `held`, and return its media."""
+        media: dict[str, Media] = {}
+        step = row["env_steps"]
+        for key, value in row.items():
+            # Media are named after their row, so that a later uploader can look for them.
+            label = safe_name(key)
+            match value:
+                case {"video": file} if path := self._find(file):
+                    name = f"media/videos/{label}_{number}_{step}.mp4"
+                    if name not in held:
+                        media[key] = wandb.Video(str(path), format="mp4")
+                        self._sent_files[name] = path
+                case {"picture": file} if path := self._find(file):
+                    name = f"media/images/{label}_{number}_{step}.png"
+                    if name not in held:
+                        media[key] = wandb.Image(str(path))
+                        self._sent_files[name] = path
+                case {"review": file, "pictures": sheet} if self._config.tables and (
+                    path := self._find(file)
+                ):
+                    name = f"media/table/{label}_{number}_{step}.table.json"
+                    if name not in held:
+                        episodes = EpisodeTable(path, self._find(sheet), self.run)
+                        if number >= self._sent:
+                            self._send_table(episodes, label, step)
+                        media[key] = episodes.table
+                        self._sent_files[name] = path
+                case {"weights": file} if self._config.weights and (path := self._find(file)):
+                    name = str(path.relative_to(self._root))
+                    if name not in held:
+                        with suppress(FileNotFoundError):
+                            self.run.save(path, self._root, policy="now", glob=False)
+                        self._sent_files[name] = path
+            if key in media:
+                media[key].bind_to_run(self.run, label, number, step)
+        return media
+
+    def _send_summary(self) -> None:
+        self.run.summary.update(summary(self._folder.rows()[: self._sent]))
+
+    def _send_table(self, episodes: EpisodeTable, label: str, step: int) -> None:
+        """Before its row, which names it by an id that no later uploader could give it again."""
+        artifact = episodes.as_artifact(f"{label[:100]}-{self.run.id}")
+        self.run.log_artifact(artifact, aliases=[f"step-{step}"])
+        if self._api:
+            try:
+                artifact.wait()
+            except ValueError:
+                raise RunFailed(f"the server did not take the table of step {step:,}") from None
+
+    def _find(self, file: str | Path) -> Path | None:
+        """The file, unless it was thinned away or a stranger's row points out of the folder."""
+        path = (self._root / file).resolve()
+        return path if path.is_file() and path.is_relative_to(self._root) else None
+
+    def _drop_thinned_snapshots(self) -> None:
+        """wandb's hard links would keep them on the disk."""
+        for files in self._root.glob("wandb/*run-*/files"):
+            for link in (files / self._folder.snapshot_directory.name).glob("*"):
+                if not (self._root / link.relative_to(files)).exists():
+                    link.unlink(missing_ok=True)
+
+    def _held_rows(self) -> int:
+        return int(self._ask().historyLineCount or 0)
+
+    def _held_files(self) -> set[str]:
+        return {file.name for file in self._ask().files(per_page=500) if file.size}
+
+    def _ask(self) -> Any:
+        assert self._api is not None
+        self._api.flush()  # type: ignore[no-untyped-call]
+        return self._api.run(self._address)
