@@ -62,21 +62,21 @@ def floor_seconds_per_step(config: Config) -> tuple[float, float]:
     """Bare environment steps on every worker; the encoders' bare forward and backward passes."""
     import torch
 
-    from glamor.runner.algorithms import make_model
     from glamor.runner.device import setup_device
+    from glamor.runner.loading import new_model
     from glamor.runner.probe import probe_env
     from glamor.runner.samplers import count_workers
 
     probe, (_, compute) = probe_env(config), setup_device(config.machine)
     spaces, batch = probe.spaces, config.loop.batch_size
-    model = make_model(config, spaces)
+    model = new_model(config, spaces, compute)
     states = torch.randint(256, (batch, spaces.stack, *spaces.frame_shape))
     states = states.to(getattr(torch, spaces.frame_dtype))
 
     def passes() -> None:
         with compute.autocast():
-            contexts, _ = model(states, states[:, 0])
-        contexts.sum().backward()
+            context = model(states, states[:, 0]).context
+        context.sum().backward()
 
     workers = max(1, count_workers(config.machine, probe.step_seconds))
     passes_per_step = config.loop.replay_ratio / batch

@@ -1,7 +1,7 @@
 """The settings of each kind of evaluator. Reading them imports no evaluator."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 from pydantic import Discriminator, Tag
 
@@ -9,6 +9,7 @@ from glamor.plugins import check_choice, is_plugin
 from glamor.settings import Settings, setting
 
 POLICIES = ("closed", "open", "random", "idle")
+Feature: TypeAlias = Literal["novelty", "outcome", "retention", "adaptation"]
 GoalsName: TypeAlias = Literal["test", "train"]
 
 
@@ -19,13 +20,18 @@ class ScheduledConfig(Settings):
 
 @dataclass(frozen=True)
 class CoverageConfig(ScheduledConfig):
-    kind: Literal["coverage"] = setting("coverage", "Counts the places that the buffer holds.")
+    kind: Literal["coverage"] = setting(
+        "coverage", "An evaluator that counts the distinct places in the buffer."
+    )
 
 
 @dataclass(frozen=True)
 class TrialConfig(ScheduledConfig):
-    policy: str = setting("closed", "closed (loop), open (loop), random, idle or module:Name.")
-    goals: GoalsName = setting("test", "The evaluation goals, or the training goals.")
+    policy: str = setting(
+        "closed",
+        "The policy to evaluate: closed (loop), open (loop), random, idle, or module:Name.",
+    )
+    goals: GoalsName = setting("test", "The goal set to evaluate on.")
 
     def __post_init__(self) -> None:
         check_choice("policy", self.policy, POLICIES)
@@ -33,31 +39,47 @@ class TrialConfig(ScheduledConfig):
 
 @dataclass(frozen=True)
 class LabelsConfig(TrialConfig):
-    kind: Literal["labels"] = setting("labels", "Compares final labels with the goal's.")
+    kind: Literal["labels"] = setting(
+        "labels", "An evaluator that compares final labels with the goal's."
+    )
 
 
 @dataclass(frozen=True)
 class VideoConfig(TrialConfig):
-    kind: Literal["video"] = setting("video", "Films episodes beside their goals.")
+    kind: Literal["video"] = setting(
+        "video", "An evaluator that films episodes beside their goals."
+    )
     episodes: int = setting(8, "Episodes in the video.", ge=1, le=1000)
 
 
 @dataclass(frozen=True)
 class ReviewConfig(TrialConfig):
-    kind: Literal["review"] = setting("review", "Explains failures, for the report and W&B.")
-    episodes: int = setting(12, "Episodes that can be played, the worst first.", ge=1, le=1000)
+    kind: Literal["review"] = setting(
+        "review", "An evaluator that explains failures, for the report and W&B."
+    )
+    episodes: int = setting(
+        12, "Episodes that are filmed for the report, the worst first.", ge=1, le=1000
+    )
     retries: int = setting(4, "Failures to retry with a larger search; more if it helps.", ge=0)
 
 
 @dataclass(frozen=True)
 class CustomConfig(TrialConfig):
     kind: str = setting("", "Your own evaluator, as module:Name.")
-    options: dict[str, Any] = setting({}, "Its further keyword arguments.")
+    options: dict[str, Any] = setting({}, "Keyword arguments of your own evaluator.")
+
+
+@dataclass(frozen=True)
+class FeatureConfig(Settings):
+    """An evaluator that comes with a feature, and runs whenever that feature is on."""
+
+    kind: Feature = setting("novelty", "The feature whose own evaluator this schedules.")
+    every: int = setting(0, "Steps between evaluations; 0 for that evaluator's default.", ge=0)
 
 
 @dataclass(frozen=True)
 class OffConfig(Settings):
-    kind: Literal["off"] = setting("off", "Switches one of a preset's evaluators off.")
+    kind: Literal["off"] = setting("off", "An evaluator that is switched off.")
 
 
 def _tag(value: Any) -> str | None:
@@ -65,11 +87,27 @@ def _tag(value: Any) -> str | None:
     return None if kind is None else "module:Name" if is_plugin(str(kind)) else str(kind)
 
 
+def with_feature_kinds(evaluators: Any) -> Any:
+    """An evaluator that bears a feature's name needs no `kind`."""
+    if not isinstance(evaluators, dict):
+        return evaluators
+    return {
+        name: {"kind": name} | each
+        if name in get_args(Feature) and isinstance(each, dict)
+        else each
+        for name, each in evaluators.items()
+    }
+
+
 EvaluatorConfig: TypeAlias = Annotated[
     Annotated[LabelsConfig, Tag("labels")]
     | Annotated[VideoConfig, Tag("video")]
     | Annotated[ReviewConfig, Tag("review")]
     | Annotated[CoverageConfig, Tag("coverage")]
+    | Annotated[FeatureConfig, Tag("novelty")]
+    | Annotated[FeatureConfig, Tag("outcome")]
+    | Annotated[FeatureConfig, Tag("retention")]
+    | Annotated[FeatureConfig, Tag("adaptation")]
     | Annotated[OffConfig, Tag("off")]
     | Annotated[CustomConfig, Tag("module:Name")],
     Discriminator(_tag),

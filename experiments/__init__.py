@@ -1,1 +1,1 @@
-"""Presets, and the one place that builds a run's parts from a config."""
+"""Runnable experiment scripts. Each `train_*.py` defines the preset of its name."""

@@ -7,18 +7,18 @@ import json
 import sys
 from pathlib import Path
 
+import glamor
 from glamor.cli.parser import Parser, exit_code_of
 from glamor.config.overrides import with_dotted, with_flags
-from glamor.config.presets import GRIDWORLD
 from glamor.envs.string_game import LETTERS, STEPS, StringGame
 
 CONFIG = with_dotted(
-    GRIDWORLD,
+    glamor.preset("gridworld"),
     {
         "steps": 6000,
         "env": {"kind": "gym", "id": "glamor.envs.string_game:StringGame", "horizon": STEPS},
         "goals": {"kind": "terminal", "train": 8, "test": 8},
-        "outcome": {"learn": True, "rate": 1e-2, "units": 64},
+        "outcome": {"learn": True, "learning_rate": 1e-2, "units": 64},
         "collection.epsilon.end": 1,
         "evaluation.planner": {"rank": "reward", "search": "cem", "samples": 32},
     },
@@ -27,11 +27,10 @@ CONFIG = with_dotted(
 
 def run(args: argparse.Namespace) -> None:
     from glamor.runner.train import launch
-    from glamor.runs.snapshots import load
 
     with contextlib.redirect_stdout(sys.stderr):
         folder = launch(with_flags(CONFIG, args.settings), args.run_dir)
-    agent, (start, _) = load(folder.path), StringGame().reset()
+    agent, (start, _) = glamor.load(folder.path), StringGame().reset()
     rests = list(itertools.product(range(len(LETTERS)), repeat=STEPS - 1))
     q = [
         max(agent.expected_reward(start, [opening, *rest]) for rest in rests)

@@ -1,4 +1,4 @@
-"""The seams between parts. Read it as the glossary."""
+"""The interfaces between the parts of a run. Read it as the glossary."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
@@ -12,21 +12,29 @@ from glamor.data.trajectory import Array, Goal, Trajectory
 
 
 class Planner(Protocol):
+    """Finds a sequence of actions towards a goal."""
+
     def plan(self, situations: Situations) -> list[Array]:
-        """For each episode, the actions that should reach its goal; none if it is there."""
+        """Each episode's actions towards its goal; none if it is already there."""
 
 
 class Policy(Protocol):
+    """Decides what to play, often by asking a planner."""
+
     def act(self, situations: Situations) -> list[Chunk]:
-        """For each episode, what to play before being asked again."""
+        """Each episode's actions, to be played before the policy is asked again."""
 
 
 class GoalSource(Protocol):
+    """Chooses training goals, for exploration."""
+
     def propose(self, progress: Progress, episodes: int) -> list[Goal]:
         """Goals for the first of the next round's `episodes`, if any. It changes no state."""
 
 
 class TrajectorySource(Protocol):
+    """Where training episodes come from: the agent's own play, or a dataset."""
+
     def collect(self, progress: Progress) -> list[Trajectory]:
         """The next round of episodes. It changes no state, so it can be dropped and redone."""
 
@@ -34,12 +42,12 @@ class TrajectorySource(Protocol):
 
 
 class Buffer(Protocol):
-    """Appending the episodes of its last `capacity` frames to a clear one restores it."""
+    """A replay buffer. Clearing it and appending its episodes again must restore it exactly."""
 
     capacity: int
 
     def __len__(self) -> int:
-        """Steps held."""
+        """The number of steps in the buffer."""
 
     def append(self, trajectories: Sequence[Trajectory]) -> None: ...
 
@@ -50,7 +58,7 @@ class Buffer(Protocol):
 
 
 class Stateful(Protocol):
-    """State is a nested dict of numpy arrays and JSON values."""
+    """A part whose state a checkpoint holds, as a nested dict of numpy arrays and JSON values."""
 
     def state_dict(self) -> dict[str, Any]: ...
 
@@ -58,6 +66,8 @@ class Stateful(Protocol):
 
 
 class Learner(Stateful, Protocol):
+    """Trains a model on batches from a buffer."""
+
     def update(self, batch: Any, progress: Progress, /) -> None:
         """One gradient step."""
 
@@ -66,6 +76,8 @@ class Learner(Stateful, Protocol):
 
 
 class Evaluator(Protocol):
+    """Measures or films the agent, on a schedule."""
+
     @property
     def every(self) -> int:
         """Environment steps between evaluations."""
@@ -75,6 +87,8 @@ class Evaluator(Protocol):
 
 
 class Sink(Protocol):
+    """Where rows of metrics go: the run folder, the report, the terminal or W&B."""
+
     def write(self, row: Mapping[str, Result]) -> None:
         """Show or keep one row; it always has `env_steps`."""
 

@@ -2,14 +2,17 @@
 
 import importlib
 import inspect
-import pkgutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from glamor.errors import BadInput, RunFailed, describe, unknown
+
+_is_importing = ContextVar("is_importing", default=False)
 
 
 def is_plugin(name: str) -> bool:
@@ -20,24 +23,54 @@ def short_name(name: str) -> str:
     return name.rpartition(":")[2]
 
 
+def name_of(plugin: Any) -> str:
+    """The `module:Name` of a class or function. A script's module is its file's name."""
+    module = plugin.__module__
+    if module == "__main__" and (script := running_script()):
+        module = script.stem
+    return f"{module}:{getattr(plugin, '__name__', type(plugin).__name__)}"
+
+
+def running_script() -> Path | None:
+    """The script's file, if one is running. From now on, importing its name gives that script."""
+    main = sys.modules["__main__"]
+    if not (file := getattr(main, "__file__", None)) or not file.endswith(".py"):
+        return None
+    sys.modules.setdefault(Path(file).stem, main)
+    return Path(file).absolute()
+
+
+def look_beside(script: str) -> None:
+    """Find modules in the folder of a run's script too, from wherever the run is opened."""
+    if script and (folder := str(Path(script).parent)) not in sys.path:
+        sys.path.append(folder)
+
+
+def is_importing() -> bool:
+    """Whether a user's module is being imported for a class, so that it must not start a run."""
+    return _is_importing.get()
+
+
 def check_choice(what: str, name: str, shipped: Sequence[str]) -> None:
     if name not in shipped and not is_plugin(name):
         raise unknown(what, name, shipped, f"choose from {', '.join(shipped)} or module:Name")
 
 
 def import_module(module: str, setting: str) -> None:
-    """Look in the current folder first, as `python -m` would."""
+    """Import a user's module, looking in the current folder first, as `python -m` would."""
     if module.endswith(".py") or "/" in module:
         dotted = module.removesuffix(".py").strip("./").replace("/", ".")
         raise BadInput(f"{setting} names the file {module}; name its module, as in {dotted}:Name")
     here = str(Path.cwd())
     sys.path.insert(0, here)
+    importing = _is_importing.set(True)
     try:
         with wrap_user_errors(
             f"{setting} names the module {module!r}, and importing it from {here}"
         ):
             importlib.import_module(module)
     finally:
+        _is_importing.reset(importing)
         # Left at the front, a folder such as wandb/ or a file such as random.py could hide ours.
         sys.path.remove(here)
         if here not in sys.path:
@@ -51,8 +84,8 @@ def load_plugin(name: str, setting: str) -> Any:
     module = name.partition(":")[0]
     import_module(module, setting)
     try:
-        found = pkgutil.resolve_name(name)
-    except (AttributeError, ValueError):
+        found = attrgetter(short_name(name))(sys.modules[module])
+    except AttributeError:
         found = None
     if not callable(found):
         raise BadInput(f"{setting} is {name!r}, and {module} has no such class or function")
@@ -62,7 +95,7 @@ def load_plugin(name: str, setting: str) -> Any:
 def check_plugin(
     name: str, setting: str, arguments: Sequence[str], options: Mapping[str, Any]
 ) -> None:
-    """Refuse it if it cannot be called with the positional `arguments` and with `options`."""
+    """Refuse a plug-in that cannot be called with the positional `arguments` and with `options`."""
     try:
         inspect.signature(load_plugin(name, setting)).bind(*arguments, **options)
     except TypeError as error:
@@ -70,8 +103,14 @@ def check_plugin(
         raise BadInput(f"{setting}: {short_name(name)}({call}) must work, but {error}") from None
 
 
+def takes(name: str, setting: str, keywords: Sequence[str]) -> list[str]:
+    """Those of `keywords` that a plug-in names among its arguments."""
+    parameters = inspect.signature(load_plugin(name, setting)).parameters
+    return [each for each in keywords if each in parameters]
+
+
 def build_plugin(name: str, what: str, method: str, /, *args: Any, **options: Any) -> Any:
-    """An instance, which must have `method`."""
+    """Call a plug-in, and check that what it returns has `method`."""
     with wrap_user_errors(f"making the {what} {name}"):
         made = load_plugin(name, what)(*args, **options)
     if not callable(getattr(made, method, None)):

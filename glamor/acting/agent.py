@@ -1,36 +1,35 @@
-"""A trained model as something that plans and acts, one observation at a time."""
+"""A trained agent, which plans and acts one observation at a time."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from glamor.acting.config import PlannerConfig
-from glamor.acting.planners import make_planner
+from glamor.acting.predictor import Predictor
 from glamor.data.situation import Situations, view_of
 from glamor.data.trajectory import NO_ACTIONS, Array
 from glamor.errors import BadInput
-from glamor.models.compute import Compute
+from glamor.interfaces import Planner
 from glamor.models.goal_model import GoalModel
-from glamor.outcomes.predictor import OutcomePredictor
 from glamor.seeds import random_stream
 
 
 class Agent:
-    """Observations and goals go in as the environment returns them."""
+    """A model with its planner. Observations and goals go in as the environment returns them."""
 
     def __init__(
         self,
         model: GoalModel,
-        planner: PlannerConfig,
-        compute: Compute,
-        predictor: OutcomePredictor | None = None,
+        config: PlannerConfig,
+        make_planner: Callable[[PlannerConfig], Planner],
+        predictor: Predictor | None = None,
     ) -> None:
-        self.model, self.predictor = model, predictor
-        self.planner = make_planner(model, planner, compute, predictor)
-        self._whole_planner = make_planner(model, planner.to_the_end(), compute, predictor)
-        self._needs_goal = planner.rank != "reward"
+        self.model, self.make_planner, self.predictor = model, make_planner, predictor
+        self.planner = make_planner(config)
+        self._whole_planner = make_planner(config.to_the_end())
+        self._needs_goal = config.rank != "reward"
         self.reset()
 
     def reset(self, seed: int = 0) -> None:
@@ -40,7 +39,7 @@ class Agent:
         self._rng = random_stream(seed, "agent")
         self._goal: Array | None = None
         self._steps_left = 0
-        self._held: list[Any] = []  # what is left of the action that is being held
+        self._held: list[Any] = []  # the remaining repeats of the current action
 
     def plan(
         self, observation: Any, goal: Any, steps_left: int | None = None, seed: int = 0
@@ -75,19 +74,20 @@ class Agent:
         return self._held.pop() if self._held else None
 
     def chance(self, observation: Any, goal: Any, actions: Sequence[Any]) -> float:
-        """The outcome model's, that playing `actions` from here ends on `goal`."""
-        predictor, plan = self._to_forecast(actions)
-        if not predictor.outcome.tolerances:
+        """The outcome model's probability that playing `actions` from here ends on `goal`."""
+        predictor, plan = self._numbered(actions)
+        if not predictor.tolerances:
             raise BadInput("this run had no labels, so its outcome model knows no success")
         start = self._start(observation, self.model.spaces.frame(goal, "goal"))
         return float(predictor.chances(start, [plan])[0])
 
     def expected_reward(self, observation: Any, actions: Sequence[Any]) -> float:
-        predictor, plan = self._to_forecast(actions)
+        """The outcome model's expected sum of rewards for playing `actions` from here."""
+        predictor, plan = self._numbered(actions)
         start = self._start(observation, self.model.spaces.frame(observation))
         return float(predictor.returns(start, [plan])[0])
 
-    def _to_forecast(self, actions: Sequence[Any]) -> tuple[OutcomePredictor, Array]:
+    def _numbered(self, actions: Sequence[Any]) -> tuple[Predictor, Array]:
         if self.predictor is None:
             raise BadInput("this run has no outcome model; train with --outcome.learn true")
         spaces = self.model.spaces
@@ -95,7 +95,7 @@ class Agent:
             given = np.array(actions, float)[:: spaces.hold]
         except (ValueError, TypeError, IndexError):
             raise BadInput(
-                f"actions is {actions!r:.60}; give a list of the environment's"
+                f"actions is {actions!r:.60}; give a list of the environment's actions"
             ) from None
         if len(given) > self.predictor.steps:
             limit = self.predictor.steps * spaces.hold

@@ -1,4 +1,4 @@
-"""Beam search: no chance, and no candidate twice."""
+"""Beam search, which is deterministic and never tries a candidate twice."""
 
 import torch
 from torch import Tensor
@@ -6,17 +6,18 @@ from torch.nn import functional
 
 from glamor.acting.search import Search, best_ending
 from glamor.data.situation import Situations
+from glamor.models.batch import Features
 
 
 class BeamPlanner(Search):
     """Keeps each episode's best `samples` prefixes of every length, and tries END after each."""
 
     def _search(
-        self, contexts: tuple[Tensor, Tensor], situations: Situations, steps: int
+        self, features: Features, situations: Situations, steps: int
     ) -> tuple[Tensor, Tensor]:
         count, device = len(situations.steps_left), self.compute.device
         n_actions, episodes = self.model.spaces.n_actions, torch.arange(count, device=device)
-        prefixes = self._prefixes(contexts, situations)
+        prefixes = self._prefixes(features, situations)
         endings, choices = [], []  # a choice is a prefix's place in its beam, and an action
         for step in range(steps + 1):
             ended, scores = prefixes.options()

@@ -1,4 +1,4 @@
-"""The planner's settings, apart from the planner so that reading a config needs no torch."""
+"""The planner's settings."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -8,32 +8,53 @@ from glamor.settings import Settings, setting
 
 @dataclass(frozen=True)
 class PlannerConfig(Settings):
-    samples: int = setting(32, "Sequences drawn in a round, or the beam's width.", ge=1, le=100_000)
-    temperature: float = setting(1.0, "Of the softmax that draws actions; 0 is greedy.", ge=0)
+    samples: int = setting(
+        32,
+        "Candidate plans: the number drawn at a time, or the width of the beam.",
+        ge=1,
+        le=100_000,
+    )
+    temperature: float = setting(
+        1.0, "Temperature of the softmax that draws actions; 0 is greedy.", ge=0
+    )
     gamma: float = setting(0.99, "Discount per action; lower prefers shorter plans.", gt=0, le=1)
-    prior_weight: float = setting(1.0, "How much of the prior's log-probability to subtract.", ge=0)
+    prior_weight: float = setting(
+        1.0, "Weight of the action prior in a plan's score; 0 ignores it.", ge=0
+    )
     inverse_floor: float = setting(
-        0.1, "Exclude tokens under this share of the inverse model's likeliest.", ge=0, le=1
+        0.1,
+        "Skip actions whose probability under the inverse model is below this share of the best's.",
+        ge=0,
+        le=1,
     )
     prior_floor: float = setting(
-        0.05, "Exclude actions under this share of the prior's likeliest.", ge=0, le=1
+        0.05,
+        "Skip actions whose probability under the prior is below this share of the best's.",
+        ge=0,
+        le=1,
     )
     foresight: float = setting(
-        1.0, "Each token counts this much of the one before; lower suits replanning.", gt=0, le=1
+        1.0, "Discount on the scores of a plan's later actions; lower suits replanning.", gt=0, le=1
     )
     search: Literal["sampling", "cem", "beam"] = setting(
-        "sampling", "sampling, cem (the cross-entropy method) or beam."
+        "sampling", "How plans are found: sampling, the cross-entropy method, or beam search."
     )
     depth: int = setting(0, "A closed loop looks at most this many actions ahead; 0 for all.", ge=0)
-    rounds: int = setting(3, "Of cem.", ge=1, le=1000)
-    elite_share: float = setting(0.25, "Share of cem's samples that it learns from.", gt=0, le=1)
+    rounds: int = setting(3, "Iterations of the cross-entropy method.", ge=1, le=1000)
+    elite_share: float = setting(
+        0.25, "Share of the samples that the cross-entropy method fits to.", gt=0, le=1
+    )
     open_samples: int = setting(
-        0, "`samples` for a plan that is played whole; 0 for the same.", ge=0, le=100_000
+        0,
+        "Candidate plans when a plan is played open loop; 0 for as many as `samples`.",
+        ge=0,
+        le=100_000,
     )
     rank: Literal["ratio", "success", "reward"] = setting(
-        "ratio", "Plans go by the ratio, or by the outcome model's predicted success or reward."
+        "ratio",
+        "What plans are ranked by: GLAMOR's ratio, or the outcome model's success or reward.",
     )
 
     def to_the_end(self) -> Self:
-        """For plans that are played whole."""
+        """These settings for a plan that is played open loop, to its end."""
         return replace(self, depth=0, samples=self.open_samples or self.samples)

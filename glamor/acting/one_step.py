@@ -15,7 +15,7 @@ from glamor.models.one_step_model import OneStepModel
 
 @dataclass(frozen=True)
 class OneStepPlanner:
-    """Of its config it reads the temperature alone."""
+    """Picks one action by its score. The only setting that it reads is the temperature."""
 
     model: OneStepModel
     config: PlannerConfig
@@ -26,7 +26,7 @@ class OneStepPlanner:
         model.set_training(False)
         draws = np.array([rng.random() for rng in situations.rngs], np.float32)
         with torch.inference_mode(), self.compute.autocast():
-            context, _ = model(*self.compute.situations(situations))
-            actions = pick(model.preferences(context).T, self.config.temperature, tensor(draws))
+            scores = model.action_scores(model(*self.compute.situations(situations))).float()
+            actions = pick(scores.T, self.config.temperature, tensor(draws))
         plans = zip(actions.numpy(force=True)[:, None], situations.steps_left, strict=True)
         return [plan[:steps] for plan, steps in plans]

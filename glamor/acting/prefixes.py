@@ -1,16 +1,15 @@
-"""Plans in the making: what every search grows, one token at a time."""
+"""Partial plans and their scores, which every search extends one token at a time."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from glamor.acting.config import PlannerConfig
 from glamor.acting.score import score_tokens
 from glamor.data.situation import Situations
-
-if TYPE_CHECKING:
-    from glamor.acting.search import Search
+from glamor.models.compute import Compute
+from glamor.models.decoder import IncrementalDecoder
 
 # A plan that runs out of steps where END is not allowed counts only if there is no other.
 LAST_RESORT_PENALTY = 1e4
@@ -22,21 +21,24 @@ class Prefixes:
     """R prefixes of equal length, at first one empty one for each episode."""
 
     def __init__(
-        self, planner: "Search", contexts: tuple[Tensor, Tensor], situations: Situations
+        self,
+        decoder: IncrementalDecoder,
+        config: PlannerConfig,
+        situations: Situations,
+        n_actions: int,
+        compute: Compute,
     ) -> None:
-        steps_left = situations.steps_left
-        self._config, self._is_cuda = planner.config, planner.compute.is_cuda
-        self._reader = planner.model.reader(contexts)
-        self._deadlines = set(steps_left.tolist())
-        self._steps_left = planner.compute.tensor(steps_left)
-        self._last = torch.full_like(self._steps_left, planner.model.spaces.n_actions)
+        self._decoder, self._config, self._is_cuda = decoder, config, compute.is_cuda
+        self._deadlines = set(situations.steps_left.tolist())
+        self._steps_left = compute.tensor(situations.steps_left)
+        self._last = torch.full_like(self._steps_left, n_actions)
         self._length = 0
         # Doubles, so that a late token still counts under a low foresight.
         self.totals = torch.zeros_like(self._steps_left, dtype=torch.float64)
 
     def options(self) -> tuple[Tensor, Tensor]:
         """The total [R] of ending each prefix here, and the scores [A, R] of going on."""
-        inverse, prior = self._reader.read(self._last)
+        inverse, prior = self._decoder.read(self._last)
         scores, excluded = score_tokens(inverse, prior, self._config)
         allowed = scores.masked_fill(excluded, -math.inf)
         actions, endings = allowed[:-1], allowed[-1]
@@ -59,14 +61,14 @@ class Prefixes:
         self._length += 1
 
     def keep(self, rows: Tensor) -> None:
-        """Go on with these prefixes, which may repeat."""
-        self._reader.keep(rows)
+        """Keep only the prefixes in `rows`, which may repeat."""
+        self._decoder.keep(rows)
         self._last, self.totals, self._steps_left = (
             each.index_select(0, rows) for each in (self._last, self.totals, self._steps_left)
         )
 
     def count_alive(self) -> int:
-        """Or more, on a GPU."""
+        """The number of prefixes that can still be extended; on a GPU, an upper bound."""
         if self._is_cuda and self._length % CUDA_TOKENS_PER_LOOK:
             return len(self.totals)
         return int(torch.count_nonzero(self.totals > -math.inf))

@@ -10,21 +10,22 @@ from glamor.acting.score import pick
 from glamor.acting.search import Search, best_ending
 from glamor.data.situation import Situations
 from glamor.data.trajectory import Array
+from glamor.models.batch import Features
 
 
 class SamplingPlanner(Search):
     """Draws actions from the softmax of their scores, and tries END after every prefix."""
 
     def _search(
-        self, contexts: tuple[Tensor, Tensor], situations: Situations, steps: int
+        self, features: Features, situations: Situations, steps: int
     ) -> tuple[Tensor, Tensor]:
-        actions, endings = self._candidates(contexts, situations, steps)
+        actions, endings = self._candidates(features, situations, steps)
         lengths, best = best_ending(endings)
         return actions[:, torch.arange(len(best), device=best.device), best].T, lengths
 
     def _candidates(
         self,
-        contexts: tuple[Tensor, Tensor],
+        features: Features,
         situations: Situations,
         steps: int,
         leaning: Tensor | None = None,
@@ -38,7 +39,7 @@ class SamplingPlanner(Search):
         actions = torch.zeros(draws.shape, dtype=torch.int64, device=device)
         endings = torch.full(draws.shape, -math.inf, dtype=torch.float64, device=device)
         rows = torch.arange(draws.shape[1], device=device)  # the candidates still being drawn
-        prefixes = self._prefixes(contexts, situations)
+        prefixes = self._prefixes(features, situations)
         prefixes.keep(rows // samples)
 
         for step in range(steps + 1):
@@ -71,17 +72,17 @@ class CrossEntropyPlanner(SamplingPlanner):
 
     def _candidates(
         self,
-        contexts: tuple[Tensor, Tensor],
+        features: Features,
         situations: Situations,
         steps: int,
         leaning: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        actions, endings = super()._candidates(contexts, situations, steps, leaning)
+        actions, endings = super()._candidates(features, situations, steps, leaning)
         elites = math.ceil(self.config.elite_share * self.config.samples)
         for _ in range(self.config.rounds - 1):
             best = endings.amax(0).topk(elites, dim=1).indices.expand(steps + 1, -1, -1)
             actions, endings = actions.gather(2, best), endings.gather(2, best)
-            drawn = super()._candidates(contexts, situations, steps, self._fit(actions, endings))
+            drawn = super()._candidates(features, situations, steps, self._fit(actions, endings))
             actions, endings = (
                 torch.cat(x, 2) for x in zip((actions, endings), drawn, strict=True)
             )

@@ -1,37 +1,37 @@
-"""What GLAMOR's planners share: all but how they find candidates."""
+"""The base of GLAMOR's planners, which differ only in how they find candidate plans."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from glamor.acting.config import PlannerConfig
+from glamor.acting.predictor import Predictor
 from glamor.acting.prefixes import Prefixes
 from glamor.data.situation import Situations
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
+from glamor.models.batch import Features
 from glamor.models.compute import Compute
 from glamor.models.glamor_model import GlamorModel
-from glamor.outcomes.predictor import OutcomePredictor
-from glamor.outcomes.ranking import PredictedPrefixes
 
 
 @dataclass(frozen=True)
 class Search(ABC):
-    """All episodes' candidates advance together."""
+    """A planner that extends the candidates of all episodes together, in one tensor."""
 
     model: GlamorModel
     config: PlannerConfig
     compute: Compute
-    predictor: OutcomePredictor | None = None
+    predictor: Predictor | None = None  # needed unless plans are ranked by the ratio
 
     def __post_init__(self) -> None:
         if self.config.rank == "ratio":
             return
         if not self.predictor:
             raise BadInput(f"ranking by {self.config.rank} needs a run with --outcome.learn true")
-        if self.config.rank == "success" and not self.predictor.outcome.tolerances:
+        if self.config.rank == "success" and not self.predictor.tolerances:
             raise BadInput("ranking by success needs labels; give env.labels, or rank by reward")
 
     @property
@@ -45,17 +45,19 @@ class Search(ABC):
         longest = int(situations.steps_left.max())
         self.model.set_training(False)
         with torch.inference_mode(), self.compute.autocast():
-            contexts = self.model(*self.compute.situations(situations))
-            plans, lengths = self._search(contexts, situations, min(longest, self.depth or longest))
+            features = self.model(*self.compute.situations(situations))
+            plans, lengths = self._search(features, situations, min(longest, self.depth or longest))
         return [plan[:n] for plan, n in zip(plans.numpy(force=True), lengths.tolist(), strict=True)]
 
-    def _prefixes(self, contexts: tuple[Tensor, Tensor], situations: Situations) -> Prefixes:
-        kind = Prefixes if self.config.rank == "ratio" else PredictedPrefixes
-        return kind(self, contexts, situations)
+    def _prefixes(self, features: Features, situations: Situations) -> Prefixes:
+        decoder, config = self.model.decoder(features), self.config
+        if self.predictor and config.rank != "ratio":
+            return self.predictor.prefixes(decoder, replace(config, depth=self.depth), situations)
+        return Prefixes(decoder, config, situations, self.model.spaces.n_actions, self.compute)
 
     @abstractmethod
     def _search(
-        self, contexts: tuple[Tensor, Tensor], situations: Situations, steps: int
+        self, features: Features, situations: Situations, steps: int
     ) -> tuple[Tensor, Tensor]:
         """The best plans [B, steps or more] and their lengths [B]."""
 

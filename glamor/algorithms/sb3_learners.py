@@ -15,37 +15,33 @@ from stable_baselines3 import DQN, PPO, HerReplayBuffer
 from stable_baselines3.common.buffers import DictRolloutBuffer
 from stable_baselines3.common.logger import Logger
 
+from glamor.algorithms.algorithm import LearnerParts
 from glamor.algorithms.episode_queue import EpisodeQueue
-from glamor.algorithms.sb3_task import Features, RewardedTask, Transitions
+from glamor.algorithms.sb3_task import ModelFeatures, RewardedTask, Transitions
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Array
 from glamor.models.arrays import as_arrays, as_tensors
-from glamor.models.compute import Compute
 from glamor.models.one_step_model import OneStepModel
 from glamor.seeds import draw_seed
-from glamor.training.config import LoopConfig, OptimiserConfig
-from glamor.training.learner import check_finite
+from glamor.training.running_means import RunningMeans, check_finite
 
 
 class _Learner(ABC):
     LOSSES: ClassVar[dict[str, str]]  # our names for those that it logs
 
-    def __init__(
-        self,
-        model: OneStepModel,
-        task: RewardedTask,
-        inbox: EpisodeQueue,
-        loop: LoopConfig,
-        optimiser: OptimiserConfig,
-        compute: Compute,
-    ) -> None:
-        self._model, self._task, self._inbox = model, task, inbox
+    def __init__(self, parts: LearnerParts) -> None:
+        model, queue, config, compute = parts.model, parts.buffer, parts.config, parts.compute
+        assert isinstance(model, OneStepModel)
+        assert isinstance(queue, EpisodeQueue)
+        task = RewardedTask(model.spaces, parts.tolerances, config.sb3, parts.goal_of)
+        loop, optimiser = config.loop, config.optimiser
+        self._model, self._task, self._queue = model, task, queue
         self._loop, self._optimiser, self._compute = loop, optimiser, compute
         self._rate = optimiser.learning_rate
-        self._sums, self._count = [0.0] * len(self.LOSSES), 0
+        self._means = RunningMeans()
         self._episodes = 0  # collected by the last update
         policy = {
-            "features_extractor_class": Features,
+            "features_extractor_class": ModelFeatures,
             "features_extractor_kwargs": {"model": model, "compute": compute},
             "net_arch": [],
             "optimizer_kwargs": {"fused": True},
@@ -71,7 +67,7 @@ class _Learner(ABC):
         """`episodes` are the newest; after a resume they go back as far as the buffer does."""
 
     def update(self, rng: np.random.Generator, progress: Progress) -> None:
-        taken = self._inbox.take()
+        taken = self._queue.take()
         numbered = enumerate(taken, progress.episodes - len(taken))
         episodes = [self._task.transitions(each, number) for number, each in numbered]
         if progress.updates == 0:
@@ -87,26 +83,20 @@ class _Learner(ABC):
 
     def _train(self, *arguments: int) -> None:
         self._sb3.train(*arguments)
-        losses = (self._sb3.logger.name_to_value[f"train/{key}"] for key in self.LOSSES.values())
-        self._sums = [total + float(loss) for total, loss in zip(self._sums, losses, strict=True)]
-        self._count += 1
-        check_finite(torch.tensor(self._sums))
+        logged = self._sb3.logger.name_to_value
+        self._means.add({f"train/{x}": float(logged[f"train/{y}"]) for x, y in self.LOSSES.items()})
 
     def take_metrics(self) -> dict[str, float]:
-        totals = zip(self.LOSSES, self._sums, strict=True) if self._count else ()
-        metrics = {f"train/{name}": total / self._count for name, total in totals}
-        self._sums, self._count = [0.0] * len(self.LOSSES), 0
-        return metrics
+        return self._means.take()
 
     def state_dict(self) -> dict[str, Any]:
         policy = self._sb3.policy
-        check_finite(*policy.parameters())
+        check_finite("a weight", *policy.parameters())
         adam = policy.optimizer.state_dict()["state"]
         return {
             "policy": as_arrays(policy.state_dict()),
             "adam": {str(number): as_arrays(each) for number, each in adam.items()},
-            "sums": self._sums,
-            "count": self._count,
+            "means": self._means.state_dict(),
             "episodes": self._episodes,
         }
 
@@ -115,7 +105,8 @@ class _Learner(ABC):
         policy.load_state_dict(as_tensors(state["policy"]))
         adam = {int(number): as_tensors(each) for number, each in state["adam"].items()}
         policy.optimizer.load_state_dict(policy.optimizer.state_dict() | {"state": adam})
-        self._sums, self._count, self._episodes = state["sums"], state["count"], state["episodes"]
+        self._means.load_state_dict(state["means"])
+        self._episodes = state["episodes"]
 
 
 class DqnLearner(_Learner):
@@ -123,7 +114,7 @@ class DqnLearner(_Learner):
 
     def _build(self, **common: Any) -> DQN:
         dqn = DQN(
-            buffer_size=self._inbox.size,
+            buffer_size=self._queue.size,
             replay_buffer_class=HerReplayBuffer,
             replay_buffer_kwargs={"n_sampled_goal": self._task.config.hindsight_goals},
             **common,
@@ -162,6 +153,8 @@ class PpoLearner(_Learner):
         config, batch_size = self._task.config, max(self._loop.batch_size, 2)
         # Its orthogonal start would also overwrite a pretrained encoder, so only the head gets it.
         common["policy_kwargs"]["ortho_init"] = False
+        # Its own default, which it drops as soon as the optimiser is given any other argument.
+        common["policy_kwargs"]["optimizer_kwargs"]["eps"] = 1e-5
         ppo = PPO(
             n_steps=batch_size,  # of a buffer that each round replaces
             batch_size=batch_size,

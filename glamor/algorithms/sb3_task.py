@@ -29,10 +29,10 @@ class Transitions:
 
 
 class RewardedTask(gymnasium.Env[Any, Any]):
-    """It is never stepped: episodes come from the sampler, like those of every algorithm.
+    """The spaces and reward that Stable-Baselines3 reads. Episodes come from the sampler.
 
     A goal is a flat frame and then the bytes of its labels, because hindsight replay hands the
-    reward nothing but goals. `Features` cuts the labels off before the network reads it.
+    reward nothing but goals. `ModelFeatures` cuts the labels off before the network reads it.
     """
 
     def __init__(
@@ -86,7 +86,7 @@ class RewardedTask(gymnasium.Env[Any, Any]):
         return np.hstack([flat, np.ascontiguousarray(labels, np.float64).view(self._dtype)])
 
 
-class Features(BaseFeaturesExtractor):
+class ModelFeatures(BaseFeaturesExtractor):
     """The encoders and the mixer that GLAMOR has."""
 
     def __init__(self, space: gymnasium.Space[Any], model: GoalModel, compute: Compute) -> None:
@@ -98,5 +98,5 @@ class Features(BaseFeaturesExtractor):
         states = observations["observation"].reshape(-1, stack, *shape)
         goals = observations["desired_goal"][:, : math.prod(shape)].reshape(-1, *shape)
         with self.compute.autocast():
-            context: Tensor = self.model(states, goals)[0]
+            context: Tensor = self.model(states, goals).context
         return context.float()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from glamor.cli.parser import Parser
 from glamor.config.overrides import with_flags
-from glamor.config.presets import GYM
+from glamor.config.presets import PRESETS
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
 from glamor.stopping import interruptible
@@ -31,7 +31,7 @@ def add_arguments(parser: Parser) -> None:
     add("path", type=Path, help="an .npz file, a Minari dataset or its id, or a run's folder")
     add("--export", type=Path, metavar="DIR", help="write it as a Minari dataset, to a new folder")
     add("--json", action="store_true", help="print one JSON object")
-    parser.take_settings(lambda _: GYM, ("env",))
+    parser.take_settings(lambda _: PRESETS["gym"], ("env",))
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
 
     if args.export and args.export.exists():
         raise BadInput(f"--export is {args.export}; name a folder that does not exist yet")
-    config = with_flags(GYM, args.settings)
+    config = with_flags(PRESETS["gym"], args.settings)
     if not isinstance(config.env, GymConfig) or config.env.id:
         raise BadInput("`glamor data` reads a log alone; leave env.kind and env.id out")
     with interruptible():

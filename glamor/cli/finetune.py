@@ -2,18 +2,20 @@
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 
-from glamor.cli.choosing import add_config_files, chosen_config
+from glamor.cli.choosing import add_config_files, from_run, given_keys
 from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_run_argument
+from glamor.cli.train import add_run_dir
 from glamor.config.identity import default_folder, learning_settings, saved_config
 from glamor.config.overrides import differences
-from glamor.config.presets import PRESETS
-from glamor.config.schema import REWARDED, Config, DataConfig, ParentConfig
+from glamor.config.presets import preset_behind
+from glamor.config.schema import Config, DataConfig, ParentConfig
 from glamor.errors import BadInput
 from glamor.runs.files import digest
 from glamor.runs.folder import RunFolder
+from glamor.runs.terminal import say
+from glamor.stopping import interruptible
 from glamor.training.config import MetaConfig
 
 FIXED = ("algo", "model", "memory", "meta", "parent")
@@ -22,22 +24,31 @@ FIXED = ("algo", "model", "memory", "meta", "parent")
 def add_arguments(parser: Parser) -> None:
     add_run_argument(parser, ())
     add_config_files(parser)
-    add = parser.add_argument
-    add("--step", type=int, metavar="N", help="which of its snapshots; default: the latest")
-    add("--run-dir", type=Path, metavar="DIR", help="default: runs/PRESET-ENV-sSEED-HASH")
+    words = "which of its snapshots; default: the latest"
+    parser.add_argument("--step", type=int, metavar="N", help=words)
+    add_run_dir(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from glamor.runner.compatibility import check_features
+    from glamor.runner.finetune import reason_not_to_rehearse
     from glamor.runner.train import launch
 
     folder = RunFolder.open(args.dir)
     base = _inherited(folder, args.step)
-    config = chosen_config(args, base)
+    config = from_run(base, args)
     for key in differences(base, config):
         if key.split(".")[0] in FIXED and key != "parent.rehearsal":
             raise BadInput(f"{key} comes from the parent; leave it out")
     if config.env != base.env and config.goals.files == base.goals.files:
         config = replace(config, goals=replace(config.goals, files={}, files_checksum=""))
+    check_features(config)
+    if config.parent.rehearsal and "parent.rehearsal" not in given_keys(args):
+        with interruptible():
+            reason = reason_not_to_rehearse(config)
+        if reason:
+            say(f"the parent's data is not rehearsed: {reason}")
+            config = replace(config, parent=replace(config.parent, rehearsal=0))
     path = args.run_dir or default_folder(config)
     if path.resolve().is_relative_to(folder.path.resolve()):
         raise BadInput(f"{path} is in the parent, which stays as it is; give another --run-dir")
@@ -49,13 +60,11 @@ def _inherited(folder: RunFolder, step: int | None) -> Config:
     from glamor.runs.snapshots import find_snapshot
 
     config = saved_config(folder)
-    if config.algo in REWARDED:
-        raise BadInput(f"{folder.path} is a {config.algo} run; only glamor and gcsl are fine-tuned")
     step, _ = find_snapshot(folder, step)
     parent = ParentConfig(str(folder.path), folder.id, step, _experiment(config, step))
     if config.meta.method != "off":
         # Its tasks look alike and move differently, so their episodes would mislead.
-        parent, preset = replace(parent, rehearsal=0), PRESETS[config.preset]
+        parent, preset = replace(parent, rehearsal=0), preset_behind(config)
         config = replace(config, steps=preset.steps, logging=preset.logging)
     return replace(config, parent=parent, data=DataConfig(), meta=MetaConfig())
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from glamor.cli.choosing import add_config_arguments, chosen_config
+from glamor.cli.choosing import add_config_arguments, chosen_config, from_run
 from glamor.cli.outputs import check_new, sheet_path
 from glamor.cli.parser import Parser
+from glamor.cli.scripts import is_script
 from glamor.config.identity import saved_config
 from glamor.config.schema import Config
 from glamor.errors import BadInput
@@ -65,11 +66,11 @@ def run(args: argparse.Namespace) -> None:
 def _config(args: argparse.Namespace) -> tuple[Config, "Spaces | None"]:
     """With the goals' file, if they have one, in `goals.files`; and a run's spaces."""
     source, earlier = args.source, None
-    if RunFolder(args.preset).holds_run() or "/" in args.preset:
+    if RunFolder(args.preset).holds_run() or ("/" in args.preset and not is_script(args.preset)):
         from glamor.runs.snapshots import saved_spaces
 
         folder = RunFolder.open(args.preset)
-        config, earlier = chosen_config(args, saved_config(folder)), saved_spaces(folder)
+        config, earlier = from_run(saved_config(folder), args), saved_spaces(folder)
         if not (source or args.settings or args.config):
             source = str(folder.goal_directory / f"{args.set}.goals")
     else:

@@ -2,20 +2,20 @@
 
 import argparse
 import dataclasses
-import json
 import os
 import sys
-import textwrap
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NoReturn
 
+from glamor.cli.settings_help import COMMON, settings_help, settings_of
 from glamor.config.schema import Config
 from glamor.errors import BadInput, RunFailed, unknown
 from glamor.stopping import Stopped, stop_on_signals
 
 
 class Parser(argparse.ArgumentParser):
-    """Fails in one line. With `take_settings`, other flags land in `settings` by dotted key."""
+    """An argument parser whose errors are one line, and which can take settings as flags."""
 
     def __init__(self, prog: str, description: str | None) -> None:
         super().__init__(prog, description=description, allow_abbrev=False, add_help=False)
@@ -25,7 +25,10 @@ class Parser(argparse.ArgumentParser):
     def take_settings(
         self, help_config: Callable[[Sequence[str]], Config], groups: Sequence[str] = ()
     ) -> None:
-        """`--help` lists `groups` (by default all) of the config that the arguments select."""
+        """Gather unknown flags in `args.settings`, by dotted key.
+
+        `--help` lists `groups` (by default all) of the config that the arguments select.
+        """
         self._help_config, self._groups = help_config, groups
 
     def error(self, message: str) -> NoReturn:
@@ -33,7 +36,7 @@ class Parser(argparse.ArgumentParser):
 
     def parse(self, argv: Sequence[str]) -> argparse.Namespace:
         if {"-h", "--help"} & set(argv):
-            print(self.format_help() + self._settings_help(argv), end="")
+            print(self._help(argv), end="")
             raise SystemExit(0)
         own = list(self._option_string_actions)
         flags = dict.fromkeys(each.split("=")[0] for each in argv if each.startswith("--"))
@@ -50,48 +53,24 @@ class Parser(argparse.ArgumentParser):
         groups = [field.name for field in dataclasses.fields(Config)] if self._help_config else []
         if groups and ("." in _key(flag) or _key(flag) in groups):
             return
-        flags = [*own, *(each for each, _, _ in self._settings(argv))]
-        whole = [each for each in flags if each.endswith(f".{flag[2:].replace('_', '-')}")]
-        if whole:
+        settings = settings_of(self._help_config(argv), self._groups) if self._help_config else []
+        name = flag[2:].replace("_", "-")
+        meant = [each for each in settings if each.flag.endswith(f".{name}")]
+        # The common ones first, so that a new setting never displaces the likely answer.
+        if whole := [x.flag for x in sorted(meant, key=lambda each: each.key not in COMMON)]:
             raise BadInput(f"unknown flag {flag!r}; did you mean {' or '.join(map(repr, whole))}?")
-        short = [each for each in flags if "." not in each]
+        short = [*own, *(each.flag for each in settings if "." not in each.key)]
         raise unknown("flag", flag, short, otherwise=f"see `{self.prog} --help`")
 
-    def _settings(self, argv: Sequence[str]) -> Iterator[tuple[str, Any, str]]:
-        """The flag, value and description of each setting that this command takes."""
-        described = _described(self._help_config(argv), "", "") if self._help_config else ()
-        for key, value, description in described:
-            if key != "preset" and (not self._groups or key.split(".")[0] in self._groups):
-                yield f"--{key.replace('_', '-')}", value, description
-
-    def _settings_help(self, argv: Sequence[str]) -> str:
+    def _help(self, argv: Sequence[str]) -> str:
         if self._help_config is None:
-            return ""
-        lines = ["\nsettings (lists are comma-separated):"]
-        for flag, value, description in self._settings(argv):
-            shown = ",".join(map(str, value)) if isinstance(value, tuple) else json.dumps(value)
-            lines += [f"  {flag} {shown}", textwrap.indent(textwrap.fill(description, 72), " " * 8)]
-        return "\n".join(lines) + "\n"
+            return self.format_help()
+        asked = next((y for x, y in pairwise(argv) if x in ("-h", "--help")), "")
+        return self.format_help() + settings_help(self._help_config(argv), self._groups, asked)
 
 
 def _key(flag: str) -> str:
     return "data.path" if flag == "--data" else flag.removeprefix("--").replace("-", "_")
-
-
-def _described(value: Any, key: str, description: str) -> Iterator[tuple[str, Any, str]]:
-    """Each setting's dotted key, value and description."""
-    if dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
-            inner = f"{key}.{field.name}".lstrip(".")
-            # Schedules share their fields' descriptions, so theirs start with what is scheduled.
-            lead = f"{description} " if type(value).__name__.endswith("Schedule") else ""
-            text = lead + field.metadata["description"]
-            yield from _described(getattr(value, field.name), inner, text)
-    elif isinstance(value, dict):
-        for name, each in (value or {"NAME": ()}).items():
-            yield from _described(each, f"{key}.{name}", description)
-    else:
-        yield key, value, description
 
 
 def exit_code_of(command: Callable[[], None]) -> int:

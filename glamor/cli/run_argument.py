@@ -7,7 +7,7 @@ from pathlib import Path
 from glamor.cli.parser import Parser
 from glamor.config.identity import resume_config, saved_config
 from glamor.config.overrides import with_flags
-from glamor.config.presets import GRIDWORLD
+from glamor.config.presets import PRESETS
 from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.evals.config import POLICIES
@@ -25,7 +25,7 @@ def add_run_argument(parser: Parser, groups: Sequence[str]) -> None:
 
 def _named_run(argv: Sequence[str]) -> Config:
     runs = (folder for folder in map(RunFolder, argv) if folder.holds_run())
-    return next(map(saved_config, runs), GRIDWORLD)
+    return next(map(saved_config, runs), PRESETS["gridworld"])
 
 
 def add_snapshot_arguments(parser: Parser, groups: Sequence[str]) -> None:

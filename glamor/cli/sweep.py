@@ -9,9 +9,10 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from glamor.cli.choosing import add_config_arguments
+from glamor.cli.choosing import add_config_arguments, chosen_config
 from glamor.cli.parser import Parser
 from glamor.cli.placement import add_placement_arguments, chosen_placement
+from glamor.config.schema import Config
 from glamor.errors import BadInput, RunFailed
 from glamor.runs.folder import RunFolder
 from glamor.stopping import Stopped
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     placement = chosen_placement(args)
     if args.out.is_file() or RunFolder(args.out).holds_run():
         raise BadInput(f"{args.out} is a file or a single run; give --out a folder to hold runs")
-    configs = grid_configs(args)
+    configs = sweep_configs(args)
     runs = list(map(SweepRun, configs, folders_for(configs, args.settings, args.out)))
     if not args.status:
         try:
@@ -51,6 +52,15 @@ def run(args: argparse.Namespace) -> None:
             f"{failed} of {len(runs)} runs failed; their logs are in {runs[0].log.parent}, "
             "and the sweep's command tries them again"
         )
+
+
+def sweep_configs(args: argparse.Namespace) -> list[Config]:
+    def choose(cell: dict[str, str | None]) -> Config:
+        settings = {key: text for key, text in cell.items() if key != "preset"}
+        one = argparse.Namespace(preset=cell["preset"], config=args.config, settings=settings)
+        return chosen_config(one)
+
+    return grid_configs({"preset": args.preset, **args.settings}, choose)
 
 
 def _show(runs: "list[SweepRun]", out: Path) -> int:

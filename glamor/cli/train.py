@@ -1,16 +1,32 @@
-"""Train from a preset. The same command resumes its run."""
+"""Train from a preset or from your own script. The same command resumes its run."""
 
 import argparse
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from glamor.cli.choosing import Adjust, add_config_arguments, chosen_config
+from glamor.cli.choosing import (
+    Adjust,
+    add_config_arguments,
+    add_config_files,
+    chosen_config,
+    from_start,
+    with_named_algorithm,
+)
 from glamor.cli.parser import Parser, exit_code_of
+from glamor.cli.scripts import hand_over, is_being_read
+from glamor.config.schema import Config
+from glamor.plugins import is_importing
+from glamor.runner.inputs import from_script
 
 
 def add_arguments(parser: Parser, adjust: Adjust = replace) -> None:
     add_config_arguments(parser, adjust=adjust)
+    add_run_dir(parser)
+
+
+def add_run_dir(parser: Parser) -> None:
     parser.add_argument(
         "--run-dir", type=Path, metavar="DIR", help="default: runs/PRESET-ENV-sSEED-HASH"
     )
@@ -22,8 +38,25 @@ def run(args: argparse.Namespace) -> None:
     launch(chosen_config(args), args.run_dir)
 
 
-def main(preset: str) -> int:
-    """What an experiment script runs: `glamor train PRESET` with the script's own arguments."""
-    parser = Parser("glamor train", __doc__)
-    add_arguments(parser)
-    return exit_code_of(lambda: run(parser.parse([preset, *sys.argv[1:]])))
+def main(config: Config, argv: Sequence[str] | None = None) -> None:
+    """A script's last line: apply the command line's flags to `config`, train or resume, and exit.
+
+    It returns only when the script is being imported for one of its classes.
+    """
+    if is_importing():
+        return
+    if is_being_read():
+        hand_over(from_script(config))
+
+    def command() -> None:
+        from glamor.runner.train import launch
+
+        start = from_script(config)
+        parser = Parser(Path(sys.argv[0]).name, "Train. The same command resumes its run.")
+        add_config_files(parser)
+        add_run_dir(parser)
+        parser.take_settings(lambda words: with_named_algorithm(start, words))
+        args = parser.parse(sys.argv[1:] if argv is None else argv)
+        launch(from_start(start, args), args.run_dir)
+
+    raise SystemExit(exit_code_of(command))

@@ -1,13 +1,15 @@
 """Every setting of a run."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
 
 from glamor.acting.config import PlannerConfig
 from glamor.config.tracking import WandbConfig
 from glamor.data.config import BufferConfig
 from glamor.envs.config import EnvConfig, GridConfig, GymConfig, Names
-from glamor.evals.config import EvaluatorConfig, GoalsName
+from glamor.evals.config import EvaluatorConfig, GoalsName, with_feature_kinds
 from glamor.models.config import ModelConfig, OutcomeConfig
 from glamor.settings import Settings, setting
 from glamor.training.config import (
@@ -20,16 +22,25 @@ from glamor.training.config import (
 )
 
 TRAIN_GOALS, TEST_GOALS = 300, 128
-Algo: TypeAlias = Literal["glamor", "gcsl", "dqn-her", "ppo"]
-REWARDED = ("dqn-her", "ppo")  # they get a reward from the labels
+# Settings that glamor fills in. They are saved with a run, and left out of `--help`.
+FILLED_IN = (
+    "preset",
+    "script",
+    "goals.files_checksum",
+    "data.checksum",
+    "parent.path",
+    "parent.id",
+    "parent.step",
+    "parent.experiment",
+)
 
 
 @dataclass(frozen=True)
 class GoalsConfig(Settings):
     kind: Literal["listed", "terminal", "diverse", "every"] = setting(
         "listed",
-        "The environment's own list; ends of random rollouts, any or spread out; "
-        "or one for every value that the scored labels take.",
+        "Where goals come from: the environment's own list (listed), the ends of random rollouts "
+        "(terminal), such ends spread out (diverse), or one for every value of the labels (every).",
     )
     train: int = setting(TRAIN_GOALS, "Training goals to generate.", ge=1, le=100_000)
     test: int = setting(
@@ -37,17 +48,20 @@ class GoalsConfig(Settings):
     )
     labels: Names = setting((), "The labels that are scored; by default all.")
     tolerances: dict[str, float | Literal["exact"]] = setting(
-        {}, "Per label, a number or exact, in place of the environment's own or the measured one."
+        {}, "A label's tolerance, in place of the environment's own or the measured one."
     )
     seed: int = setting(0, "Seed of goals, tolerances and evaluation episodes.", ge=0, lt=2**63)
-    periods: dict[str, float] = setting({}, "Per circular label, its period, such as 6.2832.")
+    periods: dict[str, float] = setting(
+        {}, "The period of a circular label, such as 6.2832 for an angle."
+    )
     start: Literal["independent", "own"] = setting(
-        "independent", "Start a scored episode anywhere, or from its goal's own reset seed."
+        "independent",
+        "Where an evaluation episode starts: anywhere, or from its goal's own reset seed.",
     )
     files: dict[GoalsName, str] = setting(
-        {}, "For train or test, a .goals file or a folder of pictures, in place of new goals."
+        {}, "A .goals file or a folder of pictures to use as the train or test goals."
     )
-    files_checksum: str = setting("", "Of those files. It is filled in for you.")
+    files_checksum: str = setting("", "Checksum of the goal files.")
 
     def __post_init__(self) -> None:
         if self.kind in ("listed", "every") and (self.train, self.test) != (
@@ -68,28 +82,41 @@ class GoalsConfig(Settings):
 @dataclass(frozen=True)
 class DataConfig(Settings):
     path: str = setting(
-        "", "Learn from this .npz file, Minari dataset or run's folder; --data for short."
+        "", "A dataset to learn from: an .npz file, a Minari dataset or a run; --data for short."
     )
-    checksum: str = setting("", "Of that log. It is filled in for you.")
-    held_out: float = setting(0.1, "Share of its episodes that are only scored.", ge=0, lt=1)
-    online_from: int = setting(0, "The step from which the agent plays itself; 0 for never.", ge=0)
+    checksum: str = setting("", "Checksum of the dataset.")
+    held_out: float = setting(
+        0.1, "Share of the dataset's episodes that are held out for validation.", ge=0, lt=1
+    )
+    online_from: int = setting(
+        0, "The step from which the agent collects its own episodes; 0 for never.", ge=0
+    )
 
 
 @dataclass(frozen=True)
 class ParentConfig(Settings):
-    path: str = setting("", "Its folder. `glamor finetune` fills this in.")
-    id: str = setting("", "Its id, likewise.")
-    snapshot: int = setting(0, "The step of its snapshot, likewise.", ge=0)
-    experiment: str = setting("", "A name that the parent's other seeds share, likewise.")
-    rehearsal: float = setting(0.5, "Share of each batch from the parent's data.", ge=0, lt=1)
+    path: str = setting("", "The parent run's folder.")
+    id: str = setting("", "The parent run's id.")
+    step: int = setting(0, "The step of the parent's snapshot.", ge=0)
+    experiment: str = setting("", "A name that all seeds of the parent's experiment share.")
+    rehearsal: float = setting(
+        0.5,
+        "Share of each batch from the parent's data. Unless you give it, it is 0 where the new "
+        "environment looks the same and moves differently.",
+        ge=0,
+        lt=1,
+    )
 
 
 @dataclass(frozen=True)
 class EvaluationConfig(Settings):
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that is evaluated and saved.")
-    replan_every: int = setting(1, "Steps between the closed loop's plans.", ge=1)
+    replan_every: int = setting(1, "Steps between two plans of the closed-loop policy.", ge=1)
     episodes_per_goal: int = setting(
-        1, "More than one helps in a world of chance.", ge=1, le=10_000
+        1,
+        "Evaluation episodes for each goal; use several in a stochastic environment.",
+        ge=1,
+        le=10_000,
     )
 
 
@@ -104,43 +131,76 @@ class LoggingConfig(Settings):
 
 @dataclass(frozen=True)
 class MachineConfig(Settings):
-    device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
-    precision: Literal["auto", "bf16", "fp32"] = setting("auto", "Settled at the first launch.")
-    threads: int = setting(0, "Torch threads; 0 settles it at the first launch.", ge=0, le=1024)
-    workers: int = setting(-1, "Environment processes; 0 for none, -1 to choose.", ge=-1, le=1024)
+    device: str = setting("auto", "The device to train on: auto, cpu, cuda or cuda:N.")
+    precision: Literal["auto", "bf16", "fp32"] = setting(
+        "auto", "Numeric precision; auto is decided at the first launch."
+    )
+    threads: int = setting(0, "Torch threads; 0 decides at the first launch.", ge=0, le=1024)
+    workers: int = setting(
+        -1,
+        "Processes that step the environments; 0 for none, -1 to decide automatically.",
+        ge=-1,
+        le=1024,
+    )
 
 
 @dataclass(frozen=True)
 class Config(Settings):
     preset: str = setting("", "The preset that the run started from.")
-    algo: Algo = setting("glamor", "glamor, gcsl, dqn-her or ppo; each brings its own defaults.")
+    script: str = setting("", "The path of the script that defined the run, if one did.")
+    algo: str = setting(
+        "glamor",
+        "The algorithm: glamor, gcsl, dqn-her, ppo, or your own as module:Name. "
+        "Each brings its own defaults.",
+    )
+    options: dict[str, Any] = setting({}, "The options that your own algorithm declares.")
     seed: int = setting(0, "Seed of the weights, the episodes and the updates.", ge=0, lt=2**63)
     steps: int = setting(10_000, "Environment steps to train for.", ge=1, lt=2**63)
     env: EnvConfig = setting(GridConfig(), "The environment.")
     goals: GoalsConfig = setting(GoalsConfig(), "Goal sets and what counts as reaching one.")
-    data: DataConfig = setting(DataConfig(), "A log to learn from, in place of playing.")
-    parent: ParentConfig = setting(ParentConfig(), "The run whose weights this one starts from.")
+    data: DataConfig = setting(DataConfig(), "An offline dataset to learn from.")
+    parent: ParentConfig = setting(
+        ParentConfig(), "Fine-tuning: the run whose weights this one starts from."
+    )
     model: ModelConfig = setting(ModelConfig(), "The inverse model and its action prior.")
-    memory: int = setting(0, "Earlier steps that a recurrent encoder reads.", ge=0, le=1000)
-    outcome: OutcomeConfig = setting(OutcomeConfig(), "A model of what plans lead to.")
+    memory: int = setting(
+        0, "Earlier steps that the model remembers, through an LSTM.", ge=0, le=1000
+    )
+    outcome: OutcomeConfig = setting(
+        OutcomeConfig(), "The outcome model, which predicts where a plan leads."
+    )
     collection: CollectionConfig = setting(CollectionConfig(), "How episodes are collected.")
-    exploration: ExplorationConfig = setting(ExplorationConfig(), "Goals from the buffer.")
-    buffer: BufferConfig = setting(BufferConfig(), "What is kept and sampled.")
-    loop: LoopConfig = setting(LoopConfig(), "How often the model is updated.")
-    optimiser: OptimiserConfig = setting(OptimiserConfig(), "How the model is updated.")
-    sb3: SB3Config = setting(SB3Config(), "Stable-Baselines3's algorithms.")
+    exploration: ExplorationConfig = setting(ExplorationConfig(), "Exploration by novelty.")
+    buffer: BufferConfig = setting(
+        BufferConfig(), "The replay buffer, and the segments that are drawn from it."
+    )
+    loop: LoopConfig = setting(LoopConfig(), "Batch size, and how often the model is updated.")
+    optimiser: OptimiserConfig = setting(
+        OptimiserConfig(), "Learning rates, their schedule, and gradient clipping."
+    )
+    sb3: SB3Config = setting(SB3Config(), "The DQN and PPO baselines.")
     meta: MetaConfig = setting(MetaConfig(), "Meta-learning, which `glamor meta` switches on.")
-    evaluation: EvaluationConfig = setting(EvaluationConfig(), "How the agent acts when scored.")
-    evaluators: dict[str, EvaluatorConfig] = setting({}, "Evaluators, by a name of your choice.")
+    evaluation: EvaluationConfig = setting(EvaluationConfig(), "How the agent acts in evaluation.")
+    evaluators: Annotated[dict[str, EvaluatorConfig], BeforeValidator(with_feature_kinds)] = (
+        setting({}, "What is evaluated and when, each evaluator under a name of your choice.")
+    )
     logging: LoggingConfig = setting(
         LoggingConfig(), "What is written to the run folder, and when."
     )
-    wandb: WandbConfig = setting(WandbConfig(), "The copy on Weights & Biases.")
-    machine: MachineConfig = setting(MachineConfig(), "What the run computes on.")
+    wandb: WandbConfig = setting(WandbConfig(), "Logging to Weights & Biases.")
+    machine: MachineConfig = setting(
+        MachineConfig(), "Device, precision, threads and worker processes."
+    )
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.algo, str):
+            raise ValueError(
+                "algo is a name; for a class, call glamor.with_algorithm(config, algo)"
+            )
 
     @property
     def has_env(self) -> bool:
-        """Only a run that learns from a log can do without one."""
+        """Whether the run has an environment. Only one that learns from a dataset may lack it."""
         return bool(self.env.id or not self.data.path or not isinstance(self.env, GymConfig))
 
     @property

@@ -1,6 +1,6 @@
 """The frame buffer: each frame is stored once, and stacks are rebuilt on sampling."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,22 +14,23 @@ from glamor.data.trajectory import Array, Trajectory, past_steps, stack_steps
 
 @dataclass(frozen=True)
 class Segments:
-    """Hindsight examples: playing `actions[:length]` from the state led to the goal."""
+    """A batch of hindsight examples: playing `actions[:length]` from the state led to the goal."""
 
     states: Array  # [B, S, ...]
     goals: Array  # [B, ...]
     actions: Array  # [B, horizon], zero past each length
     lengths: Array  # [B]
     deadlines: Array  # [B], each at least its length
-    past: tuple[Array, ...] = ()  # as in Situations
-
-    def arrays(self) -> tuple[Array, ...]:
-        return self.states, self.goals, self.actions, self.lengths, self.deadlines, *self.past
+    past: tuple[Array, ...]  # as in Situations
+    read_next_states: Callable[[], Array]  # a function, because most losses never need them
 
     def followed_by(self, other: "Segments") -> "Segments":
-        joined = [np.concatenate(each) for each in zip(self.arrays(), other.arrays(), strict=True)]
-        states, goals, actions, lengths, deadlines, *past = joined
-        return Segments(states, goals, actions, lengths, deadlines, tuple(past))
+        names = ("states", "goals", "actions", "lengths", "deadlines")
+        return Segments(
+            **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names},
+            past=tuple(map(np.concatenate, zip(self.past, other.past, strict=True))),
+            read_next_states=lambda: np.concatenate([x.read_next_states() for x in (self, other)]),
+        )
 
 
 class FrameBuffer:
@@ -42,7 +43,7 @@ class FrameBuffer:
     def __init__(self, spaces: Spaces, config: BufferConfig) -> None:
         self.spaces = spaces
         self.capacity = config.frames_for(spaces.horizon, spaces.frame_bytes)
-        self._lengths = config.lengths
+        self.config = config
         self.clear()
 
     def clear(self) -> None:
@@ -54,7 +55,7 @@ class FrameBuffer:
         self._action_edges = np.zeros(1, np.int64)
 
     def __len__(self) -> int:
-        """Steps held."""
+        """The number of steps in the buffer."""
         return int(self._step_edges[-1])
 
     def append(self, trajectories: Sequence[Trajectory]) -> None:
@@ -76,24 +77,24 @@ class FrameBuffer:
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
         starts = rng.integers(len(self), size=count)
-        lengths = sample_lengths(self._lengths, rng, count, self.spaces.horizon)
+        lengths = sample_lengths(self.config.lengths, rng, count, self.spaces.horizon)
         return self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
 
     def sample_frames(self, count: int, rng: np.random.Generator) -> Array:
         return self.frames_after(rng.integers(len(self), size=count))
 
     def frames_after(self, steps: Array) -> Array:
-        """What each of the held `steps` led to."""
+        """The frame that followed each of the stored `steps`."""
         return self._frames.take(steps + self._episodes_of(steps) + 1)
 
     def sample_ending_at(self, steps: Array, rng: np.random.Generator) -> Segments:
-        """Segments that end with the held `steps`, each from any earlier step in reach."""
+        """Segments that end with the stored `steps`, each starting up to a horizon earlier."""
         horizon, before = self.spaces.horizon, steps - self._step_edges[self._episodes_of(steps)]
         lengths = 1 + rng.integers(np.minimum(before + 1, horizon))
         return self.segments(steps + 1 - lengths, lengths, sample_slack(rng, len(steps), horizon))
 
     def segments(self, starts: Array, lengths: Array, slack: Array | int = 0) -> Segments:
-        """The segments that begin at the held steps `starts`, oldest first from 0.
+        """The segments that begin at the stored steps `starts`; step 0 is the oldest.
 
         A time limit cuts a segment short. Termination is absorbing: the segment runs on through
         the unplayed actions and its goal is the last frame, so that dying has a cost.
@@ -107,14 +108,18 @@ class FrameBuffer:
         offsets = np.arange(self.spaces.horizon)
         actions = self._actions.take(first_action[:, None] + offsets, mode="clip")
         first_frame = self._step_edges[episode] + episode
-        state_frames = first_frame[:, None] + stack_steps(step, self.spaces.stack)
+
+        def states_at(steps: Array) -> Array:
+            return self._frames.take(first_frame[:, None] + stack_steps(steps, self.spaces.stack))
+
         return Segments(
-            states=self._frames.take(state_frames),
+            states=states_at(step),
             goals=self._frames.take(first_frame + goal_step),
             actions=np.where(offsets < lengths[:, None], actions, 0).astype(np.int64),
             lengths=lengths,
             deadlines=np.minimum(lengths + slack, self.spaces.horizon),
             past=self._past(episode, step) if self.spaces.memory else (),
+            read_next_states=lambda: states_at(step + (lengths > 0)),
         )
 
     def _past(self, episode: Array, step: Array) -> tuple[Array, Array]:

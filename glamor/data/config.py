@@ -1,4 +1,4 @@
-"""The buffer's settings, apart from the buffer so that reading a config needs no numpy."""
+"""The buffer's settings."""
 
 from dataclasses import dataclass
 
@@ -14,25 +14,30 @@ class SegmentLengths(Settings):
         0.05, "Share of segments with no action; they teach the agent to stop.", ge=0, lt=1
     )
     geometric_share: float = setting(
-        0.0, "Share of the others that are geometric; the rest are uniform.", ge=0, le=1
+        0.0,
+        "Share of the other segments with a geometric length; the rest are uniform.",
+        ge=0,
+        le=1,
     )
     geometric_mean: float = setting(4.0, "Mean of the geometric lengths.", ge=1)
 
 
 @dataclass(frozen=True)
 class BufferConfig(Settings):
-    capacity: int = setting(300_000, "Frames kept; an episode of T steps has T + 1.", ge=2)
+    capacity: int = setting(
+        300_000, "Frames that the buffer keeps; an episode of T steps has T + 1.", ge=2
+    )
     lengths: SegmentLengths = setting(SegmentLengths(), "Lengths of training segments.")
     max_gigabytes: float = setting(
         0.0, "Keep fewer frames if their raw size would pass this; 0 for no limit.", ge=0
     )
 
     def frames(self, frame_bytes: int) -> int:
-        """How many are kept."""
+        """The number of frames that are kept."""
         return min(self.capacity, int((self.max_gigabytes or 1e9) * 1e9 / frame_bytes))
 
     def frames_for(self, horizon: int, frame_bytes: int) -> int:
-        """The same, if that is room for an episode."""
+        """The number of frames that are kept, which must be enough for an episode."""
         if (frames := self.frames(frame_bytes)) <= horizon:
             limit = "capacity" if frames == self.capacity else "max_gigabytes"
             raise BadInput(

@@ -6,7 +6,6 @@ from typing import Literal, Self
 import torch
 from torch import Tensor
 
-from glamor.data.buffer import Segments
 from glamor.data.situation import Situations
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
@@ -48,10 +47,6 @@ class Compute:
         # A CUDA graph cannot record casts that autocast's cache skips.
         enabled, cache = self.precision == "bf16", not self.is_cuda
         return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=cache)
-
-    def segments(self, segments: Segments) -> list[Tensor]:
-        """As a model's `segment_losses` takes them."""
-        return [self.tensor(each) for each in segments.arrays()]
 
     def situations(self, situations: Situations) -> list[Tensor]:
         """As a model takes them."""

@@ -1,7 +1,7 @@
-"""The model's settings, apart from the model so that reading a config needs no torch."""
+"""The models' settings."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from glamor.plugins import check_choice
 from glamor.settings import Settings, setting
@@ -14,24 +14,31 @@ ENCODERS = ("mlp", "conv", "impala", "patches", "keypoints", "auto", "none")
 class ModelConfig(Settings):
     encoder: str = setting(
         "mlp",
-        "mlp, conv, impala, patches, keypoints, auto (that or mlp), none or module:Name.",
+        "The encoder of states and goals: mlp, conv, impala, patches, keypoints, none, "
+        "auto (keypoints for images, else mlp), or your own as module:Name.",
     )
     channels: tuple[int, ...] = setting(
         (32, 48, 64), "Channels of each stage of an image encoder.", min_length=1, max_length=8
     )
     features: int = setting(128, "Width of an encoder's output.", ge=1, le=MAX_WIDTH)
     share_encoder: bool = setting(False, "Read the goal with the state's encoder.")
-    mixer_hidden: int = setting(256, "Hidden width of the MLP that mixes both.", ge=1, le=MAX_WIDTH)
-    context: int = setting(128, "Width of that MLP's output.", ge=1, le=MAX_WIDTH)
+    mixer_hidden: int = setting(
+        256, "Hidden width of the MLP that mixes state and goal.", ge=1, le=MAX_WIDTH
+    )
+    context: int = setting(
+        128, "Width of the context, which mixes state and goal.", ge=1, le=MAX_WIDTH
+    )
     step_context: int = setting(
-        32, "The context is narrowed to this before each LSTM step reads it.", ge=1, le=MAX_WIDTH
+        32, "Width to which the context is projected as the LSTMs' input.", ge=1, le=MAX_WIDTH
     )
     inverse_units: int = setting(128, "LSTM units of the inverse model.", ge=1, le=MAX_WIDTH)
     prior_units: int = setting(64, "LSTM units of the action prior.", ge=1, le=MAX_WIDTH)
     relative: bool | Literal["auto"] = setting(
-        False, "Read the goal as its difference from the state, with one encoder; auto: in images."
+        False,
+        "Read the goal as its difference from the state, with one encoder; auto: for images.",
     )
     deadline: bool = setting(False, "Tell the model how many steps are left.")
+    encoder_options: dict[str, Any] = setting({}, "Keyword arguments of your own encoder.")
 
     def __post_init__(self) -> None:
         check_choice("encoder", self.encoder, ENCODERS)
@@ -41,9 +48,15 @@ class ModelConfig(Settings):
 
 @dataclass(frozen=True)
 class OutcomeConfig(Settings):
-    learn: bool = setting(False, "Also learn what plans lead to, from labels and rewards.")
-    lookahead: int = setting(50, "The longest plan that it learns, in steps.", ge=1, le=1000)
-    components: int = setting(12, "Gaussians in its mixture over the labels.", ge=1, le=256)
-    units: int = setting(128, "Of its LSTM.", ge=1, le=MAX_WIDTH)
-    plans: int = setting(128, "Plans in one of its updates.", ge=1, le=65_536)
-    rate: float = setting(3e-3, "Of its AdamW; optimiser.rate_share applies.", gt=0)
+    learn: bool = setting(False, "Train the outcome model, from labels and rewards.")
+    lookahead: int = setting(
+        50, "The longest plan that the outcome model is trained on, in steps.", ge=1, le=1000
+    )
+    components: int = setting(
+        12, "Gaussians in the outcome model's mixture over the labels.", ge=1, le=256
+    )
+    units: int = setting(128, "LSTM units of the outcome model.", ge=1, le=MAX_WIDTH)
+    batch_size: int = setting(128, "Plans in one update of the outcome model.", ge=1, le=65_536)
+    learning_rate: float = setting(
+        3e-3, "The outcome model's learning rate; optimiser.rate_share scales it.", gt=0
+    )

@@ -32,7 +32,7 @@ class IncrementalDecoder:
         self._gates = torch.addmm(self._fixed, hidden, self._weights)[:, : self._tokens.shape[1]]
 
     def read(self, previous: Tensor) -> Tensor:
-        """Dataset-probabilities [heads, A + 1, R] of the token that follows `previous` [R]."""
+        """Log-probabilities [heads, A + 1, R] of the token that follows `previous` [R]."""
         gates, units = self._tokens.index_select(0, previous).add_(self._gates), self._cell.shape[1]
         write, keep, show, candidate = gates.chunk(4, dim=1)
         gates[:, :-units].sigmoid_()

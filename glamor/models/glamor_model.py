@@ -7,16 +7,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from glamor.models.batch import Batch, Features
 from glamor.models.decoder import IncrementalDecoder
 from glamor.models.goal_model import GoalModel
 from glamor.models.heads import SequenceHead
 
 
 class GlamorModel(GoalModel):
-    LOSSES = ("inverse_loss", "prior_loss")
+    """Two autoregressive heads over action sequences: one sees the goal, and one does not."""
+
     OUTPUTS = ("inverse.output", "prior.output")
 
-    def _add_heads(self) -> None:
+    def add_heads(self) -> None:
         config, n_actions = self.config, self.spaces.n_actions
         self.inverse = SequenceHead(
             config.context, config.step_context, config.inverse_units, n_actions
@@ -25,11 +27,17 @@ class GlamorModel(GoalModel):
             config.features, config.step_context, config.prior_units, n_actions
         )
 
-    def reader(self, contexts: tuple[Tensor, Tensor]) -> IncrementalDecoder:
-        return IncrementalDecoder((self.inverse, self.prior), contexts)
+    def decoder(self, features: Features) -> IncrementalDecoder:
+        """Both heads, ready to be stepped token by token by a planner."""
+        return IncrementalDecoder((self.inverse, self.prior), (features.context, features.state))
 
-    def losses(self, contexts: tuple[Tensor, Tensor], actions: Tensor, lengths: Tensor) -> Tensor:
+    def losses(self, batch: Batch, features: Features) -> dict[str, Tensor]:
         """Each head's mean negative log-likelihood of a token: the actions, and then END."""
+        actions, lengths, contexts = (
+            batch.actions,
+            batch.lengths,
+            (features.context, features.state),
+        )
         position = torch.arange(actions.shape[1] + 1, device=actions.device)
         targets = functional.pad(actions, (0, 1))
         targets = targets.masked_fill(position == lengths[:, None], self.spaces.n_actions)
@@ -45,7 +53,8 @@ class GlamorModel(GoalModel):
             )
             chosen = log_probs.gather(3, targets[rows, : steps + 1, None].expand(2, -1, -1, 1))
             totals = totals - (chosen[..., 0] * is_token[rows, : steps + 1]).sum((1, 2))
-        return totals / is_token.sum()
+        inverse, prior = totals / is_token.sum()
+        return {"inverse_loss": inverse, "prior_loss": prior}
 
 
 def _groups(lengths: Tensor, horizon: int) -> list[tuple[Tensor | slice, int]]:

@@ -1,11 +1,11 @@
-"""What the models of all algorithms share: reading a state and a goal."""
+"""The base of every algorithm's model: encoders for a state and a goal, and a mixer of the two."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -15,20 +15,24 @@ from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
 from glamor.models.arrays import as_tensors, copied_arrays
+from glamor.models.batch import Batch, Features
 from glamor.models.config import MAX_WIDTH, ModelConfig
 from glamor.models.encoders import Normaliser, make_encoder
 from glamor.models.memory import Memory
 from glamor.models.mixers import Deadline, make_mixer
-from glamor.plugins import is_plugin, short_name, wrap_user_errors
+from glamor.plugins import is_plugin, name_of, short_name, wrap_user_errors
 from glamor.seeds import draw_seed, random_stream
 
-# Takes the shape of a state, (S, ...), and the number of features to give.
-EncoderFactory: TypeAlias = Callable[[tuple[int, ...], int], nn.Module]
+# Takes the shape of a state, (S, ...), the number of features to give, and its own options.
+EncoderFactory: TypeAlias = Callable[..., nn.Module]
 
 
 class GoalModel(nn.Module, ABC):
-    LOSSES: ClassVar[tuple[str, ...]]
-    OUTPUTS: ClassVar[tuple[str, ...]]  # the layers that give its predictions
+    """Encodes states and goals. A subclass adds its heads and defines its losses."""
+
+    OUTPUTS: ClassVar[
+        tuple[str, ...]
+    ] = ()  # names of the output layers, which Muon leaves to AdamW
 
     def __init__(
         self,
@@ -36,12 +40,15 @@ class GoalModel(nn.Module, ABC):
         config: ModelConfig,
         seed: int = 0,
         encoder: EncoderFactory | None = None,
+        options: Any = None,
     ) -> None:
-        """`encoder` makes the user's own encoders, in place of those that `config` names."""
+        """`encoder` replaces the encoder that `config` names. `options` is the `Algorithm`."""
         super().__init__()
         self.spaces = spaces
         self.config = config = _settled(config, spaces, encoder)
-        self._seed = seed
+        self.options = options
+        self.loss_weights: dict[str, float] = {}  # by the loss's name; 1 if it is not listed
+        self.seed = seed
 
         def new_encoder(stack: int) -> nn.Module:
             if encoder is None:
@@ -54,30 +61,40 @@ class GoalModel(nn.Module, ABC):
             is_shared = config.share_encoder or config.relative
             self.goal_encoder = None if is_shared else new_encoder(1)
             self.mixer = make_mixer(config)
-            self._add_heads()
+            self.add_heads()
             self.deadline = Deadline(config.features) if config.deadline else None
             self.memory = (
                 Memory(new_encoder(1), config.features, spaces.n_actions) if spaces.memory else None
             )
+        self.train()
 
     @abstractmethod
-    def _add_heads(self) -> None: ...
+    def add_heads(self) -> None:
+        """Create the layers that read the features. Their first weights follow the run's seed."""
 
     @abstractmethod
-    def losses(self, contexts: tuple[Tensor, Tensor], actions: Tensor, lengths: Tensor) -> Tensor:
-        """The LOSSES of a batch of segments, from what `forward` made of their frames."""
+    def losses(self, batch: Batch, features: Features) -> dict[str, Tensor]:
+        """Scalar losses by name. Each is logged as `train/NAME`, before it is weighted."""
+
+    def batch_losses(self, batch: Batch) -> dict[str, Tensor]:
+        return self.losses(batch, self(batch.states, batch.goals, batch.steps_left, *batch.past))
+
+    def total_loss(self, losses: Mapping[str, Tensor]) -> Tensor:
+        """The weighted sum that training minimises."""
+        weights = self.loss_weights
+        if unknown := weights.keys() - losses.keys():
+            raise BadInput(f"loss_weights names {min(unknown)!r}; the losses are {list(losses)}")
+        terms = [weights[name] * x if name in weights else x for name, x in losses.items()]
+        return sum(terms[1:], terms[0])
 
     def forward(
         self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None, *past: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Two contexts for the heads: that of state and goal, and that of the state alone."""
+    ) -> Features:
         goals = goals[:, None]
         if self.goal_encoder is None:
-            both = self.normaliser(torch.cat([states, goals.expand_as(states)]))
-            state, goal = self.state_encoder(both).chunk(2)
+            state, goal = self.state_features(torch.cat([states, goals.expand_as(states)])).chunk(2)
         else:
-            state = self.state_encoder(self.normaliser(states))
-            goal = self.goal_encoder(self.normaliser(goals))
+            state, goal = self.state_features(states), self.goal_encoder(self._input(goals))
         if self.deadline is not None:
             if steps_left is None:
                 steps_left = torch.full((len(state),), self.spaces.horizon, device=state.device)
@@ -86,24 +103,31 @@ class GoalModel(nn.Module, ABC):
         if past:
             recalled = self._recalled(*past)
             state, goal = state + recalled, goal + recalled
-        return self.mixer(torch.cat([state, goal], dim=1)), state
+        return Features(state, goal, self.mixer(torch.cat([state, goal], dim=1)))
 
     def state_features(self, states: Tensor, *past: Tensor) -> Tensor:
-        """What the encoder sees, and beside it what the memory recalls of a `past`."""
-        features: Tensor = self.state_encoder(self.normaliser(states))
+        """The encoder's output [B, F]; with a `past`, followed by what the memory recalls of it."""
+        features: Tensor = self.state_encoder(self._input(states))
         return torch.cat([features, self._recalled(*past)], dim=1) if past else features
 
     def _recalled(self, frames: Tensor, actions: Tensor) -> Tensor:
         assert self.memory is not None
-        recalled: Tensor = self.memory(self.normaliser(frames), actions)
+        recalled: Tensor = self.memory(self._input(frames), actions)
         return recalled
 
-    def segment_losses(self, *segments: Tensor) -> Tensor:
-        states, goals, actions, lengths, *others = segments
-        return self.losses(self(states, goals, *others), actions, lengths)
+    def _input(self, frames: Tensor) -> Tensor:
+        is_raw = getattr(self.state_encoder, "raw_input", False)
+        normalised: Tensor = frames.float() if is_raw else self.normaliser(frames)
+        return normalised
+
+    @property
+    def has_user_code(self) -> bool:
+        """Whether its class or its encoder comes from outside glamor."""
+        is_shipped = type(self).__module__.startswith("glamor.models.")
+        return not is_shipped or is_plugin(self.config.encoder)
 
     def hidden_matrices(self) -> set[str]:
-        """The names of all layers' weight matrices, but for those that give the predictions."""
+        """The names of the weight matrices of all layers but the output layers."""
         return {
             f"{path}.{name}"
             for path, layer in self.named_modules()
@@ -121,17 +145,33 @@ class GoalModel(nn.Module, ABC):
             self.load_state_dict(as_tensors(arrays))
         except RuntimeError as error:
             raise BadInput(
-                f"the saved weights do not fit the encoder {self.config.encoder}; "
-                f"give it as it was in training ({describe(error):.300})"
+                f"the saved weights do not fit {type(self).__name__} with the encoder "
+                f"{self.config.encoder}; give both as in training ({describe(error):.300})"
             ) from None
 
     @contextmanager
     def randomness(self, stream: str, number: int = 0) -> Iterator[None]:
-        """Address what torch draws on the CPU, such as first weights or an encoder's dropout."""
-        with torch.random.fork_rng(devices=[]):
-            rng = random_stream(self._seed, stream, number)
-            torch.default_generator.manual_seed(draw_seed(rng))
+        """Seed torch for one piece of work, such as first weights or an update's dropout."""
+        seed, device = draw_seed(random_stream(self.seed, stream, number)), self._user_gpu()
+        with torch.random.fork_rng(devices=[] if device is None else [device]):
+            torch.default_generator.manual_seed(seed)
+            if device is not None:
+                torch.cuda.default_generators[device].manual_seed(seed)
             yield
+
+    def _user_gpu(self) -> int | None:
+        """The GPU on which a user's code may draw random numbers; glamor's own draws none."""
+        weights = next(self.parameters(), None) if self.has_user_code else None
+        return weights.device.index if weights is not None and weights.is_cuda else None
+
+    def train(self, mode: bool = True) -> Self:
+        """As torch's, but a frozen module stays in eval mode, so its BatchNorm is frozen too."""
+        super().train(mode)
+        for module in self.modules() if mode and self.has_user_code else ():
+            is_trained = [each.requires_grad for each in module.parameters()]
+            if is_trained and not any(is_trained) and module is not self:
+                module.eval()
+        return self
 
     def set_training(self, training: bool) -> None:
         """Like `train`, but quick when nothing changes."""
@@ -140,7 +180,7 @@ class GoalModel(nn.Module, ABC):
 
 
 def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> ModelConfig:
-    """What a snapshot needs to know to build the same model, or to ask for its encoder."""
+    """`config` with each `auto` decided, as a snapshot stores it."""
     name = config.encoder
     if is_plugin(name):
         if encoder is None:
@@ -149,7 +189,9 @@ def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None
                 f"pass it as encoder={short_name(name)}"
             )
     elif encoder:
-        name = f"{encoder.__module__}:{getattr(encoder, '__name__', 'Encoder')}"
+        name = name_of(encoder)
+    elif config.encoder_options:
+        raise BadInput(f"model.encoder_options are for your own encoder, and {name} takes none")
     elif name == "auto":
         name = "keypoints" if max(spaces.image_shape[:2], default=0) > SMALL_IMAGE_SIDE else "mlp"
     elif name == "none":
@@ -163,7 +205,7 @@ def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None
 
 def _checked(factory: EncoderFactory, config: ModelConfig, shape: tuple[int, ...]) -> nn.Module:
     with wrap_user_errors(f"the encoder {config.encoder}, given {shape} and {config.features},"):
-        encoder = factory(shape, config.features)
+        encoder = factory(shape, config.features, **config.encoder_options)
         with torch.no_grad():
             given = tuple(encoder.eval()(torch.zeros(2, *shape)).shape)
     if given != (2, config.features):
@@ -171,4 +213,4 @@ def _checked(factory: EncoderFactory, config: ModelConfig, shape: tuple[int, ...
             f"the encoder {config.encoder} turns a batch {(2, *shape)} into {given}; "
             f"it must give {(2, config.features)}"
         )
-    return encoder.train()
+    return encoder

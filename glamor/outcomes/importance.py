@@ -14,6 +14,7 @@ from glamor.data.labels import label_range
 from glamor.data.preprocessing import Part
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Labels, Trajectory, joined_labels
+from glamor.models.batch import Batch
 from glamor.outcomes.buffer import OutcomeBuffer, Outcomes
 from glamor.outcomes.predictor import OutcomePredictor
 from glamor.seeds import random_stream
@@ -77,7 +78,7 @@ class FeatureImportance:
         model, compute = self._predictor.model, self._predictor.compute
         model.set_training(False)
         with torch.inference_mode(), compute.autocast():
-            return model.segment_losses(*compute.segments(segments))[0].item()
+            return model.batch_losses(Batch.of(segments, compute))["inverse_loss"].item()
 
     @cached_property
     def _data(self) -> tuple[Segments, Outcomes, Labels]:

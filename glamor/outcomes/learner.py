@@ -24,7 +24,7 @@ class OutcomeLearner(SideLearner):
     ) -> None:
         self._predictor, self._buffer, self._seed = predictor, buffer, seed
         outcome = predictor.outcome
-        optimiser = OptimiserConfig(outcome.config.rate, rate_share)
+        optimiser = OptimiserConfig(outcome.config.learning_rate, rate_share)
         super().__init__("outcome/loss", outcome, optimiser, predictor.compute)
 
     def _loss(self, segments: Segments, progress: Progress) -> Tensor:
@@ -33,7 +33,7 @@ class OutcomeLearner(SideLearner):
             random_stream(self._seed, "outcomes", progress.updates),
             predictor.compute.tensor,
         )
-        batch = self._buffer.sample_outcomes(outcome.config.plans, predictor.steps, rng)
+        batch = self._buffer.sample_outcomes(outcome.config.batch_size, predictor.steps, rng)
         labels, rewards, is_played = map(tensor, (batch.labels, batch.rewards, batch.is_played))
         if progress.updates == 0:
             outcome.fit(labels, rewards[is_played])

@@ -1,26 +1,32 @@
-"""Asking the outcome model about plans."""
+"""The outcome model with the encoder that it reads: predictions for whole plans."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from glamor.data.labels import Tolerances, label_matrix
+from glamor.acting.config import PlannerConfig
+from glamor.acting.prefixes import Prefixes
+from glamor.data.labels import Circular, Tolerances, label_matrix
+from glamor.data.results import Weights
 from glamor.data.situation import Situations, view_of
 from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
+from glamor.models.arrays import as_tensors, copied_arrays
 from glamor.models.compute import Compute
 from glamor.models.config import OutcomeConfig
+from glamor.models.decoder import IncrementalDecoder
 from glamor.models.goal_model import GoalModel
 from glamor.outcomes.model import OutcomeModel
+from glamor.outcomes.ranking import PredictedPrefixes
 
 
 @dataclass(frozen=True)
 class OutcomePredictor:
-    """Each plan is taken to be played to its end, whatever happens on the way."""
+    """Predicts where plans lead when they are played to their end, open loop."""
 
     model: GoalModel
     outcome: OutcomeModel
@@ -36,9 +42,40 @@ class OutcomePredictor:
             outcome = OutcomeModel(config, seen, recalled, spaces.n_actions, tolerances)
         return cls(model, outcome.to(compute.device), compute)
 
+    @classmethod
+    def from_weights(cls, model: GoalModel, saved: Weights, compute: Compute) -> Self:
+        config = OutcomeConfig(**saved.description["config"])
+        stored = saved.description["tolerances"].items()
+        tolerances = {name: Circular(**x) if isinstance(x, dict) else x for name, x in stored}
+        predictor = cls.new(model, config, tolerances, compute)
+        predictor.outcome.load_state_dict(as_tensors(saved.arrays))
+        return predictor
+
+    def weights(self) -> Weights:
+        """What a snapshot stores of it."""
+        stored = {
+            k: asdict(x) if isinstance(x, Circular) else x for k, x in self.tolerances.items()
+        }
+        description = {"config": asdict(self.outcome.config), "tolerances": stored}
+        return Weights(copied_arrays(self.outcome.state_dict()), description)
+
+    @property
+    def tolerances(self) -> Tolerances:
+        return self.outcome.tolerances
+
+    def prefixes(
+        self, decoder: IncrementalDecoder, config: PlannerConfig, situations: Situations
+    ) -> Prefixes:
+        with torch.autocast(self.compute.device.type, enabled=False):
+            features = self.features(situations.states, situations.past)
+            goals = self.goal_labels(situations.goals)
+            return PredictedPrefixes(
+                decoder, config, situations, self.compute, self.outcome, features, goals
+            )
+
     @property
     def steps(self) -> int:
-        """How far ahead it is trained to look."""
+        """The longest plan that it is trained on."""
         return min(self.outcome.config.lookahead, self.model.spaces.horizon)
 
     @torch.no_grad()
@@ -48,7 +85,7 @@ class OutcomePredictor:
             return self.model.state_features(*map(self.compute.tensor, (states, *past)))
 
     def with_tolerances(self, tolerances: Tolerances) -> Self | None:
-        """Itself, with success meaning these tolerances; None if it lacks one of their labels."""
+        """Judge success by `tolerances` from now on. None if it does not predict their labels."""
         if not tolerances.keys() <= self.outcome.tolerances.keys():
             return None
         self.outcome.set_tolerances(tolerances)
@@ -59,14 +96,14 @@ class OutcomePredictor:
 
     @torch.no_grad()
     def goal_labels(self, goals: Array) -> Tensor:
-        """Read off the goals' frames."""
+        """The labels that it predicts from the goals' frames."""
         return self.outcome.labels_of(self.frame_features(goals))
 
     @torch.no_grad()
     def chances(
         self, situations: Situations, plans: Sequence[Array], goals: Sequence[Goal] = ()
     ) -> Array:
-        """That each plan ends on its goal; NaN if it is longer than the model looks.
+        """The probability that each plan ends on its goal; NaN if it is longer than `steps`.
 
         The labels that `goals` have are used in place of those read off their frames.
         """
@@ -79,7 +116,7 @@ class OutcomePredictor:
         return chances.masked_fill(ends[1] > self.steps, math.nan).numpy(force=True)
 
     def first_chances(self, rollouts: Sequence[Trajectory]) -> Array:
-        """Of the first plan of each episode, which must have a goal."""
+        """The probability of success of each episode's first plan."""
         spaces, goals = self.model.spaces, [each.goal for each in rollouts if each.goal]
         starts = zip(rollouts, goals, strict=True)
         views = [view_of(each.frames[:1], [], goal.frame, spaces) for each, goal in starts]

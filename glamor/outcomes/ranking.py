@@ -1,40 +1,44 @@
 """Prefixes that the outcome model ranks in place of the ratio, under any search."""
 
 import math
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from glamor.acting.config import PlannerConfig
 from glamor.acting.prefixes import Prefixes
 from glamor.acting.score import score_tokens, unsupported
 from glamor.data.situation import Situations
-
-if TYPE_CHECKING:
-    from glamor.acting.search import Search
+from glamor.models.compute import Compute
+from glamor.models.decoder import IncrementalDecoder
+from glamor.outcomes.model import OutcomeModel
 
 STEP_COST = 0.002  # in chance, so that of two sure plans the shorter wins
 
 
 class PredictedPrefixes(Prefixes):
-    """By success, the ratio still proposes the actions. By reward, the prior alone does."""
+    """Partial plans that are ranked by predicted success or reward.
+
+    For success, the ratio still proposes the actions. For reward, the action prior does.
+    """
 
     def __init__(
-        self, planner: "Search", contexts: tuple[Tensor, Tensor], situations: Situations
+        self,
+        decoder: IncrementalDecoder,
+        config: PlannerConfig,
+        situations: Situations,
+        compute: Compute,
+        outcome: OutcomeModel,
+        features: Tensor,
+        goal_labels: Tensor,
     ) -> None:
-        super().__init__(planner, contexts, situations)
-        predictor = planner.predictor
-        assert predictor is not None
-        self._outcome, self._depth = predictor.outcome, planner.depth
-        with torch.autocast(self.totals.device.type, enabled=False):
-            features = predictor.features(situations.states, situations.past)
-            self._state = self._outcome.begin(features)
-            self._goals = predictor.goal_labels(situations.goals)
+        super().__init__(decoder, config, situations, outcome.embedding.num_embeddings, compute)
+        self._outcome, self._state, self._goals = outcome, outcome.begin(features), goal_labels
         self._reward = torch.zeros_like(self.totals)
         self._survival = torch.ones_like(self.totals)
 
     def options(self) -> tuple[Tensor, Tensor]:
-        inverse, prior = self._reader.read(self._last)
+        inverse, prior = self._decoder.read(self._last)
         with torch.autocast(self.totals.device.type, enabled=False):
             if self._length:
                 _, self._state = self._outcome.read(self._state, self._last[:, None])
@@ -49,7 +53,8 @@ class PredictedPrefixes(Prefixes):
                 self._survival = self._survival * predicted.goes_on.sigmoid()
             scores, excluded = prior, unsupported(prior, self._config)
             # It may not stop early, and a beam goes on from the prefixes that have earned most.
-            ended = self._reward.masked_fill(~is_over & (self._length < self._depth), -math.inf)
+            is_early = ~is_over & (self._length < self._config.depth)
+            ended = self._reward.masked_fill(is_early, -math.inf)
             self.totals = self._reward.masked_fill(is_dead, -math.inf)
         actions = scores[:-1].masked_fill(excluded[:-1] | is_over, -math.inf)
         return ended.masked_fill(is_dead, -math.inf), actions

@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from glamor.config.overrides import as_table, flatten, with_table
-from glamor.config.schema import REWARDED, Config
+from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.reports.labels import REWARD_KEY
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
@@ -22,6 +22,6 @@ def run_settings(folder: RunFolder) -> dict[str, Any]:
     ranks = (value for key, value in settings.items() if key.endswith(".planner.rank"))
     return {
         "algo": algo,
-        REWARD_KEY: algo in REWARDED or any(rank != "ratio" for rank in ranks),
+        REWARD_KEY: algo in ("dqn-her", "ppo") or any(rank != "ratio" for rank in ranks),
         **settings,
     }

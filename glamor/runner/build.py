@@ -1,90 +1,196 @@
-"""One launch of a run: check the settings, take the folder, wire the parts, and train."""
+"""The one place that builds a run from its config. Read `build_run` from top to bottom."""
 
-from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from glamor.acting.sampler import TrajectorySampler
+from glamor.algorithms.algorithm import LearnerParts
+from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
+from glamor.data.buffer import FrameBuffer
 from glamor.data.spaces import Spaces
 from glamor.datasets.dataset import Dataset
 from glamor.datasets.opening import open_dataset
 from glamor.datasets.reading import DatasetReader
-from glamor.datasets.replay import DatasetCopy
+from glamor.datasets.replay import DatasetCopy, Replay
+from glamor.errors import BadInput
+from glamor.evals.novelty_sheet import NoveltySheet
+from glamor.interfaces import Buffer, Evaluator, Learner, TrajectorySource
 from glamor.jobs.hardware import free_memory
+from glamor.models.compute import Compute
+from glamor.outcomes.buffer import OutcomeBuffer
+from glamor.outcomes.learner import OutcomeLearner
 from glamor.outcomes.predictor import OutcomePredictor
-from glamor.runner.algorithms import make_buffer, make_model
-from glamor.runner.compatibility import check_algorithm, check_plugins
-from glamor.runner.device import setup_device
-from glamor.runner.finetuning import add_parent
+from glamor.runner.compatibility import check_features, check_labels
+from glamor.runner.device import check_buffer_fits, setup_device
+from glamor.runner.evaluators import Evaluators, Trials, schedule_of
+from glamor.runner.finetune import rehearsal_buffer, retention_evaluator
+from glamor.runner.loading import agent_of, new_model
 from glamor.runner.offline import probe_run, tolerances_in
-from glamor.runner.parts import Parts
-from glamor.runner.probe import Probe
-from glamor.runner.running import begun, run_loop
+from glamor.runner.outcome import calibration_trial, importance_of
+from glamor.runner.parent import ParentCopy
 from glamor.runner.samplers import make_sampler
+from glamor.runner.session import open_reporter, open_run
 from glamor.runner.task import NAMES, Task, make_task, task_in
-from glamor.runner.training_parts import add_log, make_training
 from glamor.runs.checkpoints import Checkpoints
 from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import WeightSnapshots, saved_spaces
 from glamor.runs.terminal import say
 from glamor.stopping import interruptible
+from glamor.training.collection import Collection, SwitchingSource
+from glamor.training.exploration import NoveltyLearner, NoveltySampler, StoredGoals
+from glamor.training.held_out import HeldOutLosses
+from glamor.training.loop import BatchTrainGLAMOR
+from glamor.training.mixed_buffer import MixedBuffer
+from glamor.training.side_learners import Learners
 
 
-def train_in(folder: RunFolder, config: Config) -> None:
-    check_plugins(config)
-    probe, log = probe_run(config, saved_spaces(folder))
-    check_algorithm(config, probe)
-    buffer = make_buffer(config, probe.spaces)
+@contextmanager
+def build_run(folder: RunFolder, config: Config) -> Iterator[BatchTrainGLAMOR]:
+    """The loop of the run in `folder`, at its last checkpoint if it has one."""
+    # Whatever can be refused is refused before the folder is touched.
+    check_features(config)
+    algorithm = algorithm_of(config)
+    probe, dataset = probe_run(config, saved_spaces(folder))
+    check_labels(config, bool(probe.scored), config.env.id)
+    spaces, step_bytes = probe.spaces, algorithm.bytes_per_step(probe.spaces)
+    check_buffer_fits(step_bytes, config.buffer.frames(step_bytes))
+    buffer = algorithm.make_buffer(config, spaces)
     machine, compute = setup_device(config.machine)
     config = replace(config, machine=machine)
-    model = make_model(config, probe.spaces).to(compute.device)
+    model = new_model(config, spaces, compute)
 
-    with begun(folder, config, probe, compute), ExitStack() as stack:
+    with open_run(folder, config, probe, compute), ExitStack() as stack:
         sampler = stack.enter_context(make_sampler(config, probe))
-        checkpoints = Checkpoints(folder, buffer, config.logging.checkpoint_seconds)
-        copy, experience = (
-            DatasetCopy(folder.dataset_directory),
-            Experience(folder, buffer.capacity),
-        )
         with interruptible():
+            data = DatasetCopy(folder.dataset_directory)
             if config.data.path:
-                _take_in(log, copy, config, probe.spaces, buffer.capacity)
-            task = _task(folder, config, probe, sampler)
-            parts = Parts(config, task, sampler, model, compute, experience, probe.action_names)
+                _import_dataset(dataset, data, config, spaces, buffer.capacity)
+
+            task = Task("", {name: [] for name in NAMES}, {})
+            if config.has_env:
+                goals = folder.goal_directory
+                task = task_in(goals, config.env.id, lambda: make_task(config, probe, sampler))
+            check_labels(config, bool(task.tolerances_of("train")), "the training goals")
+
+            predictor = None
             if config.outcome.learn:
-                parts = _with_outcome(parts, copy)
-            training = make_training(parts, buffer)
+                if type(buffer) is not FrameBuffer:
+                    raise BadInput(
+                        f"the outcome model cannot learn from {config.algo}'s own buffer"
+                    )
+                scored = task.tolerances
+                if not config.has_env:
+                    scored = tolerances_in(data.read("train", 0), config.goals)
+                predictor = OutcomePredictor.new(model, config.outcome, scored, compute)
+                buffer = OutcomeBuffer(spaces, config.buffer)
+                buffer.keep_labels(scored)
+
+            agent = agent_of(model, config.evaluation.planner, compute, predictor)
+            trials = Trials(config, task, sampler, agent)
+            online = build_online(trials, buffer, compute)
+            source, batches, side_learners = online.source, online.batches, online.side_learners
+
             if config.data.path:
-                add_log(training, parts, copy)
+                losses = HeldOutLosses(data.held_out(), config.buffer, model, compute)
+                steps_per_round = config.collection.episodes_per_round * spaces.horizon
+                replay, switch = (
+                    Replay(data, steps_per_round, losses, config.seed),
+                    config.data.online_from,
+                )
+                source = SwitchingSource(replay, source, switch) if switch else replay
+
+            held_out = next(data.held_out(), []) if predictor and not config.has_env else ()
+            importance = importance_of(trials, held_out)
+            evaluators: dict[str, Evaluator] = Evaluators(
+                trials,
+                probe.action_names,
+                lambda: buffer,
+                Experience(folder, buffer.capacity).labels,
+                importance.uncontrolled if importance else dict,
+            ).all()
+            if online.novelty_sheet:
+                evaluators["novelty sheet"] = online.novelty_sheet
+
+            if predictor and isinstance(buffer, OutcomeBuffer):
+                from glamor.evals.outcome_eval import OutcomeEval
+
+                rate_share = config.optimiser.rate_share
+                side_learners["outcome"] = OutcomeLearner(
+                    predictor, buffer, rate_share, config.seed
+                )
+                if importance and (every := schedule_of("outcome", config)):
+                    trial = calibration_trial(trials)
+                    evaluators["outcome model"] = OutcomeEval(predictor, importance, trial, every)
+
             if config.parent.path:
-                add_parent(training, parts, folder, stack)
+                parent = ParentCopy.of(folder, config.parent)
+                model.load_arrays(parent.weights())
+                if config.parent.rehearsal:
+                    rehearsed = rehearsal_buffer(parent, config, spaces)
+                    batches = MixedBuffer(batches, rehearsed.sample, config.parent.rehearsal)
+                if retention := retention_evaluator(parent, trials, folder, stack):
+                    evaluators["retention"] = retention
+
+            evaluators["weight snapshots"] = WeightSnapshots(
+                model,
+                config.evaluation.planner,
+                config.logging.snapshot_every,
+                {"outcome": predictor.weights} if predictor else {},
+            )
+            checkpoints = Checkpoints(folder, buffer, config.logging.checkpoint_seconds)
             state = checkpoints.restore(say)
-        planner, every = config.evaluation.planner, config.logging.snapshot_every
-        snapshots = WeightSnapshots(model, planner, every, parts.predictor)
-        make_loop = partial(training.loop, config=config, saver=checkpoints)
-        evaluators = training.evaluators | {"weight snapshots": snapshots}
-        run_loop(folder, config, make_loop, evaluators, state)
+
+        reporter = stack.enter_context(open_reporter(folder, config, evaluators, state))
+        learner = Learners(online.learner, side_learners)
+        loop = BatchTrainGLAMOR(
+            source, batches, learner, reporter, config.loop, checkpoints, config.seed
+        )
+        if state:
+            loop.load_state_dict(state)
+        yield loop
 
 
-def _task(folder: RunFolder, config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
-    if not config.has_env:
-        return Task("", {name: [] for name in NAMES}, {})
-    return task_in(folder.goal_directory, config.env.id, lambda: make_task(config, probe, sampler))
+@dataclass(frozen=True)
+class Online:
+    """The parts that learn from the agent's own play. Meta-learning builds them for each task."""
+
+    source: TrajectorySource
+    batches: Buffer
+    learner: Learner
+    side_learners: dict[str, Learner]
+    novelty_sheet: NoveltySheet | None = None
 
 
-def _with_outcome(parts: Parts, copy: DatasetCopy) -> Parts:
-    config, tolerances = parts.config, parts.task.tolerances
-    if not config.has_env:
-        tolerances = tolerances_in(copy.read("train", 0), config.goals)
-        parts = replace(parts, held_out=next(copy.held_out(), []))
-    predictor = OutcomePredictor.new(parts.model, config.outcome, tolerances, parts.compute)
-    return replace(parts, predictor=predictor)
+def build_online(
+    trials: Trials, buffer: Buffer, compute: Compute, kind: Callable[..., Collection] = Collection
+) -> Online:
+    config, model, task = trials.config, trials.agent.model, trials.task
+    policy = trials.policy(config.collection.policy, config.collection.planner)
+    source = kind(trials.sampler, policy, task.goals["train"], config.collection, config.seed)
+    parts = LearnerParts(config, model, buffer, compute, task.tolerances_of("train"), source.goal)
+    learner = algorithm_of(config).make_learner(parts)
+    if config.exploration.goals == "off" or not config.collects:
+        return Online(source, buffer, learner, {})
+
+    if not isinstance(buffer, FrameBuffer):
+        raise BadInput(f"exploration.goals needs a FrameBuffer, and {config.algo} has another")
+    if config.exploration.goals == "uniform":
+        goals = StoredGoals(buffer, config.exploration, None, config.seed)
+        return Online(replace(source, other_goals=goals), buffer, learner, {})
+
+    side = NoveltyLearner(model, compute)
+    goals = StoredGoals(buffer, config.exploration, side.novelty, config.seed)
+    novel = NoveltySampler(buffer, side.novelty)
+    batches = MixedBuffer(buffer, novel.sample, config.exploration.batch_share)
+    every = schedule_of("novelty", config)
+    sheet = NoveltySheet(buffer, side.novelty, every) if every else None
+    return Online(replace(source, other_goals=goals), batches, learner, {"novelty": side}, sheet)
 
 
-def _take_in(
+def _import_dataset(
     log: Dataset | None, copy: DatasetCopy, config: Config, spaces: Spaces, capacity: int
 ) -> None:
     if not copy.is_whole():

@@ -1,14 +1,54 @@
-"""Refusing what a run could not do, before anything is written. It needs no torch."""
+"""Which features combine. What a run could not do is refused here, before anything is written."""
 
-from importlib.util import find_spec
-
-from glamor.config.schema import REWARDED, Config
+from glamor.algorithms.lookup import algorithm_of
+from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.evals.config import CustomConfig, TrialConfig
-from glamor.plugins import check_plugin, is_plugin
-from glamor.runner.probe import Probe
+from glamor.plugins import check_plugin, is_plugin, takes
 
-NEEDS_LABELS = "{} is rewarded by labels, and {} none; give labels, or train glamor or gcsl"
+RUN_PARTS = ("model", "buffer")  # a user's evaluator gets those that it names as arguments
+
+
+def check_features(config: Config) -> None:
+    check_plugins(config)
+    algorithm, name = algorithm_of(config), config.algo
+    is_meta, has_outcome = config.meta.method != "off", config.outcome.learn or config.is_privileged
+    need_segments = {
+        "--data": config.data.path,
+        "exploration.goals": config.exploration.goals != "off",
+        "memory": config.memory,
+        "fine-tuning": config.parent.path,
+        "meta-learning": is_meta,
+    }
+    if not algorithm.learns_from_segments and (on := [k for k, x in need_segments.items() if x]):
+        raise BadInput(f"{on[0]} needs hindsight segments, which {name} does not learn from")
+    if has_outcome and not algorithm.plans_sequences:
+        raise BadInput(f"the outcome model judges plans, and {name} makes none")
+    if config.data.online_from and not (config.data.path and config.has_env):
+        raise BadInput(
+            "data.online_from needs both a dataset and an environment; give --data and --env.id"
+        )
+    if is_meta and (config.data.path or config.parent.path):
+        raise BadInput("meta-learning trains from its own play, without a dataset or a parent")
+    if is_meta and has_outcome:
+        raise BadInput(
+            "the outcome model describes one environment, and meta-learning has many; "
+            "switch it on when you fine-tune"
+        )
+    if is_meta and config.meta.inner_steps < config.loop.min_step_learn:
+        raise BadInput(
+            f"a task would make no update: meta.inner_steps is {config.meta.inner_steps:,} "
+            f"and loop.min_step_learn {config.loop.min_step_learn:,}"
+        )
+    algorithm.check(config)
+
+
+def check_labels(config: Config, has_labels: bool, whose: str) -> None:
+    if algorithm_of(config).needs_labels and not has_labels:
+        raise BadInput(
+            f"{config.algo} is rewarded by labels, and there are none in {whose}; "
+            "give labels, or train glamor or gcsl"
+        )
 
 
 def check_plugins(config: Config) -> None:
@@ -18,38 +58,11 @@ def check_plugins(config: Config) -> None:
         if isinstance(each, TrialConfig):
             policies[f"evaluators.{name}.policy" if name else "--policy"] = each.policy
         if isinstance(each, CustomConfig):
-            check_plugin(each.kind, f"evaluators.{name}.kind", ("trial", "every"), each.options)
+            key = f"evaluators.{name}.kind"
+            wanted = dict.fromkeys(takes(each.kind, key, RUN_PARTS))
+            check_plugin(each.kind, key, ("trial", "every"), wanted | each.options)
     for key, name in policies.items():
-        if name == "open" and config.algo != "glamor":
+        if name == "open" and not algorithm_of(config).plans_sequences:
             raise BadInput(f"{key} is open, and {config.algo} plans one step ahead; use closed")
         if is_plugin(name):
             check_plugin(name, key, ("planner", "spaces"), {})
-
-
-def check_algorithm(config: Config, probe: Probe) -> None:
-    if config.data.online_from and not (config.data.path and config.has_env):
-        raise BadInput(
-            "data.online_from needs both a log and an environment; give --data and --env.id"
-        )
-    if (config.outcome.learn or config.is_privileged) and config.algo != "glamor":
-        raise BadInput(f"the outcome model judges plans, and {config.algo} makes none")
-    if config.algo not in REWARDED:
-        return
-    if config.data.path or config.exploration.goals != "off" or config.memory:
-        raise BadInput(
-            f"{config.algo} takes no log, no exploration.goals and no memory; train glamor or gcsl"
-        )
-    if not find_spec("stable_baselines3"):
-        raise BadInput(
-            f"{config.algo} needs the `baselines` extra; "
-            "run `pip install '.[baselines]'` in glamor's folder"
-        )
-    if not probe.scored:
-        raise BadInput(NEEDS_LABELS.format(config.algo, f"{config.env.id} has"))
-    collection = config.collection
-    is_own = collection.planner.temperature == 1 and collection.policy == "closed"
-    if config.algo == "ppo" and (collection.epsilon.start or collection.epsilon.end or not is_own):
-        raise BadInput(
-            "ppo learns only from its own policy; "
-            "leave collection.epsilon, collection.policy and its planner's temperature as they are"
-        )

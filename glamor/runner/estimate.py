@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from glamor.acting.planners import make_planner
 from glamor.config.schema import Config
 from glamor.data.labels import Tolerances
 from glamor.data.spaces import Spaces
@@ -19,11 +18,11 @@ from glamor.jobs.hardware import free_memory
 from glamor.outcomes import estimates
 from glamor.outcomes.off_policy import SoftenedAgent, logged_steps
 from glamor.runner.device import setup_device
+from glamor.runner.loading import read_agent
 from glamor.runner.offline import tolerances_in
-from glamor.runner.parts import custom_encoder
 from glamor.runner.task import Task, goals_from
 from glamor.runs.folder import RunFolder
-from glamor.runs.snapshots import find_snapshot, read_agent
+from glamor.runs.snapshots import find_snapshot
 from glamor.seeds import random_stream
 
 METHODS = {
@@ -46,7 +45,7 @@ def estimate(
     """As JSON values. An estimate that is withheld is None, and `withheld` says why."""
     step, snapshot = find_snapshot(folder, step)
     _, compute = setup_device(config.machine)
-    agent = read_agent(snapshot, compute, custom_encoder(config))
+    agent = read_agent(snapshot, config, compute)
     spaces, predictor = agent.model.spaces, agent.predictor
     episodes, horizon, too_short = _episodes(path, spaces)
     episodes, goals, tolerances = _task(folder, config, episodes, goal_path, spaces)
@@ -54,7 +53,7 @@ def estimate(
         if missing := tolerances.keys() - episode.labels.keys():
             raise BadInput(f"{path} lacks the label {min(missing)!r}, so success cannot be told")
 
-    planner = make_planner(agent.model, config.evaluation.planner, compute, predictor)
+    planner = agent.make_planner(config.evaluation.planner)
     predictor = predictor and predictor.with_tolerances(tolerances)
     order = random_stream(0, "logged goals").permutation(len(episodes)) % len(goals)
     pairs = [(episode, goals[n]) for episode, n in zip(episodes, order.tolist(), strict=True)]

@@ -1,4 +1,4 @@
-"""Letting a run's snapshots act again: on its goals, on others, or towards one picture."""
+"""Evaluating a run's snapshots: on its own goals, on others, or towards one picture."""
 
 import math
 import time
@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from glamor.acting.agent import Agent
+from glamor.acting.config import PlannerConfig
+from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import saved_config
 from glamor.config.schema import Config, EvaluationConfig
 from glamor.data.progress import Progress
@@ -21,18 +23,22 @@ from glamor.evals.causes import cause_shares
 from glamor.evals.config import LabelsConfig
 from glamor.evals.label_compare import LabelCompareEval, record
 from glamor.evals.policy_video import PolicyVideoEval
+from glamor.interfaces import Buffer
+from glamor.models.compute import Compute
 from glamor.outcomes.predictor import OutcomePredictor
 from glamor.plugins import wrap_user_errors
 from glamor.runner.compatibility import check_plugins
 from glamor.runner.device import setup_device
+from glamor.runner.evaluators import Evaluators, Trials
+from glamor.runner.loading import agent_of, read_agent
 from glamor.runner.offline import given_env
-from glamor.runner.parts import Parts, custom_encoder
+from glamor.runner.outcome import importance_of
 from glamor.runner.probe import probe_env
 from glamor.runner.samplers import make_sampler
 from glamor.runner.task import Task, goals_from, make_task
 from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
-from glamor.runs.snapshots import find_snapshot, read_agent
+from glamor.runs.snapshots import find_snapshot
 from glamor.runs.terminal import REFERENCE_POLICIES
 from glamor.stopping import interruptible
 
@@ -43,7 +49,7 @@ class Scored:
 
     env_steps: int
     variant: int
-    scores: dict[str, Result]  # with the floors'
+    scores: dict[str, Result]  # with those of the reference policies
     others: dict[str, Result]  # of `config.evaluators`
     failures: list[dict[str, Any]]  # records with their causes, the worst first
     seconds: float  # of the scored episodes alone
@@ -63,41 +69,58 @@ def evaluate(
         replace(config, evaluators={**config.evaluators, "": LabelsConfig(policy=policy)})
     )
     snapshots = dict(find_snapshot(folder, step) for step in steps)
-    floors: dict[int, dict[str, Result]] = {}  # by episodes per goal; no other setting moves them
-    with _reopened(folder, config, next(iter(snapshots.values())), goal_path) as first:
+    references: dict[int, dict[str, Result]] = {}  # by episodes per goal, the one thing they read
+    with _reopened(folder, config, next(iter(snapshots.values())), goal_path) as opened:
+        first, compute, action_names = opened
         for step, snapshot in snapshots.items():
-            agent = read_agent(snapshot, first.compute, custom_encoder(config))
-            first = replace(first, model=agent.model, predictor=_judge(agent, first.task))
+            agent = _judging(read_agent(snapshot, config, compute), first.task)
             for number, variant in enumerate(variants):
-                parts = replace(first, config=replace(first.config, evaluation=variant))
-                if variant.episodes_per_goal not in floors:
-                    floors[variant.episodes_per_goal] = _floor_scores(parts, policy)
-                scored = _score(parts, policy, step, number, search)
-                yield replace(scored, scores=scored.scores | floors[variant.episodes_per_goal])
+                trials = replace(
+                    first, config=replace(first.config, evaluation=variant), agent=agent
+                )
+                if (episodes := variant.episodes_per_goal) not in references:
+                    references[episodes] = _reference_scores(trials, policy)
+                evaluators = _evaluators(folder, trials, action_names, step)
+                scored = _score(evaluators, policy, step, number, search)
+                yield replace(scored, scores=scored.scores | references[episodes])
 
 
-def _floor_scores(parts: Parts, policy: str) -> dict[str, Result]:
+def _reference_scores(trials: Trials, policy: str) -> dict[str, Result]:
     scores: dict[str, Result] = {}
     for name in REFERENCE_POLICIES:
-        if name != policy and (trial := parts.trial(name)).tolerances:
+        if name != policy and (trial := trials.trial(name)).tolerances:
             scores |= LabelCompareEval(trial, 1).evaluate(Progress())
     return scores
 
 
-def _score(parts: Parts, policy: str, step: int, variant: int, search: bool) -> Scored:
-    moment, trial, evaluators = Progress(step), parts.trial(policy), parts.evaluators()
+def _evaluators(folder: RunFolder, trials: Trials, names: Sequence[str], step: int) -> Evaluators:
+    config, spaces, importance = trials.config, trials.agent.model.spaces, importance_of(trials)
+    experience = Experience(folder, config.buffer.frames(spaces.frame_bytes))
+
+    def buffer() -> Buffer:
+        refilled = algorithm_of(config).make_buffer(config, spaces)
+        for episodes in experience.episodes(step):
+            refilled.append(episodes)
+        return refilled
+
+    uncontrollable = importance.uncontrolled if importance else dict
+    return Evaluators(trials, names, buffer, experience.labels, uncontrollable)
+
+
+def _score(evaluators: Evaluators, policy: str, step: int, variant: int, search: bool) -> Scored:
+    moment, trial, made = Progress(step), evaluators.trials.trial(policy), evaluators.all()
     started, others = time.perf_counter(), dict[str, Result]()
     with wrap_user_errors(f"the policy {policy}"):
         scores = LabelCompareEval(trial, 1).evaluate(moment)
     seconds = time.perf_counter() - started
-    records = parts.diagnoser(policy, len(trial.goals) if search else 0).records(trial, moment)
+    diagnoser = evaluators.diagnoser(policy, len(trial.goals) if search else 0)
+    records = diagnoser.records(trial, moment)
     scores |= cause_shares(trial, records)
-    for name, evaluator in evaluators.items():
+    for name, evaluator in made.items():
         with wrap_user_errors(f"evaluator {name!r}"):
             others |= checked_results(evaluator.evaluate(moment), scores | others)
-    return Scored(
-        step, variant, scores, others, [each for each in records if each["cause"]], seconds
-    )
+    failures = [each for each in records if each["cause"]]
+    return Scored(step, variant, scores, others, failures, seconds)
 
 
 def reach(
@@ -116,24 +139,27 @@ def reach(
         evaluation=replace(config.evaluation, episodes_per_goal=1),
         machine=replace(config.machine, workers=0),
     )
-    with _reopened(folder, config, snapshot, picture) as parts:
-        goal, *others = parts.task.goals["test"]
+    with _reopened(folder, config, snapshot, picture) as (trials, _, _):
+        goal, *others = trials.task.goals["test"]
         if others:
             raise BadInput(
                 f"{picture} holds {len(others) + 1} goals; give one picture, or use eval"
             )
         goal = goal if reset_seed is None else replace(goal, reset_seed=reset_seed)
-        trial = replace(parts, task=replace(parts.task, goals={"test": [goal]})).trial(policy)
+        trial = replace(trials, task=replace(trials.task, goals={"test": [goal]})).trial(policy)
         video = PolicyVideoEval(trial, every=1).film(moment := Progress(step))
         [rollout] = trial.rollouts(moment)
 
     def listed(plan: Array) -> list[Any]:
-        return [np.asarray(action).tolist() for action in parts.model.spaces.env_actions(plan)]
+        return [
+            np.asarray(action).tolist() for action in trials.agent.model.spaces.env_actions(plan)
+        ]
 
     plan, played = listed(rollout.plans.get(0, NO_ACTIONS)), listed(rollout.actions)
     result = record(rollout, trial.tolerances) | {"actions": plan, "played": played}
-    if parts.predictor and parts.task.tolerances and step:
-        chance = float(parts.predictor.first_chances([rollout])[0])
+    predictor = trials.agent.predictor
+    if isinstance(predictor, OutcomePredictor) and trials.task.tolerances and step:
+        chance = float(predictor.first_chances([rollout])[0])
         result["predicted_chance"] = None if math.isnan(chance) else chance
     return {"env_steps": step, **result, "privileged": trial.privileged}, video
 
@@ -141,17 +167,17 @@ def reach(
 @contextmanager
 def _reopened(
     folder: RunFolder, config: Config, snapshot: Path, goal_path: Path | None
-) -> Iterator[Parts]:
+) -> Iterator[tuple[Trials, Compute, Sequence[str]]]:
+    """The snapshot in the run's environment, what it computes on, and the actions' names."""
     with interruptible():
         _, compute = setup_device(config.machine)
-        agent = read_agent(snapshot, compute, custom_encoder(config))
+        agent = read_agent(snapshot, config, compute)
         model = agent.model
         has_task = saved_config(folder).has_env
         if has_task:
             probe = probe_env(config, model.spaces)
         else:
             config, probe = given_env(config, model.spaces)
-        experience = Experience(folder, config.buffer.frames(probe.spaces.frame_bytes))
         with make_sampler(config, probe) as sampler:
             if has_task:
                 task = Task.read(folder.goal_directory, config.env.id)
@@ -160,10 +186,12 @@ def _reopened(
             if goal_path:
                 goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
                 task = replace(task, goals={**task.goals, "test": goals})
-            names, predictor = probe.action_names, _judge(agent, task)
-            yield Parts(config, task, sampler, model, compute, experience, names, predictor)
+            yield Trials(config, task, sampler, _judging(agent, task)), compute, probe.action_names
 
 
-def _judge(agent: Agent, task: Task) -> OutcomePredictor | None:
-    """An environment that is given later may have other tolerances than the log had."""
-    return agent.predictor and agent.predictor.with_tolerances(task.tolerances)
+def _judging(agent: Agent, task: Task) -> Agent:
+    """`agent`, its outcome model set to the task's tolerances, which a dataset's may not be."""
+    if not isinstance(predictor := agent.predictor, OutcomePredictor):
+        return agent
+    fitting = predictor.with_tolerances(task.tolerances)
+    return agent_of(agent.model, PlannerConfig(), predictor.compute, fitting)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium
@@ -11,10 +11,12 @@ import numpy as np
 from glamor.acting.env_pool import Env, MakeEnv
 from glamor.config.overrides import Table, with_table
 from glamor.config.schema import Config
+from glamor.data.trajectory import Goal
 from glamor.envs.config import DIRECTIONS, GridConfig
 from glamor.envs.grid_layouts import built_in_layout, read_layout
 from glamor.errors import BadInput
-from glamor.seeds import random_stream
+from glamor.seeds import draw_seed, random_stream
+from glamor.training.collection import Collection
 from glamor.training.config import MetaConfig
 
 TASKS = 24  # in each built-in family
@@ -39,7 +41,7 @@ def task_settings(config: Config) -> list[Table]:
 
 
 def task_configs(config: Config) -> list[Config]:
-    """Each is that of an ordinary run."""
+    """Each task's config, as an ordinary run would have it."""
     plain = replace(config, meta=MetaConfig())
     return [
         with_table(plain, {"env": table}, f"task {number} of meta.tasks".format)
@@ -56,7 +58,7 @@ def _family(name: str, env: GridConfig, rng: np.random.Generator) -> list[Table]
 
 
 def _walled(layout: str, rng: np.random.Generator) -> str:
-    """With more walls, and no floor left that they cut off."""
+    """The map with more walls. Cells that they cut off become walls too."""
     from scipy import ndimage
 
     cells = read_layout(layout)
@@ -67,7 +69,7 @@ def _walled(layout: str, rng: np.random.Generator) -> str:
 
 
 class Pooled(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Each episode is in one of the environments, which its seed picks."""
+    """Several environments as one: each episode's reset seed picks which it is played in."""
 
     def __init__(self, makers: Sequence[MakeEnv]) -> None:
         self._makers = makers
@@ -85,3 +87,15 @@ class Pooled(gymnasium.Wrapper[Any, Any, Any, Any]):
     def close(self) -> None:
         for env in self._made.values():
             env.close()
+
+
+@dataclass(frozen=True)
+class PooledCollection(Collection):
+    """Collects in a `Pooled` environment, each episode towards a goal of its own task."""
+
+    task_goals: Sequence[Sequence[Goal]] = ()
+
+    def goal(self, number: int) -> Goal:
+        reset_seed = draw_seed(random_stream(self.seed, "collection", number))  # as the sampler's
+        goals = self.task_goals[reset_seed % len(self.task_goals)]
+        return goals[int(random_stream(self.seed, "goal choice", number).integers(len(goals)))]

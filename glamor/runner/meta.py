@@ -1,4 +1,4 @@
-"""One launch of a meta-learning run, or of its rival: one ordinary run on all tasks pooled."""
+"""Building a meta-learning run, or its baseline: one ordinary run on all tasks pooled."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,54 +10,59 @@ from typing import Any
 import numpy as np
 
 from glamor.acting.sampler import TrajectorySampler
-from glamor.config.schema import REWARDED, Config
+from glamor.algorithms.lookup import algorithm_of
+from glamor.config.schema import Config
 from glamor.data.progress import Progress
-from glamor.errors import BadInput
 from glamor.evals.adaptation import AdaptationEval
 from glamor.interfaces import Evaluator
 from glamor.jobs.executor import Job, Placement
 from glamor.jobs.placement import executor_for
 from glamor.jobs.task_queue import Message, task_queue
 from glamor.models.goal_model import GoalModel
-from glamor.runner.algorithms import make_buffer, make_model
-from glamor.runner.compatibility import check_plugins
-from glamor.runner.device import setup_device
-from glamor.runner.families import Pooled, task_configs
+from glamor.runner.build import build_online
+from glamor.runner.compatibility import check_features
+from glamor.runner.device import check_buffer_fits, setup_device
+from glamor.runner.evaluators import Trials, schedule_of
+from glamor.runner.families import Pooled, PooledCollection, task_configs
+from glamor.runner.loading import agent_of, new_model
 from glamor.runner.meta_tasks import serve_tasks, task_directory
 from glamor.runner.parent import check_same_interface
-from glamor.runner.parts import Parts
 from glamor.runner.probe import Probe, probe_env
 from glamor.runner.resources import limit_resources, needs_of
-from glamor.runner.running import begun, run_loop
 from glamor.runner.samplers import make_sampler
+from glamor.runner.session import open_reporter, open_run
 from glamor.runner.task import Task, make_task, task_in
-from glamor.runner.training_parts import make_training
 from glamor.runs.checkpoints import Checkpoints
-from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import WeightSnapshots, saved_spaces
 from glamor.runs.terminal import say
 from glamor.seeds import draw_seed, random_stream
 from glamor.stopping import interruptible
+from glamor.training.loop import BatchTrainGLAMOR
 from glamor.training.meta import InnerLoopResult, MetaLearner, MetaLoop
-from glamor.training.reported_loop import ReportedLoop
-from glamor.training.reporter import Reporter
+from glamor.training.side_learners import Learners
 
 Ask = Callable[[Sequence[Message]], list[Message]]
 
 
-def meta_train_in(folder: RunFolder, config: Config, placement: Placement) -> None:
-    _check(config)
+@contextmanager
+def build_meta_run(
+    folder: RunFolder, config: Config, placement: Placement | None
+) -> Iterator[MetaLoop | BatchTrainGLAMOR]:
+    """The loop of the meta-learning run in `folder`, at its last checkpoint if it has one."""
+    check_features(config)
+    placement = placement or Placement()
     probe, configs = probe_env(config, saved_spaces(folder)), task_configs(config)
     probes = [probe_env(each, hold=probe.spaces.hold) for each in configs]
     for number, each in enumerate(probes):
         check_same_interface(probe.spaces, each.spaces, f"task {number}")
-    buffer = make_buffer(config, probe.spaces)
+    check_buffer_fits(probe.spaces.frame_bytes, config.buffer.frames(probe.spaces.frame_bytes))
+    buffer = algorithm_of(config).make_buffer(config, probe.spaces)
     machine, compute = setup_device(limit_resources(config, probe, placement.request.cpus).machine)
     config, meta, logging = replace(config, machine=machine), config.meta, config.logging
-    model = make_model(config, probe.spaces).to(compute.device)
+    model = new_model(config, probe.spaces, compute)
 
-    with begun(folder, config, probe, compute), ExitStack() as stack:
+    with open_run(folder, config, probe, compute), ExitStack() as stack:
         checkpoints = Checkpoints(folder, buffer, logging.checkpoint_seconds)
         with interruptible():
             _task(folder.goal_directory, config, probe)
@@ -65,41 +70,34 @@ def meta_train_in(folder: RunFolder, config: Config, placement: Placement) -> No
             tasks = list(map(_task, places, configs, probes))[: -meta.held_out]
             state = checkpoints.restore(say)
         ask = stack.enter_context(_jobs(folder, config, probe, placement))
-        orders = _Orders(ask, model, config, len(tasks))
-        evaluators: dict[str, Evaluator] = {
-            "adaptation": AdaptationEval(orders.scores, logging.snapshot_every),
-            "weight snapshots": WeightSnapshots(
-                model, config.evaluation.planner, logging.snapshot_every
-            ),
-        }
+        inner_loops = _InnerLoops(ask, model, config, len(tasks))
+        evaluators: dict[str, Evaluator] = {}
+        if every := schedule_of("adaptation", config):
+            evaluators["adaptation"] = AdaptationEval(inner_loops.scores, every)
+        planner = config.evaluation.planner
+        evaluators["weight snapshots"] = WeightSnapshots(model, planner, logging.snapshot_every)
+        reporter = stack.enter_context(open_reporter(folder, config, evaluators, state))
 
-        def make_loop(reporter: Reporter) -> ReportedLoop:
-            if meta.method != "pooled":
-                learner = MetaLearner(model, meta, compute)
-                return MetaLoop(orders.visits, learner, reporter, checkpoints)
+        loop: MetaLoop | BatchTrainGLAMOR
+        if meta.method == "pooled":
             make_env = partial(Pooled, [each.env.make for each in configs[: len(tasks)]])
             sampler = stack.enter_context(TrajectorySampler(make_env, probe.spaces))
-            task = Task("", {"train": [goal for x in tasks for goal in x.goals["train"]]}, {})
             # The preset's schedule is a single task's, and would end early in this budget.
-            optimiser = replace(config.optimiser, rate_share=meta.outer_share)
-            own = replace(config, evaluators={}, optimiser=optimiser)
-            parts = Parts(own, task, sampler, model, compute, Experience(folder, 0), [])
-            return make_training(parts, buffer).loop(reporter, config, checkpoints)
-
-        run_loop(folder, config, make_loop, evaluators, state)
-
-
-def _check(config: Config) -> None:
-    check_plugins(config)
-    if config.algo in REWARDED or config.data.path or config.parent.path:
-        raise BadInput("meta-learning trains glamor or gcsl from its own play, without a parent")
-    if config.outcome.learn or config.is_privileged:
-        raise BadInput("a family has no one outcome model; switch it on when you fine-tune")
-    if config.meta.inner_steps < (first := config.loop.min_step_learn):
-        raise BadInput(
-            f"a task would make no update: meta.inner_steps is {config.meta.inner_steps:,} "
-            f"and loop.min_step_learn {first:,}"
-        )
+            own = replace(config, optimiser=replace(config.optimiser, rate_share=meta.outer_share))
+            trials = Trials(own, tasks[0], sampler, agent_of(model, planner, compute))
+            collection = partial(PooledCollection, task_goals=[x.goals["train"] for x in tasks])
+            online = build_online(trials, buffer, compute, collection)
+            learner = Learners(online.learner, online.side_learners)
+            loop = BatchTrainGLAMOR(
+                online.source, online.batches, learner, reporter, own.loop, checkpoints, own.seed
+            )
+        else:
+            loop = MetaLoop(
+                inner_loops.run, MetaLearner(model, meta, compute), reporter, checkpoints
+            )
+        if state:
+            loop.load_state_dict(state)
+        yield loop
 
 
 def _task(directory: Path, config: Config, probe: Probe) -> Task:
@@ -120,15 +118,15 @@ def _jobs(folder: RunFolder, config: Config, probe: Probe, placement: Placement)
 
 
 @dataclass(frozen=True)
-class _Orders:
-    """What the jobs are asked. An answer depends on its order alone, never on who gives it."""
+class _InnerLoops:
+    """Has the jobs adapt to tasks. A result depends on its request alone, not on the job."""
 
     ask: Ask
     model: GoalModel
     config: Config
     training_tasks: int
 
-    def visits(self, progress: Progress) -> list[InnerLoopResult]:
+    def run(self, progress: Progress) -> list[InnerLoopResult]:
         rng = random_stream(self.config.seed, "tasks", progress.updates)
         count = self.config.meta.tasks_per_step
         tasks = np.resize(rng.permutation(self.training_tasks), count).tolist()

@@ -1,55 +1,62 @@
 """A fine-tuned run's own copy of what it needs from its parent, which is only ever read."""
 
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import tomli_w
 
 from glamor.config.identity import saved_config
-from glamor.config.overrides import as_table, with_file
+from glamor.config.overrides import as_table, with_table
 from glamor.config.schema import Config, ParentConfig
-from glamor.data.buffer import FrameBuffer
 from glamor.data.spaces import Spaces
+from glamor.data.trajectory import Array, Trajectory
 from glamor.errors import BadInput
+from glamor.interfaces import Buffer
 from glamor.runner.task import Task
-from glamor.runs.checkpoints import stored_episodes
-from glamor.runs.episode_files import read_episodes
-from glamor.runs.files import write_atomically
-from glamor.runs.folder import RunFolder
-from glamor.runs.snapshots import find_snapshot, read_snapshot
+from glamor.runs.episode_files import read_episodes, write_episodes
+from glamor.runs.experience import Experience
+from glamor.runs.files import Damaged, write_atomically
+from glamor.runs.folder import RunFolder, read_toml
+from glamor.runs.migrations import upgraded_config
+from glamor.runs.snapshots import arrays_of, find_snapshot, read_snapshot
 
 
 @dataclass(frozen=True)
 class ParentCopy:
     directory: Path
 
-    @property
-    def snapshot(self) -> Path:
-        return self.directory / "snapshot.safetensors"
+    @classmethod
+    def of(cls, folder: RunFolder, parent: ParentConfig) -> Self:
+        """The copy in the fine-tuned run's `folder`. The first launch writes it."""
+        copy = cls(folder.parent_directory)
+        if not copy._config_file.exists():
+            copy._write(parent)
+        return copy
 
-    def is_whole(self) -> bool:
-        return self._config_file.exists()
-
-    def write(self, parent: ParentConfig) -> None:
-        """The parent's episodes include those that it rehearsed itself."""
+    def _write(self, parent: ParentConfig) -> None:
         shutil.rmtree(self.directory, ignore_errors=True)
         folder = open_parent(parent)
         config = saved_config(folder)
-        write_atomically(self.snapshot, find_snapshot(folder, parent.snapshot)[1].read_bytes())
+        write_atomically(self._snapshot, find_snapshot(folder, parent.step)[1].read_bytes())
         if config.has_env and config.meta.method == "off":
             Task.read(folder.goal_directory, config.env.id).write(self.directory / "goals")
-        inherited = ParentCopy(folder.parent_directory).episode_files()
-        files = [*inherited, *stored_episodes(folder)[1]] if parent.rehearsal else []
-        for number, file in enumerate(files):
-            if not file.is_file():
-                raise BadInput(f"{file} is missing; restore it, or give --parent.rehearsal 0")
-            write_atomically(self.directory / f"{number:05}.episodes", file.read_bytes())
+        for number, episodes in enumerate(parent_episodes(parent) if parent.rehearsal else ()):
+            write_episodes(self.directory / f"{number:05}.episodes", episodes)
         write_atomically(self._config_file, tomli_w.dumps(as_table(config)).encode())  # last
 
+    def weights(self) -> dict[str, Array]:
+        return arrays_of(read_snapshot(self._snapshot)[1])
+
+    def spaces(self) -> Spaces:
+        return read_snapshot(self._snapshot)[0].spaces
+
     def config(self) -> Config:
-        return with_file(Config(), self._config_file)
+        table = upgraded_config(read_toml(self._config_file))
+        return with_table(Config(), table, lambda _: self._config_file)
 
     def task(self) -> Task | None:
         goals = self.directory / "goals"
@@ -58,8 +65,8 @@ class ParentCopy:
     def episode_files(self) -> list[Path]:
         return sorted(self.directory.glob("*.episodes"))
 
-    def fill(self, buffer: FrameBuffer) -> None:
-        """Where they do not all fit, episodes are left out evenly, so no ancestor is lost."""
+    def fill(self, buffer: Buffer) -> None:
+        """Append the episodes. If they do not all fit, each ancestor loses an equal share."""
         files = self.episode_files()
         frames = sum(len(each.frames) for file in files for each in read_episodes(file))
         share, rng = buffer.capacity / max(frames, 1), np.random.default_rng(0)
@@ -67,6 +74,10 @@ class ParentCopy:
             fitting = (each for each in read_episodes(file) if len(each) < buffer.capacity)
             if kept := [each for each in fitting if rng.random() < share]:
                 buffer.append(kept)
+
+    @property
+    def _snapshot(self) -> Path:
+        return self.directory / "snapshot.safetensors"
 
     @property
     def _config_file(self) -> Path:
@@ -80,8 +91,20 @@ def open_parent(parent: ParentConfig) -> RunFolder:
     return folder
 
 
+def parent_episodes(parent: ParentConfig) -> Iterator[list[Trajectory]]:
+    """What the parent rehearsed itself, and then its buffer as it was at the snapshot's step."""
+    folder, frame_bytes = open_parent(parent), parent_spaces(parent).frame_bytes
+    capacity = saved_config(folder).buffer.frames(frame_bytes)
+    try:
+        for file in ParentCopy(folder.parent_directory).episode_files():
+            yield list(read_episodes(file))
+        yield from Experience(folder, capacity).episodes(parent.step)
+    except Damaged as error:
+        raise BadInput(f"{error}; without it, give --parent.rehearsal 0") from None
+
+
 def parent_spaces(parent: ParentConfig) -> Spaces:
-    return read_snapshot(find_snapshot(open_parent(parent), parent.snapshot)[1])[0].spaces
+    return read_snapshot(find_snapshot(open_parent(parent), parent.step)[1])[0].spaces
 
 
 def check_same_interface(old: Spaces, new: Spaces, what: str) -> None:

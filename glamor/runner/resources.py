@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.jobs.executor import Request, Resources
 from glamor.jobs.hardware import MAX_THREADS
-from glamor.runner.footprint import bytes_per_step
 from glamor.runner.probe import Probe
 from glamor.runner.samplers import count_workers
 
@@ -21,7 +21,7 @@ def limit_resources(config: Config, probe: Probe, cpus: int) -> Config:
 
 
 def needs_of(config: Config, probe: Probe, request: Request, has_gpus: bool) -> Resources:
-    machine, step_bytes = config.machine, bytes_per_step(config, probe.spaces)
+    machine, step_bytes = config.machine, algorithm_of(config).bytes_per_step(probe.spaces)
     gpus = request.gpus if request.gpus is not None else float(has_gpus or machine.device != "auto")
     if machine.device == "cpu":
         gpus = 0

@@ -1,22 +1,46 @@
 """Starting, resuming or recognising as finished the run that a config describes."""
 
+import signal
+import threading
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import default_folder, resume_config
 from glamor.config.schema import Config
+from glamor.errors import BadInput
 from glamor.jobs.executor import Placement
+from glamor.plugins import is_importing, look_beside
+from glamor.runner.inputs import from_script, with_files_read
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import NOT_MEASURED, say, scored_trials
+from glamor.stopping import Stopped, stop_on_signals
 from glamor.tracking.sink import complete_copy
 from glamor.tracking.sweep_trials import trial_folder
+
+
+def train(config: Config, run_dir: str | Path | None = None) -> RunFolder:
+    """Train the run that `config` describes, or resume it, and return its folder."""
+    if is_importing():
+        raise BadInput('it calls glamor.train; put that under `if __name__ == "__main__":`')
+    config = with_files_read(from_script(config))
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    try:
+        with stop_on_signals() if is_main_thread else nullcontext():
+            return launch(config, run_dir)
+    except Stopped as stop:
+        if stop.exit_code == 128 + signal.SIGINT:
+            raise KeyboardInterrupt from None
+        raise SystemExit(stop.exit_code) from None
 
 
 def launch(
     config: Config, run_dir: str | Path | None = None, placement: Placement | None = None
 ) -> RunFolder:
     """Train until `config.steps`, from the folder's checkpoint if it has one."""
+    look_beside(config.script)
     folder = RunFolder(trial_folder(run_dir or default_folder(config)))
     config = resume_config(folder, config)
     rows = folder.rows() if folder.holds_run() else []
@@ -31,26 +55,26 @@ def launch(
     else:
         # A run that is past its new budget still owes a final evaluation, in a row of its own.
         _train(folder, replace(config, steps=max(config.steps, steps + 1)), placement)
-    print(*_summary(folder, config.algo), sep="\n")
+    print(*_summary(folder, algorithm_of(config).plans_sequences), sep="\n")
     return folder
 
 
 def _train(folder: RunFolder, config: Config, placement: Placement | None) -> None:
-    if config.meta.method == "off":
-        from glamor.runner.build import train_in
+    from glamor.runner.build import build_run
+    from glamor.runner.meta import build_meta_run
 
-        train_in(folder, config)
-    else:
-        from glamor.runner.meta import meta_train_in
-
-        meta_train_in(folder, config, placement or Placement())
+    is_meta = config.meta.method != "off"
+    with (
+        build_meta_run(folder, config, placement) if is_meta else build_run(folder, config) as loop
+    ):
+        loop.run(config.steps)
 
 
 def is_finished(rows: list[dict[str, Any]], config: Config) -> bool:
     return bool(rows) and rows[-1]["env_steps"] >= config.steps and "snapshot" in rows[-1]
 
 
-def _summary(folder: RunFolder, algo: str) -> list[str]:
+def _summary(folder: RunFolder, can_stop: bool) -> list[str]:
     """The last row's scores and videos, and the report."""
     latest = folder.rows()[-1]
     lines = {"run": f"{folder.path}, at step {latest['env_steps']:,}"}
@@ -61,7 +85,7 @@ def _summary(folder: RunFolder, algo: str) -> list[str]:
             episodes = latest[key.replace("total_achieved", "episodes")]
             ever = latest.get(key.replace("total_", "ever_"))
             # A baseline cannot stop, so its last step alone would sell it short.
-            passed = f", and {ever:.2f} at some step" if algo != "glamor" and ever else ""
+            passed = f", and {ever:.2f} at some step" if ever and not can_stop else ""
             name += ", privileged," * bool(latest.get(key.replace("total_achieved", "privileged")))
             lines[f"{name} on {goals} goals"] = (
                 NOT_MEASURED

@@ -16,6 +16,7 @@ from glamor.interfaces import Buffer
 from glamor.runs.episode_files import fills_a_file, read_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.runs.folder import RunFolder
+from glamor.runs.migrations import upgraded_state
 
 
 def checkpoint_files(folder: RunFolder) -> list[Path]:
@@ -95,7 +96,7 @@ class Checkpoints:
             self._episode_files = notes["episode_files"]
             self._kept = [[path.name, *self._episode_files]]
             state: dict[str, Any] = _unpack(notes["state"], arrays)
-            return state
+            return upgraded_state(state)
         if faults:
             raise Damaged(
                 f"no checkpoint is whole: {faults[0]}; restore that file from a copy, "

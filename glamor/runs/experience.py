@@ -1,5 +1,7 @@
-"""The labels of a run's training steps, read back from its checkpoint's episode files."""
+"""A run's buffer as it was at some step, read back from its checkpoint's episode files."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from glamor.runs.folder import RunFolder
 
 
 class Experience:
-    """`capacity` is the buffer's, in frames."""
+    """The episodes that a run's buffer of `capacity` frames held at a step."""
 
     def __init__(self, folder: RunFolder, capacity: int) -> None:
         self._folder = folder
@@ -21,27 +23,41 @@ class Experience:
         self._files: dict[Path, list[Trajectory]] = {}  # without frames; a file never changes
 
     def labels(self, env_steps: int) -> dict[str, Array] | None:
-        """Of each frame in the buffer at that step; None if less than half have stored labels."""
+        """The labels of each frame; None if less than half of the frames have stored labels."""
         try:
-            stored_steps, episodes = self._read()
+            held = self._held(env_steps)
         except Damaged:
             return None
-        kept, frames, labelled = [], 0, 0
-        for episode in reversed(episodes):
-            stored_steps -= len(episode)
-            if stored_steps < env_steps:
-                if (frames := frames + len(episode) + 1) > self._capacity:
-                    break
-                kept.append(episode)
-                labelled += (len(episode) + 1) * bool(episode.labels)
-        return joined_labels(kept) if 2 * labelled >= min(env_steps, self._capacity) else None
+        episodes = [self._files[path][n] for path, numbers in held.items() for n in numbers]
+        labelled = sum(len(each) + 1 for each in episodes if each.labels)
+        return joined_labels(episodes) if 2 * labelled >= min(env_steps, self._capacity) else None
 
-    def _read(self) -> tuple[int, list[Trajectory]]:
-        """The newest checkpoint's step, and its episodes from the oldest on."""
-        env_steps, paths = stored_episodes(self._folder)
+    def episodes(self, env_steps: int) -> Iterator[list[Trajectory]]:
+        """The episodes, a file's worth at a time, oldest first. Refused if most are gone."""
+        held = self._held(env_steps)
+        frames = sum(
+            len(self._files[path][n]) + 1 for path, numbers in held.items() for n in numbers
+        )
+        if 2 * frames < min(env_steps, self._capacity):
+            raise Damaged(f"{self._folder.path} no longer stores its buffer of step {env_steps:,}")
+        for path, numbers in reversed(held.items()):
+            stored = list(read_episodes(path))
+            yield [stored[n] for n in reversed(numbers)]
+
+    def _held(self, env_steps: int) -> dict[Path, list[int]]:
+        """The numbers of those episodes in each file, newest first."""
+        step, paths = stored_episodes(self._folder)
         self._files = {
             path: self._files.get(path)
             or [replace(each, frames=np.empty((len(each) + 1, 0))) for each in read_episodes(path)]
             for path in paths
         }
-        return env_steps, [each for file in self._files.values() for each in file]
+        held, frames = defaultdict[Path, list[int]](list), 0
+        for path, episodes in reversed(self._files.items()):
+            for number, episode in reversed(list(enumerate(episodes))):
+                if step <= env_steps:
+                    if (frames := frames + len(episode) + 1) > self._capacity:
+                        return held
+                    held[path].append(number)
+                step -= len(episode)
+        return held

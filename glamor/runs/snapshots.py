@@ -1,63 +1,80 @@
 """Weight snapshots: plain safetensors files, each enough to rebuild its agent."""
 
 import json
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import safetensors
 from pydantic import TypeAdapter
 
-from glamor.acting.agent import Agent
 from glamor.acting.config import PlannerConfig
-from glamor.data.labels import Circular
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Weights
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
-from glamor.models.arrays import as_tensors, copied_arrays
-from glamor.models.compute import Compute
-from glamor.models.config import ModelConfig, OutcomeConfig
-from glamor.models.glamor_model import GlamorModel
-from glamor.models.goal_model import EncoderFactory, GoalModel
-from glamor.models.one_step_model import OneStepModel
-from glamor.outcomes.predictor import OutcomePredictor
+from glamor.models.config import ModelConfig
+from glamor.plugins import name_of
 from glamor.runs.files import Damaged, checksum
 from glamor.runs.folder import RunFolder
+from glamor.runs.migrations import upgraded_description
 
-_OUTCOME = "outcome/"
+if TYPE_CHECKING:
+    from glamor.models.goal_model import GoalModel
 
 
 @dataclass(frozen=True)
 class Description:
+    """What it takes to rebuild the agent around a snapshot's weights."""
+
     spaces: Spaces
     model: ModelConfig
     planner: PlannerConfig
-    one_step: bool = False
-    outcome: OutcomeConfig = OutcomeConfig()
-    tolerances: dict[str, float | Circular] = field(default_factory=dict)  # of that model's labels
+    model_class: str  # as `class_name` gives it
+    algorithm_class: str = ""  # likewise; empty in a run that was assembled by hand
+    options: dict[str, Any] = field(default_factory=dict)
+    extras: dict[str, dict[str, Any]] = field(default_factory=dict)  # of further networks, by name
+
+
+def class_name(kind: type) -> str:
+    """`Name` for a class of glamor's own, and `module:Name` for any other."""
+    is_shipped = kind.__module__.startswith(("glamor.models.", "glamor.algorithms."))
+    return kind.__name__ if is_shipped else name_of(kind)
 
 
 @dataclass(frozen=True)
 class WeightSnapshots:
     """An evaluator whose one result is the weights, with the planner that `load` will use."""
 
-    model: GoalModel
+    model: "GoalModel"
     planner: PlannerConfig
     every: int
-    predictor: OutcomePredictor | None = None
+    extras: Mapping[str, Callable[[], Weights]] = field(default_factory=dict)
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
-        one_step = isinstance(self.model, OneStepModel)
-        description = Description(self.model.spaces, self.model.config, self.planner, one_step)
-        arrays = self.model.arrays()
-        if outcome := self.predictor and self.predictor.outcome:
-            description = replace(
-                description, outcome=outcome.config, tolerances=outcome.tolerances
-            )
-            arrays |= copied_arrays(outcome.state_dict(prefix=_OUTCOME))
+        model, algorithm, arrays = self.model, self.model.options, self.model.arrays()
+        extras = {name: weights() for name, weights in self.extras.items()}
+        for name, extra in extras.items():
+            arrays |= {f"{name}/{key}": each for key, each in extra.arrays.items()}
+        description = Description(
+            model.spaces,
+            model.config,
+            self.planner,
+            class_name(type(model)),
+            class_name(type(algorithm)) if algorithm else "",
+            TypeAdapter(type(algorithm)).dump_python(algorithm, mode="json") if algorithm else {},
+            {name: extra.description for name, extra in extras.items()},
+        )
         return {"snapshot": Weights(arrays, asdict(description))}
+
+
+def arrays_of(arrays: Mapping[str, Array], extra: str = "") -> dict[str, Array]:
+    """A snapshot's weights of the further network of that name; by default, those of the model."""
+    pairs = ((key.rpartition("/"), each) for key, each in arrays.items())
+    return {name: each for (owner, _, name), each in pairs if owner == extra}
 
 
 def find_snapshot(folder: RunFolder, step: int | None) -> tuple[int, Path]:
@@ -79,7 +96,8 @@ def read_snapshot(path: Path) -> tuple[Description, dict[str, Array]]:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if checksum(arrays) != metadata["crc32"]:
             raise ValueError("its checksum is wrong")
-        description = TypeAdapter(Description).validate_python(json.loads(metadata["description"]))
+        table = upgraded_description(json.loads(metadata["description"]))
+        description = TypeAdapter(Description).validate_python(table)
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise Damaged(f"{path} is damaged ({describe(error)}); load another step") from None
     return description, arrays
@@ -91,37 +109,3 @@ def saved_spaces(folder: RunFolder) -> Spaces | None:
         with suppress(Damaged):
             return read_snapshot(path)[0].spaces
     return None
-
-
-def read_agent(path: Path, compute: Compute, encoder: EncoderFactory | None = None) -> Agent:
-    description, arrays = read_snapshot(path)
-    kind = OneStepModel if description.one_step else GlamorModel
-    model = kind(description.spaces, description.model, encoder=encoder)
-    model.load_arrays(agent_arrays(arrays))
-    predictor = None
-    if description.outcome.learn:
-        predictor = OutcomePredictor.new(
-            model, description.outcome, description.tolerances, compute
-        )
-        own = {name: arrays[_OUTCOME + name] for name in predictor.outcome.state_dict()}
-        predictor.outcome.load_state_dict(as_tensors(own))
-    return Agent(model.to(compute.device), description.planner, compute, predictor)
-
-
-def agent_arrays(arrays: dict[str, Array]) -> dict[str, Array]:
-    """A snapshot's, less the outcome model's."""
-    return {name: each for name, each in arrays.items() if not name.startswith(_OUTCOME)}
-
-
-def load(
-    run: str | Path,
-    step: int | None = None,
-    device: str | None = None,
-    encoder: EncoderFactory | None = None,
-) -> Agent:
-    """The agent of a run's latest snapshot, or of the one at `step`. Needs no environment.
-
-    It imports no code of the user's, so a run with a custom `encoder` must be handed it.
-    """
-    _, path = find_snapshot(RunFolder.open(run), step)
-    return read_agent(path, Compute.choose(device or "auto"), encoder)

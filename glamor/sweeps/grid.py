@@ -1,12 +1,10 @@
 """The configs that a sweep's command line stands for: the product of its settings' values."""
 
-import argparse
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 
-from glamor.cli.choosing import chosen_config
 from glamor.config.overrides import as_table, flatten
 from glamor.config.presets import PRESETS
 from glamor.config.schema import Config
@@ -17,25 +15,44 @@ MAX_RUNS = 1000
 _LIMIT = f"and a sweep takes at most {MAX_RUNS:,}; split it into several with the same --out"
 
 
-def grid_configs(args: argparse.Namespace) -> list[Config]:
-    """Each once. Seeds vary slowest, so that a sweep that is cut short has tried everything."""
+def grid_configs(
+    given: Mapping[str, str | None], choose: Callable[[dict[str, str | None]], Config]
+) -> list[Config]:
+    """A config for each combination of the `given` values, which `choose` makes from flags.
+
+    Seeds vary slowest, so that a sweep that is cut short has tried everything.
+    """
     # From all presets, since the grid may change the kind of environment.
     examples = {key: value for each in PRESETS.values() for key, value in flatten(as_table(each))}
-    given = sorted({"preset": args.preset, **args.settings}.items(), key=lambda x: x[0] != "seed")
-    axes = {key: _values(key, text, type(examples.get(key))) for key, text in given}
+    ordered = sorted(given.items(), key=lambda each: each[0] != "seed")
+    axes = {key: _values(key, text, type(examples.get(key))) for key, text in ordered}
     if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
         raise BadInput(f"these settings make {count:,} runs, {_LIMIT}")
-    configs: dict[str, Config] = {}
-    for values in itertools.product(*axes.values()):
-        cell = dict(zip(axes, values, strict=True))
-        preset = cell.pop("preset")
-        config = chosen_config(argparse.Namespace(preset=preset, config=args.config, settings=cell))
-        configs.setdefault(digest(as_table(config)), config)
-    return list(configs.values())
+    cells = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    configs = map(choose, _without_foreign_options(cells, choose))
+    return list({digest(as_table(config)): config for config in configs}.values())
+
+
+def _without_foreign_options(
+    cells: list[dict[str, str | None]], choose: Callable[[dict[str, str | None]], Config]
+) -> list[dict[str, str | None]]:
+    """An option goes only to the algorithms that have it. One that none has is refused later."""
+    if not any(key.startswith("options.") for key in cells[0]):
+        return cells
+    plain = ({k: x for k, x in cell.items() if not k.startswith("options.")} for cell in cells)
+    declared = [choose(cell).options.keys() for cell in plain]
+    anywhere = set().union(*declared)
+
+    def is_foreign(key: str, own: Collection[str]) -> bool:
+        group, name, *_ = *key.split("."), ""
+        return group == "options" and name in anywhere and name not in own
+
+    pairs = zip(cells, declared, strict=True)
+    return [{key: x for key, x in cell.items() if not is_foreign(key, own)} for cell, own in pairs]
 
 
 def _values(key: str, text: str | None, kind: type) -> list[str | None]:
-    """Each as `glamor train` would take it."""
+    """The values that a flag's text lists, each as `glamor train` would take it."""
     if not text or (kind is list and not text.startswith("[")):
         return [text]
     values: list[str | None] = []
@@ -60,7 +77,7 @@ def _span(key: str, first: int, last: int) -> Iterator[str]:
 
 
 def _split(key: str, text: str) -> list[str]:
-    """At the commas outside brackets and quotes."""
+    """Split at the commas outside brackets and quotes."""
     items, depth = [""], 0
     for token in re.findall(r"""(?<!\w)(?:"[^"]*"|'[^']*')|.""", text, re.DOTALL):
         depth += (token in ("[", "{", "(")) - (token in ("]", "}", ")"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from glamor.config.identity import resume_config
 from glamor.config.schema import Config
 from glamor.jobs.executor import Job, Request
-from glamor.runner.compatibility import check_algorithm, check_plugins
+from glamor.runner.compatibility import check_features, check_labels
 from glamor.runner.offline import probe_run
 from glamor.runner.probe import Probe
 from glamor.runner.resources import limit_resources, needs_of
@@ -29,8 +29,8 @@ def jobs_for(runs: Sequence[SweepRun], request: Request, has_gpus: bool) -> dict
         config = resume_config(RunFolder(run.path), run.config)
         if (world := repr((config.env, config.goals, config.data))) not in probes:
             probes[world] = probe_run(config)[0]
-        check_plugins(config)
-        check_algorithm(config, probes[world])
+        check_features(config)
+        check_labels(config, bool(probes[world].scored), config.env.id)
         config = limit_resources(config, probes[world], request.cpus)
         needs = needs_of(config, probes[world], request, has_gpus)
         jobs[Job(partial(_train, config, run.path), run.log.absolute(), needs, variables)] = run

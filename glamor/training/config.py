@@ -1,4 +1,4 @@
-"""Training settings, apart from their parts so that reading a config needs no torch."""
+"""The settings of collection, exploration, the loop, the optimiser and meta-learning."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -10,12 +10,12 @@ from glamor.settings import Settings, setting
 
 @dataclass(frozen=True)
 class LinearSchedule(Settings):
-    """A share that moves linearly between two absolute steps, so a larger budget leaves it be."""
+    """A value from 0 to 1 that moves linearly between two steps, whatever the run's budget."""
 
     start: float = setting(1.0, "The value up to `from_step`.", ge=0, le=1)
     end: float = setting(1.0, "The value from `to_step` on.", ge=0, le=1)
-    from_step: int = setting(0, "The step at which it starts to move.", ge=0)
-    to_step: int = setting(0, "The step at which it arrives.", ge=0)
+    from_step: int = setting(0, "The step at which the value starts to move.", ge=0)
+    to_step: int = setting(0, "The step at which the value reaches `end`.", ge=0)
 
     def __post_init__(self) -> None:
         if self.to_step < self.from_step:
@@ -34,7 +34,7 @@ class LinearSchedule(Settings):
 
 @dataclass(frozen=True)
 class LoopConfig(Settings):
-    batch_size: int = setting(128, "Segments in one update.", ge=1, le=65_536)
+    batch_size: int = setting(128, "Hindsight segments in one update.", ge=1, le=65_536)
     replay_ratio: float = setting(4.0, "Segments trained on per step collected.", gt=0)
     min_step_learn: int = setting(1000, "Steps collected before the first update.", ge=1)
 
@@ -42,11 +42,13 @@ class LoopConfig(Settings):
 @dataclass(frozen=True)
 class OptimiserConfig(Settings):
     learning_rate: float = setting(1e-3, "AdamW's learning rate.", gt=0)
-    rate_share: LinearSchedule = setting(LinearSchedule(), "Share of the rates in use.")
+    rate_share: LinearSchedule = setting(
+        LinearSchedule(), "Learning-rate schedule, as a factor on the rates."
+    )
     weight_decay: float = setting(0.01, "AdamW's weight decay.", ge=0)
     max_gradient_norm: float = setting(1.0, "Gradients are clipped to this norm.", gt=0)
     muon_rate: float = setting(
-        0.0, "Muon's rate for the hidden matrices; 0 leaves them to AdamW.", ge=0
+        0.0, "Muon's learning rate for the hidden matrices; 0 leaves them to AdamW.", ge=0
     )
 
 
@@ -54,10 +56,13 @@ class OptimiserConfig(Settings):
 class CollectionConfig(Settings):
     episodes_per_round: int = setting(32, "Episodes collected between updates.", ge=1, le=4096)
     epsilon: LinearSchedule = setting(
-        LinearSchedule(1.0, 0.1, 0, 10_000), "Share of planned actions that are made random."
+        LinearSchedule(1.0, 0.1, 0, 10_000),
+        "Share of planned actions that are replaced by random ones.",
     )
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that collects.")
-    policy: str = setting("open", "What plays its plans: open (loop), closed or module:Name.")
+    policy: str = setting(
+        "open", "The policy that collects: open (loop), closed (loop), or your own as module:Name."
+    )
 
     def __post_init__(self) -> None:
         check_choice("policy", self.policy, ["open", "closed"])
@@ -66,11 +71,11 @@ class CollectionConfig(Settings):
 @dataclass(frozen=True)
 class ExplorationConfig(Settings):
     goals: Literal["off", "novel", "uniform"] = setting(
-        "off", "Also practise stored frames as goals: the most novel ones, or any."
+        "off", "Use frames from the buffer as training goals: the most novel ones, or random ones."
     )
-    share: float = setting(0.5, "Share of a round's episodes that get such a goal.", gt=0, le=1)
+    share: float = setting(0.5, "Share of episodes whose goal comes from the buffer.", gt=0, le=1)
     candidates: int = setting(
-        64, "Stored frames that are looked at for each novel goal.", ge=1, le=10_000
+        64, "Each novel goal is the most novel of this many frames.", ge=1, le=10_000
     )
     batch_share: float = setting(
         0.2, "With novel goals, the share of each batch that ends on a novel frame.", ge=0, lt=1
@@ -80,20 +85,22 @@ class ExplorationConfig(Settings):
 @dataclass(frozen=True)
 class MetaConfig(Settings):
     method: Literal["off", "reptile", "batched-reptile", "fomaml", "pooled"] = setting(
-        "off", "reptile, batched-reptile, fomaml, or pooled for one ordinary run on all tasks."
+        "off", "The meta-learning method; pooled is the baseline, one ordinary run on all tasks."
     )
     family: Literal["controls", "wind", "walls"] = setting(
-        "controls", "What differs between the 24 tasks of a grid: controls, wind or walls."
+        "controls", "What differs between the 24 tasks of a grid world."
     )
     tasks: tuple[dict[str, Any], ...] = setting(
         (), "Your own family: for each task, the env settings that it changes.", max_length=1000
     )
-    held_out: int = setting(4, "The last so many tasks are only scored.", ge=1)
+    held_out: int = setting(
+        4, "Tasks at the end of the list that are only evaluated, never trained on.", ge=1
+    )
     inner_steps: int = setting(400, "Environment steps that a task adapts for.", ge=1)
-    batch: int = setting(4, "Tasks in an outer step; reptile has one.", ge=1, le=1024)
-    outer_rate: float = setting(3e-3, "Of the outer Adam.", gt=0)
+    batch: int = setting(4, "Tasks in one outer step; reptile always has one.", ge=1, le=1024)
+    outer_rate: float = setting(3e-3, "Learning rate of the outer Adam.", gt=0)
     outer_share: LinearSchedule = setting(
-        LinearSchedule(), "Share of that rate in use, or of pooled's own."
+        LinearSchedule(), "Schedule of the outer learning rate, or of pooled's, as a factor."
     )
 
     @property
@@ -103,7 +110,7 @@ class MetaConfig(Settings):
 
 @dataclass(frozen=True)
 class SB3Config(Settings):
-    """Of the algorithms that Stable-Baselines3 trains."""
+    """The settings of DQN and PPO, which Stable-Baselines3 trains."""
 
     gamma: float = setting(0.95, "DQN and PPO: discount per step.", gt=0, le=1)
     target_every: int = setting(100, "DQN: updates between copies to the target network.", ge=1)

@@ -1,12 +1,14 @@
 """The loss on episodes that are never trained on."""
 
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 
 import torch
 
 from glamor.data.buffer import FrameBuffer
 from glamor.data.config import BufferConfig
 from glamor.data.trajectory import Trajectory
+from glamor.models.batch import Batch
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
 from glamor.seeds import random_stream
@@ -15,7 +17,7 @@ BATCHES, BATCH_SIZE = 4, 256
 
 
 class HeldOutLosses:
-    """Always on the same segments, from the last of the episodes that fit in a buffer."""
+    """The model's losses on a fixed sample of segments from the held-out episodes."""
 
     def __init__(
         self,
@@ -36,7 +38,6 @@ class HeldOutLosses:
         model, losses = self._model, []
         model.set_training(False)
         with torch.inference_mode(), self._compute.autocast():
-            for batch in self._batches:
-                losses.append(model.segment_losses(*self._compute.segments(batch)))
-        means = torch.stack(losses).mean(0).tolist()
-        return {f"held_out/{name}": x for name, x in zip(model.LOSSES, means, strict=True)}
+            for segments in self._batches:
+                losses.append(model.batch_losses(Batch.of(segments, self._compute)))
+        return {f"held_out/{name}": fmean(float(x[name]) for x in losses) for name in losses[0]}

@@ -1,4 +1,4 @@
-"""The update step."""
+"""The update step: one gradient step on a model's losses."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,16 +9,18 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from glamor.data.buffer import Segments
 from glamor.data.progress import Progress
-from glamor.errors import RunFailed
+from glamor.errors import BadInput
+from glamor.models.batch import Batch
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
 from glamor.training.config import OptimiserConfig
 from glamor.training.cuda_graph import CudaGraphed
 from glamor.training.optimiser import Optimiser
+from glamor.training.running_means import RunningMeans, check_finite
 
 
 class GlamorLearner:
-    """Trains the model, and gives out no metrics or state once either is not finite."""
+    """Trains any `GoalModel` on hindsight segments, and logs each of its losses."""
 
     def __init__(
         self, model: GoalModel, config: OptimiserConfig, compute: Compute, log_parts: bool = False
@@ -28,75 +30,73 @@ class GlamorLearner:
         self.config = config
         self.compute = compute
         parts = {name: list(part.parameters()) for name, part in model.named_children()}
+        parts |= {name: [weights] for name, weights in model.named_parameters(recurse=False)}
         self._parts = {name: weights for name, weights in parts.items() if weights}
         self._log_parts = log_parts
-        self._metrics = [f"train/{name}" for name in (*model.LOSSES, "gradient_norm")]
         self._optimiser = Optimiser(model, config, compute)
-        self._backward = CudaGraphed(self._gradients) if compute.is_cuda else self._gradients
-        # Summed on the device, so that no update waits for its loss.
-        self._sums = torch.zeros(len(self._metrics) + len(self._parts), device=compute.device)
-        self._count = 0
+        # A graph would replay the branches and random draws of a user's first batch for ever.
+        is_graphed = compute.is_cuda and not model.has_user_code
+        self._graph = CudaGraphed(self._graphed_gradients) if is_graphed else None
+        self._metric_names: list[str] = []
+        self._means = RunningMeans()
 
     def update(self, segments: Segments, progress: Progress) -> None:
-        states, goals, *others = self.compute.segments(segments)
+        batch = Batch.of(segments, self.compute)
         if progress.updates == 0 and not self.model.normaliser.is_fitted():
-            self.model.normaliser.fit(torch.cat([states[:, -1], goals]))
+            self.model.normaliser.fit(torch.cat([batch.states[:, -1], batch.goals]))
         self.model.set_training(True)
         with self.model.randomness("update", progress.updates):
-            self._sums += self._backward(states, goals, *others)
-        self._count += 1
+            values = self._graph(*batch.tensors()) if self._graph else self._gradients(batch)
+        self._means.add(dict(zip(self._metric_names, values, strict=True)))
         self._optimiser.step(progress.env_steps)
 
-    def _gradients(self, *segments: Tensor) -> Tensor:
-        """Leave the clipped gradients in the parameters, and return metrics and part norms."""
+    def _graphed_gradients(self, *tensors: Tensor) -> Tensor:
+        return self._gradients(Batch.from_tensors(*tensors))
+
+    def _gradients(self, batch: Batch) -> Tensor:
+        """Leave the clipped gradients in the parameters, and return the metrics as one vector."""
         self.model.zero_grad()
         with self.compute.autocast():
-            losses = self.model.segment_losses(*segments)
-        losses.sum().backward()
-        gradients = ([w.grad for w in part if w.grad is not None] for part in self._parts.values())
-        norms = torch.stack([get_total_norm(each).to(losses.device) for each in gradients])
-        norm, limit = torch.linalg.vector_norm(norms), self.config.max_gradient_norm
+            losses = _checked(self.model.batch_losses(batch), self.model)
+        (total := self.model.total_loss(losses)).backward()
+        norms = {}
+        for name, part in self._parts.items():
+            gradients = [each.grad for each in part if each.grad is not None]
+            norms[name] = get_total_norm(gradients) if gradients else total.new_zeros(())
+        norm = torch.linalg.vector_norm(torch.stack(list(norms.values())).float())
+        limit = self.config.max_gradient_norm
         clip_grads_with_norm_(self.model.parameters(), limit, norm, foreach=True)
-        return torch.cat([losses.detach(), norm[None], norms])
+        metrics = {f"train/{name}": x for name, x in (*losses.items(), ("gradient_norm", norm))}
+        if self._log_parts:
+            metrics |= {f"gradients/{name}/norm": each for name, each in norms.items()}
+        self._metric_names = list(metrics)
+        return torch.stack(list(metrics.values())).detach()
 
     def take_metrics(self) -> dict[str, float]:
-        if self._count == 0:
-            return {}
-        self._check_finite()
-        means = (self._sums / self._count).tolist()
-        self._sums.zero_()
-        self._count = 0
-        metrics = dict(zip(self._metrics, means, strict=False))
-        if self._log_parts:
-            for (name, weights), norm in zip(
-                self._parts.items(), means[len(self._metrics) :], strict=True
-            ):
-                metrics[f"gradients/{name}/norm"] = norm
+        metrics = self._means.take()
+        check_finite("a weight", *self.model.parameters())
+        if metrics and self._log_parts:
+            for name, weights in self._parts.items():
                 metrics[f"weights/{name}/norm"] = get_total_norm(weights).item()
         return metrics
 
-    def _check_finite(self) -> None:
-        check_finite(self._sums, *self.model.parameters())
-
     def state_dict(self) -> dict[str, Any]:
-        self._check_finite()
-        return {
-            "model": self.model.arrays(),
-            "adam": self._optimiser.state_dict(),
-            "sums": self._sums.tolist(),
-            "count": self._count,
-        }
+        means = self._means.state_dict()
+        check_finite("a weight", *self.model.parameters())
+        return {"model": self.model.arrays(), "adam": self._optimiser.state_dict(), "means": means}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.model.load_arrays(state["model"])
         self._optimiser.load_state_dict(state["adam"])
-        self._sums[: len(state["sums"])] = torch.tensor(state["sums"])  # format 1 has no parts
-        self._count = state["count"]
+        self._means.load_state_dict(state["means"])
 
 
-def check_finite(*tensors: Tensor) -> None:
-    if not all(each.isfinite().all() for each in tensors):
-        raise RunFailed(
-            "the loss is no longer finite; "
-            "check the observations for NaN, or start a run with a lower learning rate"
-        )
+def _checked(losses: Any, model: GoalModel) -> dict[str, Tensor]:
+    method = f"{type(model).__name__}.losses"
+    if not (isinstance(losses, dict) and losses):
+        raise BadInput(f"{method} returned {losses!r:.40}; return a dict of losses by name")
+    for name, loss in losses.items():
+        if not isinstance(loss, Tensor) or loss.ndim:
+            given = f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else f"{loss!r:.40}"
+            raise BadInput(f"{method} gave {given} for {name!r}; give one number, as a tensor")
+    return losses

@@ -12,27 +12,27 @@ from glamor.data.trajectory import Array
 from glamor.interfaces import Learner, Saver
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
+from glamor.training.bookkeeper import Bookkeeper
 from glamor.training.config import MetaConfig, OptimiserConfig
-from glamor.training.learner import check_finite
 from glamor.training.optimiser import Optimiser
-from glamor.training.reported_loop import ReportedLoop
 from glamor.training.reporter import Reporter
+from glamor.training.running_means import RunningMeans, check_finite
 
 Arrays: TypeAlias = dict[str, Array]
 
 
 class Adaptation(Protocol):
-    """One visit to one task."""
+    """One inner loop on one task."""
 
     def adapt(self, weights: Arrays) -> Arrays:
         """φ: where ordinary updates with a fresh optimiser lead from `weights`."""
 
     def gradient(self) -> Arrays:
-        """Of the task's loss at φ, on fresh data."""
+        """The gradient of the task's loss at φ, on fresh data."""
 
 
 def outer_gradient(method: str, weights: Arrays, adaptation: Adaptation) -> Arrays:
-    """One task's. For what no gradient trains, such as the normaliser, it is θ − φ in any case."""
+    """One task's outer gradient. For buffers, such as the normaliser's, it is always θ − φ."""
     moved = {name: weights[name] - each for name, each in adaptation.adapt(weights).items()}
     return moved | adaptation.gradient() if method == "fomaml" else moved
 
@@ -46,65 +46,81 @@ class InnerLoopResult:
 
 
 class MetaLearner:
-    """Its batch is the visits of one outer step."""
+    """The outer update. Its batch is the results of one outer step's inner loops."""
 
     def __init__(self, model: GoalModel, config: MetaConfig, compute: Compute) -> None:
         self._model, self._compute = model, compute
         outer = OptimiserConfig(config.outer_rate, config.outer_share, weight_decay=0)
         self._optimiser = Optimiser(model, outer, compute)
-        self._sums: dict[str, float] = {}
-        self._count = 0
+        self._means = RunningMeans()
 
-    def update(self, visits: Sequence[InnerLoopResult], progress: Progress) -> None:
+    def update(self, results: Sequence[InnerLoopResult], progress: Progress) -> None:
         trained = dict(self._model.named_parameters())
         for name, values in self._model.state_dict().items():
-            mean = np.mean([each.gradient[name] for each in visits], axis=0)
+            mean = np.mean([each.gradient[name] for each in results], axis=0)
             gradient = torch.tensor(mean).to(values)
             if name in trained:
                 trained[name].grad = gradient
             else:
                 values.sub_(gradient)
         self._optimiser.step(progress.env_steps)
-        check_finite(*trained.values())
-        for visit in visits:
-            self._sums = {key: self._sums.get(key, 0) + x for key, x in visit.metrics.items()}
-        self._count += len(visits)
+        check_finite("a weight", *trained.values())
+        for result in results:
+            self._means.add(result.metrics)
 
     def take_metrics(self) -> dict[str, float]:
-        means = {key: total / self._count for key, total in self._sums.items()}
-        self._sums, self._count = {}, 0
-        return means
+        return self._means.take()
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "model": self._model.arrays(),
             "adam": self._optimiser.state_dict(),
-            "sums": self._sums,
-            "count": self._count,
+            "means": self._means.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._model.load_arrays(state["model"])
         self._optimiser.load_state_dict(state["adam"])
-        self._sums, self._count = state["sums"], state["count"]
+        self._means.load_state_dict(state["means"])
 
 
 @dataclass
-class MetaLoop(ReportedLoop):
-    """Steps count those of all tasks, and updates the outer ones."""
+class MetaLoop:
+    """The outer loop. Its steps count those of all tasks, and its updates the outer ones."""
 
-    visit: Callable[
-        [Progress], Sequence[InnerLoopResult]
-    ]  # the next outer step's; it changes no state
+    run_inner_loops: Callable[[Progress], Sequence[InnerLoopResult]]  # it changes no state
     learner: Learner
     reporter: Reporter
     saver: Saver | None = None
     progress: Progress = field(default_factory=Progress)
 
-    def _work(self) -> None:
-        with self._droppable():
-            visits = self.visit(self.progress)
-        self.learner.update(visits, self.progress)
-        self.progress.updates += 1
-        self.progress.env_steps += sum(each.env_steps for each in visits)
-        self.progress.episodes += sum(each.episodes for each in visits)
+    def __post_init__(self) -> None:
+        self._books = Bookkeeper(
+            self.progress, self.reporter, self.saver, self.learner.take_metrics, self.state_dict
+        )
+
+    def run(self, total_steps: int) -> None:
+        books = self._books
+        books.start(total_steps)
+        while not books.is_finished():
+            if books.has_unreported_steps():
+                books.report()
+            else:
+                self._outer_step()
+            books.save_if_due()
+
+    def _outer_step(self) -> None:
+        with self._books.training():
+            with self._books.droppable():
+                results = self.run_inner_loops(self.progress)
+            self.learner.update(results, self.progress)
+            self.progress.updates += 1
+            self.progress.env_steps += sum(each.env_steps for each in results)
+            self.progress.episodes += sum(each.episodes for each in results)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {**self._books.state_dict(), "learner": self.learner.state_dict()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._books.load_state_dict(state)
+        self.learner.load_state_dict(state["learner"])

@@ -1,4 +1,4 @@
-"""A buffer whose batches are partly drawn elsewhere: a parent's data, or ways to rare frames."""
+"""Mixing batches: with a parent's data in fine-tuning, and with novel segments in exploration."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from glamor.interfaces import Buffer
 
 @dataclass
 class MixedBuffer:
-    """It is `buffer` in all but the last `share` of each batch."""
+    """A buffer that draws a share of each batch from a second source."""
 
     buffer: Buffer
     sample_others: Callable[[int, np.random.Generator], Segments]

@@ -26,7 +26,9 @@ ADAM_STEP_SIZE = 0.2  # of its rate, typically; Muon's steps are scaled to match
 class Optimiser:
     def __init__(self, model: nn.Module, config: OptimiserConfig, compute: Compute) -> None:
         self._config, self._dtype = config, compute.dtype
-        self._weights: dict[str, Tensor] = dict(model.named_parameters())
+        self._weights: dict[str, Tensor] = {
+            name: each for name, each in model.named_parameters() if each.requires_grad
+        }
         self._matrices = (
             model.hidden_matrices() if config.muon_rate and isinstance(model, GoalModel) else set()
         )

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from glamor.data.buffer import Segments
 from glamor.data.progress import Progress
+from glamor.errors import BadInput
 from glamor.interfaces import Learner
 from glamor.models.arrays import as_arrays, as_tensors
 from glamor.models.compute import Compute
 from glamor.training.config import OptimiserConfig
-from glamor.training.learner import check_finite
 from glamor.training.optimiser import Optimiser
+from glamor.training.running_means import RunningMeans, check_finite
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,10 @@ class Learners:
 
     agent: Learner
     others: Mapping[str, Learner]
+
+    def __post_init__(self) -> None:
+        if self.others and (taken := self.others.keys() & self.agent.state_dict().keys()):
+            raise BadInput(f"the agent's learner saves its own {min(taken)!r}; choose another name")
 
     def update(self, batch: Any, progress: Progress) -> None:
         for learner in (self.agent, *self.others.values()):
@@ -51,7 +55,7 @@ class SideLearner(ABC):
         self._key, self._network = key, network.to(compute.device)
         self._optimiser = Optimiser(network, config, compute)
         self._limit = config.max_gradient_norm
-        self._sum, self._count = torch.zeros((), device=compute.device), 0
+        self._means = RunningMeans()
 
     @abstractmethod
     def _loss(self, segments: Segments, progress: Progress) -> Tensor: ...
@@ -61,26 +65,20 @@ class SideLearner(ABC):
         (loss := self._loss(segments, progress)).backward()
         nn.utils.clip_grad_norm_(self._network.parameters(), self._limit, foreach=True)
         self._optimiser.step(progress.env_steps)
-        self._sum += loss.detach()
-        self._count += 1
+        self._means.add({self._key: loss.detach()})
 
     def take_metrics(self) -> dict[str, float]:
-        metrics = {self._key: self._sum.item() / self._count} if self._count else {}
-        self._sum.zero_()
-        self._count = 0
-        return metrics
+        return self._means.take()
 
     def state_dict(self) -> dict[str, Any]:
-        check_finite(self._sum, *self._network.parameters())
+        check_finite("a weight", *self._network.parameters())
         return {
             "network": as_arrays(self._network.state_dict()),
             "adam": self._optimiser.state_dict(),
-            "sum": self._sum.item(),
-            "count": self._count,
+            "means": self._means.state_dict(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._network.load_state_dict(as_tensors(state["network"]))
         self._optimiser.load_state_dict(state["adam"])
-        self._sum.fill_(state["sum"])
-        self._count = state["count"]
+        self._means.load_state_dict(state["means"])

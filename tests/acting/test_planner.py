@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from glamor import GlamorModel, ModelConfig, PlannerConfig, Spaces
-from glamor.acting.planners import make_planner
+from glamor.acting.planners import SEARCHES as PLANNERS
 from glamor.acting.score import score_tokens
 from glamor.config.presets import PRESETS
 from glamor.data.situation import Situations
 from tests.worlds import CPU
 
 
-class TableReader:
+class TableDecoder:
     """Looks up [head, episode, prefix, token]; a prefix is a number in base A + 1."""
 
     def __init__(self, table, episodes):
@@ -38,15 +38,15 @@ class TableModel(GlamorModel):
     def forward(self, states, goals, steps_left):
         return states, states
 
-    def reader(self, contexts):
-        return TableReader(self.table, contexts[0])
+    def decoder(self, features):
+        return TableDecoder(self.table, features[0])
 
 
 def plans(model, config, steps_left, states=None, seeds=None):
     states = np.arange(len(steps_left)) if states is None else states
     rngs = [np.random.default_rng(seed) for seed in seeds or range(len(steps_left))]
     goals = states if states.ndim == 1 else -states[:, 0]
-    found = make_planner(model, config, CPU).plan(
+    found = PLANNERS[config.search](model, config, CPU).plan(
         Situations(states, goals, np.array(steps_left), rngs)
     )
     return [plan.tolist() for plan in found]
@@ -136,15 +136,19 @@ def one_decision(inverse, prior):
     return TableModel(*np.log(tables))
 
 
-DEFAULTS = [PlannerConfig()] + [
-    each for c in PRESETS.values() for each in (c.collection.planner, c.evaluation.planner)
-]
-
-
-# The maze collects with half the prior, to get far. Nothing that is scored plans with that.
-@pytest.mark.parametrize("config", set(DEFAULTS) - {PRESETS["maze"].collection.planner})
-def test_every_default_scores_with_the_prior(config):
+@pytest.mark.parametrize(
+    "config", {PlannerConfig(), *(each.evaluation.planner for each in PRESETS.values())}
+)
+def test_every_evaluation_planner_scores_with_the_prior(config):
     assert plans(one_decision([0.151, 0.849], [0.1, 0.9]), config, [1]) == [[0]]
+
+
+def test_collection_uses_the_whole_prior_except_in_the_maze_which_uses_half():
+    weights = {name: each.collection.planner.prior_weight for name, each in PRESETS.items()}
+    assert weights == dict.fromkeys(PRESETS, 1) | {"maze": 0.5}
+    model = one_decision([0.151, 0.849], [0.1, 0.9])
+    chosen = {name: plans(model, each.collection.planner, [1]) for name, each in PRESETS.items()}
+    assert chosen == {name: [[0]] for name in PRESETS} | {"maze": [[1]]}
 
 
 def test_an_action_that_both_models_find_impossible_is_planned_only_without_floors():

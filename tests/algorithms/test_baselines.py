@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import glamor
-from glamor.algorithms.baseline_presets import for_algo
+from glamor.algorithms.lookup import with_algorithm
 from glamor.algorithms.sb3_task import Features, RewardedTask
 from glamor.cli.main import main
 from glamor.config.presets import PRESETS
@@ -60,7 +60,7 @@ def test_a_run_that_is_stopped_between_updates_ends_as_an_unbroken_one(tmp_path,
 @pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
 @pytest.mark.parametrize("algo", ALGOS)
 def test_every_baseline_has_its_presets_task_budget_and_evaluators(preset, algo):
-    config = for_algo(preset, algo)
+    config = with_algorithm(preset, algo)
     for name in ("env", "goals", "steps", "evaluators"):
         assert getattr(config, name) == getattr(preset, name)
     assert config.evaluation.episodes_per_goal == preset.evaluation.episodes_per_goal

@@ -8,7 +8,7 @@ import pytest
 
 from glamor import RunFolder
 from glamor.envs.apple import LEFT, RIGHT, AppleRetrieval
-from glamor.experiments.apple_lesson import Lesson, TwoWeights
+from glamor.experiments.apple_retrieval import Lesson, TwoWeights
 from tests.running import ROOT, glamor_process, train_here
 
 SCRIPT = (sys.executable, ROOT / "experiments" / "apple_retrieval.py")

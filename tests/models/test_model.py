@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from glamor import Compute, GlamorModel, ModelConfig, OneStepModel, Spaces
+from glamor import Batch, Compute, GlamorModel, ModelConfig, OneStepModel, Spaces
 from glamor.config.presets import PRESETS
 from glamor.models.decoder import IncrementalDecoder
 from glamor.models.encoders import Normaliser
@@ -66,10 +66,11 @@ def test_a_large_batch_is_encoded_as_its_single_frames_are_with_and_without_grad
 
 def test_gcsls_loss_is_that_of_each_first_action_and_leaves_empty_segments_out():
     model = OneStepModel(Spaces((2,), "float32", 3, horizon=4), ModelConfig())
-    contexts = model(torch.randn(4, 1, 2), torch.randn(4, 2))
     actions, lengths = torch.tensor([[2, 1], [0, 0], [1, 2], [1, 0]]), torch.tensor([2, 0, 2, 1])
-    chosen = model.head(contexts[0]).log_softmax(1)[[0, 2, 3], [2, 1, 1]]
-    torch.testing.assert_close(model.losses(contexts, actions, lengths), -chosen.mean()[None])
+    batch = Batch(torch.randn(4, 1, 2), torch.randn(4, 2), actions, lengths, lengths)
+    logits = model.head(model(batch.states, batch.goals).context)
+    chosen = logits.log_softmax(1)[[0, 2, 3], [2, 1, 1]]
+    torch.testing.assert_close(model.batch_losses(batch), {"policy_loss": -chosen.mean()})
 
 
 @pytest.mark.parametrize("horizon", [4, 30])
@@ -79,15 +80,17 @@ def test_the_loss_equals_a_loop_over_unpadded_segments(horizon):
     states, goals = torch.randn(21, 2, 2), torch.randn(21, 2)
     actions, lengths = torch.randint(3, (21, horizon)), torch.randint(horizon + 1, (21,))
     lengths[:2] = torch.tensor([0, horizon])
-    expected = []
-    for head, contexts in zip((model.inverse, model.prior), model(states, goals), strict=True):
+    expected, features = {}, model(states, goals)
+    heads = {"inverse": features.context, "prior": features.state}
+    for name, contexts in heads.items():
+        head = getattr(model, name)
         tokens = []
         for context, row, length in zip(contexts, actions, lengths, strict=True):
             log_probs = head(context[None], row[None, :length])[0]
             tokens += [-log_probs[k, token] for k, token in enumerate([*row[:length], 3])]
-        expected.append(torch.stack(tokens).mean())
-    losses = model.losses(model(states, goals), actions, lengths)
-    torch.testing.assert_close(losses, torch.stack(expected))
+        expected[f"{name}_loss"] = torch.stack(tokens).mean()
+    losses = model.batch_losses(Batch(states, goals, actions, lengths, lengths))
+    torch.testing.assert_close(losses, expected)
 
 
 @pytest.mark.parametrize("encoder", ["mlp", "conv", "impala", "patches"])
@@ -98,11 +101,11 @@ def test_every_weight_learns_and_the_prior_never_sees_the_goal(encoder, shape, s
     config = ModelConfig(encoder, channels=(8, 8), features=16, share_encoder=share)
     model = GlamorModel(Spaces(shape, "uint8", 3, horizon=4, stack=2), config)
     states, goals = (torch.randint(256, (6, *s), dtype=torch.uint8) for s in [(2, *shape), shape])
-    model.losses(
-        model(states, goals), torch.randint(3, (6, 4)), torch.full((6,), 3)
-    ).sum().backward()
+    lengths = torch.full((6,), 3)
+    batch = Batch(states, goals, torch.randint(3, (6, 4)), lengths, lengths)
+    model.total_loss(model.batch_losses(batch)).backward()
     assert [name for name, each in model.named_parameters() if not each.grad.any()] == []
-    (inverse, prior), (other_inverse, other_prior) = (
+    (prior, _, inverse), (other_prior, _, other_inverse) = (
         model(states, goals),
         model(states, 255 - goals),
     )

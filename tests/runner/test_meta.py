@@ -12,7 +12,7 @@ import torch
 
 import glamor
 from glamor.config.overrides import with_dotted
-from glamor.config.presets import ROOM, for_meta
+from glamor.config.presets import PRESETS, for_meta
 from glamor.envs.grid_layouts import read_layout
 from glamor.runner.families import task_configs
 from glamor.training.config import MetaConfig
@@ -69,7 +69,10 @@ def test_the_outer_step_is_adam_on_the_mean_gradient():
 
 @pytest.mark.parametrize("family", ["controls", "wind", "walls"])
 def test_a_familys_tasks_all_differ_and_every_goal_can_be_walked_to(family):
-    envs = [each.env for each in task_configs(with_dotted(for_meta(ROOM), {"meta.family": family}))]
+    envs = [
+        each.env
+        for each in task_configs(with_dotted(for_meta(PRESETS["room"]), {"meta.family": family}))
+    ]
     assert len(set(envs)) == 24
     for config in envs if family == "walls" else ():
         floor = {(x, y) for y, x in np.argwhere(read_layout(config.layout) != "#").tolist()}

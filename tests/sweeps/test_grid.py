@@ -4,11 +4,11 @@ import pytest
 
 from glamor.cli import sweep
 from glamor.cli.parser import Parser
+from glamor.cli.sweep import sweep_configs
 from glamor.config.overrides import as_table, flatten
 from glamor.jobs.executor import Resources
 from glamor.runs.folder import RunFolder
 from glamor.sweeps.folders import folders_for
-from glamor.sweeps.grid import grid_configs
 from glamor.sweeps.jobs import Request, jobs_for
 from glamor.sweeps.status import SweepRun
 from tests.running import glamor_here
@@ -18,7 +18,7 @@ def runs_of(words, out):
     parser = Parser("glamor sweep", "")
     sweep.add_arguments(parser)
     args = parser.parse([*words.split(), "--out", str(out)])
-    configs = grid_configs(args)
+    configs = sweep_configs(args)
     return list(map(SweepRun, configs, folders_for(configs, args.settings, out)))
 
 

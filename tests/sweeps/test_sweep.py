@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from glamor.config.overrides import with_flags
-from glamor.config.presets import DEBUG
+from glamor.config.presets import PRESETS
 from glamor.runner import task
 from glamor.runner.probe import probe_env
 from glamor.runner.samplers import make_sampler
@@ -108,7 +108,7 @@ def test_runs_that_start_together_generate_their_goals_once(tmp_path, monkeypatc
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     made, generate = [], task._new_task
     monkeypatch.setattr(task, "_new_task", lambda *args: made.append(1) or generate(*args))
-    config = with_flags(DEBUG, {"goals.kind": "terminal", "machine.workers": "0"})
+    config = with_flags(PRESETS["debug"], {"goals.kind": "terminal", "machine.workers": "0"})
     probe = probe_env(config)
 
     def make(_):

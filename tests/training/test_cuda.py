@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import glamor
-from glamor.acting.planners import make_planner
+from glamor.acting.planners import SEARCHES
 from glamor.data.progress import Progress
 from glamor.envs.grid import GridWorld
 from glamor.envs.grid_layouts import LAYOUTS
@@ -60,7 +60,7 @@ def test_plans_on_a_gpu_are_the_cpus(search):
         rngs = [np.random.default_rng(seed) for seed in range(6)]
         situations = glamor.Situations(states, -states[:, 0], np.array([12, 2, 5, 9, 0, 1]), rngs)
         return [
-            x.tolist() for x in make_planner(model.to(device), config, compute).plan(situations)
+            x.tolist() for x in SEARCHES[search](model.to(device), config, compute).plan(situations)
         ]
 
     assert plans("cuda") == plans("cpu")

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from glamor import (
+    Batch,
     GlamorLearner,
     GlamorModel,
     LinearSchedule,
@@ -124,8 +125,7 @@ def test_updates_equal_those_of_torchs_adamw_with_clipping():
     for _ in range(5):
         learner.update(first, Progress(updates=1))
         optimiser.zero_grad()
-        states, goals, actions, lengths, _ = map(torch.tensor, first.arrays())
-        model.losses(model(states, goals), actions, lengths).sum().backward()
+        sum(model.batch_losses(Batch.of(first, CPU)).values()).backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()
     torch.testing.assert_close(learner.model.state_dict(), model.state_dict())

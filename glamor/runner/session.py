@@ -1,7 +1,7 @@
-"""What every launch does around its loop: take the folder, open the sinks, say how to go on."""
+"""What every launch does around its loop: own the folder, and open the sinks."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -17,13 +17,12 @@ from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import TerminalSink, say
 from glamor.stopping import Stopped
 from glamor.tracking.sink import WandbSink
-from glamor.training.reported_loop import ReportedLoop
 from glamor.training.reporter import Reporter
 
 
 @contextmanager
-def begun(folder: RunFolder, config: Config, probe: Probe, compute: Compute) -> Iterator[None]:
-    """Owns the folder. A new run that is refused inside, before its first row, is removed."""
+def open_run(folder: RunFolder, config: Config, probe: Probe, compute: Compute) -> Iterator[None]:
+    """Own the folder. A new run that is refused inside, before its first row, is removed."""
     with folder.own():
         folder.write_config(as_table(resume_config(folder, config)))
         threads = config.machine.threads
@@ -35,25 +34,24 @@ def begun(folder: RunFolder, config: Config, probe: Probe, compute: Compute) -> 
         yield
 
 
-def run_loop(
+@contextmanager
+def open_reporter(
     folder: RunFolder,
     config: Config,
-    make_loop: Callable[[Reporter], ReportedLoop],
     evaluators: Mapping[str, Evaluator],
     state: Mapping[str, Any] | None,
-) -> None:
-    sinks: list[Sink] = []
-    loop = make_loop(Reporter(evaluators, sinks, config.logging.every))
-    sinks += [FileSink(folder, config.logging.keep_snapshots), ReportSink(folder, say)]
-    if state is not None:
-        loop.load_state_dict(state)
-        say(f"resuming from step {loop.progress.env_steps:,}")
+) -> Iterator[Reporter]:
+    """A reporter that writes to the folder, the report, W&B and the terminal."""
+    first_step = state["progress"]["env_steps"] if state else 0
+    sinks: list[Sink] = [FileSink(folder, config.logging.keep_snapshots), ReportSink(folder, say)]
+    if state:
+        say(f"resuming from step {first_step:,}")
     with ExitStack() as stack:
         if config.wandb.mode != "off":
             sinks.append(stack.enter_context(WandbSink(folder, config.wandb, say)))
-        sinks.append(stack.enter_context(TerminalSink(config.steps, loop.progress.env_steps)))
+        sinks.append(stack.enter_context(TerminalSink(config.steps, first_step)))
         try:
-            loop.run(config.steps)
+            yield Reporter(evaluators, sinks, config.logging.every)
         except (Stopped, OSError):
             command = shlex.join(["glamor", "resume", str(folder.path)])
             say(f"to go on from the last checkpoint: {command}")

@@ -1,0 +1,59 @@
+"""A user's experiment script in place of a preset's name: running it as far as `glamor.main`."""
+
+import runpy
+import sys
+from contextvars import ContextVar
+from functools import cache
+from pathlib import Path
+from typing import NoReturn
+
+from glamor.config.schema import Config
+from glamor.errors import BadInput
+from glamor.plugins import wrap_user_errors
+
+_is_wanted = ContextVar("is_wanted", default=False)
+
+
+class _Found(BaseException):
+    """Ends a script at its call of `glamor.main`."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+
+
+def is_script(name: str) -> bool:
+    return name.endswith(".py")
+
+
+def is_being_read() -> bool:
+    return _is_wanted.get()
+
+
+def hand_over(config: Config) -> NoReturn:
+    """End the script that is being read, and give `config` to its reader."""
+    raise _Found(config)
+
+
+def script_config(name: str) -> Config:
+    """The config that the script gives to `glamor.main`."""
+    if not (path := Path(name).expanduser().absolute()).is_file():
+        raise BadInput(f"there is no script {name}")
+    return _read(path, path.read_bytes())
+
+
+@cache  # by content too, so that a sweep runs its script once and an edit is never missed
+def _read(path: Path, content: bytes) -> Config:
+    wanted, argv, sys.argv = _is_wanted.set(True), sys.argv, [str(path)]
+    sys.path.insert(0, str(path.parent))
+    try:
+        with wrap_user_errors(f"the script {path.name}"):
+            runpy.run_path(str(path), run_name="__main__")
+    except _Found as found:
+        return found.config
+    finally:
+        sys.path.remove(str(path.parent))
+        sys.argv = argv
+        _is_wanted.reset(wanted)
+    raise BadInput(
+        f"{path.name} ended without calling glamor.main(config); make that its last line"
+    )

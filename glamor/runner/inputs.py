@@ -1,0 +1,76 @@
+"""Completing a config: its script, its algorithm's options, and the files that it names."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from glamor.algorithms.lookup import with_all_options
+from glamor.config.schema import Config, DataConfig
+from glamor.envs.config import GridConfig
+from glamor.errors import BadInput
+from glamor.plugins import look_beside, running_script
+from glamor.runs.folder import read_text
+
+
+def from_script(config: Config) -> Config:
+    """A config that was written in Python, checked as flags are, with the running script's path."""
+    if not isinstance(config, Config):
+        raise BadInput(f"give a glamor.Config, such as glamor.preset('maze'), not {config!r:.40}")
+    config = replace(config, script=config.script or str(running_script() or ""))
+    look_beside(config.script)
+    return with_all_options(config)
+
+
+def with_files_read(config: Config, earlier: Config | None = None) -> Config:
+    """With a map's text in place of its file, and checksums of files that `earlier` lacks."""
+    earlier = earlier or Config()
+    if isinstance(config.env, GridConfig) and _is_file_name(config.env.layout):
+        config = replace(config, env=replace(config.env, layout=_map_in(Path(config.env.layout))))
+    if config.goals.files != earlier.goals.files:
+        paths = [Path(config.goals.files[name]) for name in sorted(config.goals.files)]
+        checksum = _checksum(file for path in paths for file in _goal_files(path))
+        config = replace(config, goals=replace(config.goals, files_checksum=checksum))
+    if config.data.path != earlier.data.path:
+        config = replace(config, data=_located(config.data))
+    return config
+
+
+def _is_file_name(layout: str) -> bool:
+    is_map = set(layout) <= set("#.S \t\r\n") or "\n" in layout or len(layout) > 250
+    return not is_map and (Path(layout).exists() or len(Path(layout).suffix) > 2 or "/" in layout)
+
+
+def _map_in(path: Path) -> str:
+    """A map file's text, which goes into the config so that a run depends on no other file."""
+    from glamor.envs.grid_layouts import read_layout
+
+    cells = read_layout(read_text(path) + "\n", source=str(path))
+    return "".join("".join(row) + "\n" for row in cells)
+
+
+def _goal_files(path: Path) -> list[Path]:
+    from glamor.runs.goal_pictures import picture_files
+
+    if not path.exists():
+        raise BadInput(f"goals.files names {path}, and there is no such file or folder")
+    return picture_files(path) if path.is_dir() else [path]
+
+
+def _located(data: DataConfig) -> DataConfig:
+    from glamor.datasets.opening import dataset_files
+
+    if not data.path:
+        return DataConfig()
+    path = Path(data.path).expanduser()
+    return replace(data, path=str(path), checksum=_checksum(dataset_files(path)))
+
+
+def _checksum(files: Iterable[Path]) -> str:
+    """A checksum of the files' content, so that changed files mean another run."""
+    checksum = 0
+    for path in files:
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"
