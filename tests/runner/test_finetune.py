@@ -6,6 +6,8 @@ import shutil
 import pytest
 
 from glamor import RunFolder
+from glamor.runs.checkpoints import stored_episodes
+from glamor.runs.episode_files import read_episodes
 from tests.made_datasets import open_grid, played, saved
 from tests.running import (
     QUIET,
@@ -56,6 +58,49 @@ def test_it_starts_from_the_named_snapshot_and_resumes_exactly_without_its_paren
     shutil.rmtree(copy)
     assert glamor_here("resume", tmp_path / "parts", "--steps", 800) == 0
     assert_same_run(tmp_path / "parts", whole.path)
+
+
+def test_only_data_from_before_the_snapshot_is_rehearsed(parent, tmp_path, capsys):
+    child = finetune(parent.path, tmp_path / "child", *NIGHT, "--step", 2000, "--steps", 1)
+    assert "rehearses 2,000 earlier steps" in capsys.readouterr().err
+    copied, stored = (
+        [each.actions.tolist() for file in files for each in read_episodes(file)]
+        for files in (sorted(child.parent_directory.glob("*.episodes")), stored_episodes(parent)[1])
+    )
+    assert copied == stored[:200]
+    untrained = finetune(parent.path, tmp_path / "untrained", *NIGHT, "--step", 0, "--steps", 1)
+    assert untrained.read_config()["parent"]["rehearsal"] == 0
+
+
+def test_a_step_whose_buffer_is_gone_is_not_rehearsed_from_later_data(tmp_path, capsys):
+    flags = ("--buffer.capacity", 110, "--logging.snapshot-every", 200, *SCORES_ONLY)
+    old = train_here("debug", tmp_path / "old", *flags).path
+    assert glamor_here("finetune", old, "--step", 200, "--run-dir", tmp_path / "new") == 2
+    assert "no longer stores its buffer of step 200" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "share"),
+    [
+        ("--env.controls left,up,right,down", 0),
+        ("--env.wind 0.3", 0),
+        ("--env.wind 0.3 --parent.rehearsal 0.25", 0.25),
+        ("--env.colours night --env.wind 0.3", 0.5),
+        ("--env.horizon 6", 0.5),
+        ("--goals.kind terminal --goals.train 4 --goals.test 4", 0.5),
+    ],
+)
+def test_rehearsal_is_off_only_where_the_dynamics_alone_changed(parent, tmp_path, flags, share):
+    child = finetune(parent.path, tmp_path, *flags.split(), "--steps", 1)
+    assert child.read_config()["parent"]["rehearsal"] == share
+
+
+def test_rehearsal_is_off_for_other_physics_in_a_users_environment(tmp_path):
+    flags = "--env.id Pendulum-v1 --env.horizon 20 --goals.train 2 --goals.test 2 --steps 1"
+    run = train_here("gym", tmp_path / "run", *flags.split(), *SCORES_ONLY).path
+    heavier = finetune(run, tmp_path / "heavier", "--env.kwargs.g", 20)
+    same = finetune(run, tmp_path / "same", "--env.kwargs.g", 10)
+    assert [each.read_config()["parent"]["rehearsal"] for each in (heavier, same)] == [0, 0.5]
 
 
 def test_a_grandchild_rehearses_both_ancestors(parent, tmp_path, capsys):

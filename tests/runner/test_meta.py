@@ -13,8 +13,9 @@ import torch
 import glamor
 from glamor.config.overrides import with_dotted
 from glamor.config.presets import PRESETS, for_meta
+from glamor.envs.grid import COLOURS
 from glamor.envs.grid_layouts import read_layout
-from glamor.runner.families import task_configs
+from glamor.runner.families import Pooled, PooledCollection, task_configs
 from glamor.training.config import MetaConfig
 from glamor.training.meta import InnerLoopResult, MetaLearner, outer_gradient
 from tests.running import GLAMOR, QUIET, assert_same_run, final_weights, glamor_here
@@ -150,3 +151,18 @@ def test_a_meta_learned_start_adapts_sooner_than_a_random_one(tmp_path, capsys):
     assert glamor_here("finetune", run.path, *held_out, "--steps", 200, "--run-dir", tuned) == 0
     assert glamor.RunFolder(tuned).rows()[-1][KEY] > 0.7
     assert final_weights(tuned) != final_weights(run.path)
+
+
+def test_the_pooled_baseline_practises_the_goals_of_each_episodes_own_map():
+    configs = task_configs(with_dotted(for_meta(PRESETS["room"]), {"meta.family": "walls"}))[:5]
+    makers = [each.env.make for each in configs]
+    spaces, goals = glamor.Spaces.of(makers[0](), 3), [make().list_goals() for make in makers]
+    with glamor.TrajectorySampler(lambda: Pooled(makers), spaces) as sampler:
+        config = glamor.CollectionConfig(episodes_per_round=60)
+        source = PooledCollection(sampler, glamor.IdlePolicy(), [], config, 7, task_goals=goals)
+        episodes = source.collect(glamor.Progress())
+    walls = [
+        [(x == COLOURS["day"][0]).tobytes() for x in (e.frames[0], e.goal.frame)] for e in episodes
+    ]
+    assert all(played == pictured for played, pictured in walls)
+    assert len({played for played, _ in walls}) == 5

@@ -1,0 +1,180 @@
+"""An algorithm from outside the package gets all that glamor's own have."""
+
+import csv
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+
+import glamor
+from tests.running import (
+    QUIET,
+    ROOT,
+    assert_same_run,
+    final_weights,
+    glamor_here,
+    train_here,
+)
+
+FORWARD = ("--algo", "forward_loss:ForwardLoss")
+SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
+SUCCESS = "eval/closed_test/total_achieved"
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_example(tmp_path, monkeypatch):
+    shutil.copy(ROOT / "docs" / "examples" / "forward_loss.py", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def short(path, *flags):
+    return train_here("gridworld", path, *SCORES_ONLY, "--steps", 600, *flags)
+
+
+def test_the_forward_loss_learns_and_is_logged_saved_scored_and_loaded(tmp_path, capsys):
+    folder = short("run", *FORWARD, "--options.weight", 0.5, "--steps", 3000)
+    rows = [row for row in folder.rows() if "train/forward_loss" in row]
+    assert rows[-1]["train/forward_loss"] < rows[0]["train/forward_loss"] / 3
+    assert {"train/inverse_loss", "train/prior_loss"} <= rows[-1].keys()
+    assert rows[-1][SUCCESS] >= 0.9
+    assert folder.read_config()["options"] == {"weight": 0.5}
+    capsys.readouterr()
+    assert glamor_here("eval", "run", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["total_achieved"] == rows[-1][SUCCESS]
+
+    example = sys.modules["forward_loss"]
+    agent = glamor.load("run", algo=example.ForwardLoss)
+    assert (type(agent.model), agent.model.options.weight) == (example.ForwardModel, 0.5)
+    assert agent.plan([3, 3], [3, 2]) == [0]
+    for algo in (None, glamor.GLAMOR):
+        with pytest.raises(glamor.BadInput, match="pass algo=ForwardLoss"):
+            glamor.load("run", algo=algo)
+
+
+def test_weight_zero_is_stock_glamor_and_a_resume_is_exact(tmp_path):
+    stock, idle = short("stock"), short("idle", *FORWARD, "--options.weight", 0)
+    shared = final_weights(stock.path)
+    assert {name: final_weights(idle.path)[name] for name in shared} == shared
+    whole = short("whole", *FORWARD, "--steps", 1200, "--logging.snapshot-every", 400)
+    assert final_weights(whole.path)["mixer.1.weight"] != shared["mixer.1.weight"]
+    short("parts", *FORWARD, "--steps", 800, "--logging.snapshot-every", 400)
+    assert glamor_here("resume", "parts", "--steps", 1200) == 0
+    assert_same_run(tmp_path / "parts", whole.path)
+
+
+def test_options_choose_the_folder_and_name_the_curves(tmp_path):
+    flags = ("train", "gridworld", *QUIET, *SCORES_ONLY, "--steps", 200)
+    for more in [(), FORWARD, (*FORWARD, "--options.weight", 1), (*FORWARD, "--options.weight", 2)]:
+        assert glamor_here(*flags, *more) == 0
+    assert glamor_here("plot", "runs") == 0
+    rows = list(csv.DictReader((tmp_path / "runs" / "curves.csv").open(encoding="utf-8-sig")))
+    assert {row["group"] for row in rows if row["kind"] == "run"} == {
+        "GLAMOR",
+        "ForwardLoss, options.weight = 1.0",
+        "ForwardLoss, options.weight = 2.0",
+    }
+    assert not any("ever_achieved" in row["metric"] for row in rows), "both can stop"
+
+
+class Undecorated(glamor.GLAMOR):
+    weight: float = 1.0
+
+
+class Unreduced(glamor.GlamorModel):
+    def losses(self, batch, features):
+        return super().losses(batch, features) | {"size": features.state.square().mean(1)}
+
+
+class ForgetsTheMean(glamor.GLAMOR):
+    model = Unreduced
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ((*FORWARD, "--options.wieght", 1), "did you mean 'options.weight'"),
+        ((*FORWARD, "--options.weight", -1), "options.weight is -1; it should be greater"),
+        ((*FORWARD, "--options.weight", "much"), "options.weight is 'much'"),
+        (("--options.weight", 1), "glamor has no options"),
+        (("--algo", "gcls"), "did you mean 'gcsl'"),
+        (("--algo", "forward_loss:ForwardModel"), "give a subclass of glamor.Algorithm"),
+        (("--algo", f"{__name__}:Undecorated"), "put @dataclass(frozen=True) above it"),
+        (("--algo", f"{__name__}:ForgetsTheMean"), "gave shape (128,) for 'size'"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_anything_is_written(tmp_path, capsys, flags, message):
+    assert glamor_here("train", "gridworld", "--run-dir", "run", *flags) == 2
+    [line] = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "run").exists()
+
+
+def test_help_shows_the_options_with_their_legal_values(capsys):
+    with pytest.raises(SystemExit):
+        glamor_here("train", "maze", *FORWARD, "--help")
+    entry = "--options.weight 1.0 Weight of the forward-prediction loss. [a number, at least 0]"
+    assert entry in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_sweep_gives_an_option_only_to_the_algorithms_that_have_it(capsys):
+    flags = ("--algo", f"glamor,{FORWARD[1]}", "--out", "runs", "--status")
+    assert glamor_here("sweep", "gridworld", *flags, "--options.weight", "0.1,1") == 0
+    assert capsys.readouterr().out.splitlines()[-1] == "3 waiting"
+    assert glamor_here("sweep", "gridworld", *flags, "--options.wait", "0.1,1") == 2
+
+
+@pytest.mark.parametrize("algo", ["gcsl", "dqn-her", "ppo"])
+def test_changing_the_algorithm_takes_the_earlier_ones_defaults_back(algo):
+    maze = glamor.preset("maze")
+    other = glamor.with_algorithm(maze, algo)
+    assert other.collection.policy == "closed"
+    assert glamor.with_algorithm(other, glamor.GLAMOR) == maze
+    assert glamor.with_algorithm(other, "gcsl") == glamor.with_algorithm(maze, "gcsl")
+
+
+class Doubled(glamor.GlamorModel):
+    def forward(self, *inputs):
+        return glamor.Features(*(2 * each for each in super().forward(*inputs)))
+
+
+@dataclass(frozen=True)
+class Doubling(glamor.GLAMOR):
+    model = Doubled
+
+
+def test_a_model_subclass_that_was_saved_by_hand_never_loads_as_its_base_class():
+    model = Doubled(glamor.Spaces((2,), "float32", 4, horizon=3), glamor.ModelConfig())
+    with glamor.RunFolder("run").own() as folder:
+        row = glamor.WeightSnapshots(model, glamor.PlannerConfig(), 1).evaluate(glamor.Progress())
+        glamor.FileSink(folder).write({"env_steps": 0, **row})
+    with pytest.raises(glamor.BadInput, match="an Algorithm whose model is Doubled"):
+        glamor.load("run")
+    inputs = torch.ones(1, 1, 2), torch.zeros(1, 2)
+    loaded = glamor.load("run", device="cpu", algo=Doubling).model
+    torch.testing.assert_close(loaded(*inputs), model(*inputs))
+
+
+def test_next_states_are_those_after_each_segments_first_action():
+    spaces = glamor.Spaces((1,), "float32", 3, horizon=4, stack=2)
+    buffer, rng = glamor.FrameBuffer(spaces, glamor.BufferConfig(100)), np.random.default_rng(0)
+    for actions in rng.integers(3, size=(5, 4)):
+        frames = np.cumsum([0, *(actions + 1)], dtype=np.float32)[:, None]
+        buffer.append([glamor.Trajectory(frames, actions, np.zeros(4), {})])
+    segments = buffer.sample(100, rng).followed_by(buffer.sample(100, rng))
+    batch = glamor.Batch.of(segments, glamor.Compute.choose("cpu"))
+    moved = batch.lengths > 0
+    assert 0 < moved.sum() < 200
+    assert torch.equal(batch.next_states[~moved], batch.states[~moved])
+    now, after = batch.states[moved, :, 0], batch.next_states[moved, :, 0]
+    assert torch.equal(after, torch.stack([now[:, 1], now[:, 1] + batch.actions[moved, 0] + 1], 1))
+
+
+def test_contrastive_rl_learns_the_grid(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    folder = short("run", "--algo", "contrastive_rl:ContrastiveRL", "--steps", 3000)
+    assert folder.rows()[-1]["eval/closed_test/ever_achieved"] >= 0.95
