@@ -11,7 +11,7 @@ class BadInput(ValueError):
 
 
 class RunFailed(RuntimeError):
-    """A run cannot go on. Its last checkpoint is whole."""
+    """A run cannot go on. Its last checkpoint is intact."""
 
 
 def unknown(what: str, name: str, known: Iterable[str], otherwise: str = "") -> BadInput:
@@ -25,7 +25,7 @@ def unknown(what: str, name: str, known: Iterable[str], otherwise: str = "") -> 
 
 
 def describe(error: BaseException, place: bool = False) -> str:
-    """An exception's type and message on one line, and if wished where it was raised."""
+    """An exception's type and message on one line, and with `place`, where it was raised."""
     line = " ".join(f"{type(error).__name__}: {error}".split())
     frames = traceback.extract_tb(error.__traceback__) if place else []
     ours = str(Path(__file__).parent)

@@ -1,4 +1,4 @@
-"""Go on with a run from its last checkpoint."""
+"""Continue a run from its last checkpoint."""
 
 import argparse
 
@@ -11,9 +11,14 @@ from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 
 def add_arguments(parser: Parser) -> None:
     add_run_argument(parser, FREE_TO_CHANGE)
+    words = "first replace a damaged config.toml with the settings recorded in run.json"
+    parser.add_argument("--restore-config", action="store_true", help=words)
 
 
 def run(args: argparse.Namespace) -> None:
     from glamor.runner.train import launch
 
-    launch(with_flags(saved_config(RunFolder.open(args.dir)), args.settings), args.dir)
+    folder = RunFolder.open(args.dir)
+    if args.restore_config:
+        folder.restore_config()
+    launch(with_flags(saved_config(folder), args.settings), args.dir)

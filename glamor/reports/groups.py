@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from glamor.config.identity import experiment_key, experiment_settings
 from glamor.errors import BadInput, unknown
 from glamor.reports.compared_runs import Run, Settings, absolute, furthest, names_of, one_line
 from glamor.reports.labels import (
@@ -17,7 +18,6 @@ from glamor.reports.labels import (
 )
 from glamor.reports.scoring import Scoring, scoring_of
 from glamor.runs.files import digest
-from glamor.runs.folder import FREE_TO_CHANGE
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -40,15 +40,8 @@ class Group:
 
 
 def group_settings(run: Run) -> dict[str, Any]:
-    """What the seeds of one experiment share. Files count by their checksum, not their place."""
-    return {
-        key: value
-        for key, value in run.settings.items()
-        if key.split(".")[0] not in ("seed", "preset", *FREE_TO_CHANGE)
-        and not key.startswith(
-            ("goals.files.", "data.path", "parent.path", "parent.id", "parent.snapshot")
-        )
-    }
+    """The settings that the run shares with the other seeds of its experiment."""
+    return experiment_settings(run.settings)
 
 
 def env_differences(runs: Iterable[Run]) -> list[str]:
@@ -94,7 +87,7 @@ def _panels(
         )
 
     def env_of(run: Run) -> str:
-        """A script's run goes beside those that played the same episodes."""
+        """A run assembled by hand takes the environment of runs scored on the same episodes."""
         if run.settings:
             return env_name(run.settings)
         alike = {env_name(r.settings) for r in runs if r.settings and scorings[r] == scorings[run]}
@@ -108,7 +101,7 @@ def _panels(
 
 
 def _apart(env: str, parts: dict[Scoring, list[Run]], notes: list[str]) -> dict[str, list[Run]]:
-    """Titled by the settings that made them differ, or else by number."""
+    """A panel for each way of scoring, titled by the settings that differ or else by number."""
     tasks = [
         {
             key: value
@@ -133,9 +126,9 @@ def _given(run: Run) -> dict[str, Any]:
 
 
 def _key(run: Run, by: Sequence[str]) -> str:
-    if not run.settings and FOLDER not in by:
-        return run.id
-    return digest([_given(run).get(key) for key in by] if by else group_settings(run))
+    if by and (run.settings or FOLDER in by):
+        return digest([_given(run).get(key) for key in by])
+    return experiment_key(run.folder) or run.id
 
 
 def _seeds(runs: Sequence[Run], notes: list[str]) -> list[Run]:
@@ -153,23 +146,24 @@ def _seeds(runs: Sequence[Run], notes: list[str]) -> list[Run]:
 
 
 def _described(runs: Sequence[Run]) -> Settings:
-    """The preset comes first, as it stands for many settings at once."""
+    """A group's settings. The preset comes first, as it stands for many settings at once."""
     return shared([{"preset": r.settings.get("preset"), **group_settings(r)} for r in runs])
 
 
 def _labeller(
     panels: Sequence[Sequence[list[Run]]], by: Sequence[str]
 ) -> Callable[[list[Run]], str]:
-    """Each algorithm has its own further keys, as its defaults need no naming."""
+    """A function that labels a group by its algorithm and the settings varied for that one."""
     groups = [[each for each in panel if each[0].settings] for panel in panels]
     algos = {each[0].settings["algo"] for panel in groups for each in panel}
-    # These change the task, so they are named even where others would do.
+    # Environment settings change the task, so they are always named.
     changed = [key for panel in groups for key in env_differences(each[0] for each in panel)]
     keys = {}
     for algo in algos:
         crowds = [[_described(g) for g in p if g[0].settings["algo"] == algo] for p in groups]
         further = telling_keys(crowds, list(dict.fromkeys(changed)))
         keys[algo] = further if further and algos == {"glamor"} else ["algo", *further]
+    legend = by or {key for each in keys.values() for key in each}
 
     def label(runs: list[Run]) -> str:
         first = runs[0]
@@ -177,13 +171,13 @@ def _labeller(
             return one_line(_given(first)[FOLDER])
         if not first.settings and FOLDER not in by:
             return first.name
-        return ", ".join(words(_given(first), by or keys[first.settings["algo"]]))
+        return ", ".join(words(_given(first), by or keys[first.settings["algo"]], legend))
 
     return label
 
 
 def _order(runs: Sequence[Run], by: Sequence[str]) -> tuple[int, list[tuple[bool, Any]]]:
-    """By algorithm, then by settings, with numbers in their own order."""
+    """A sort key for groups: the algorithm, then the settings, with numbers in numeric order."""
     first, ranks = runs[0], {algo: rank for rank, algo in enumerate(ALGORITHMS)}
     values = [_given(first).get(key) for key in by or group_settings(first)] + [first.name]
     return (

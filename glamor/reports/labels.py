@@ -2,14 +2,14 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from glamor.reports.compared_runs import Settings, one_line
 from glamor.runs.files import digest
 
 ALGORITHMS = {"glamor": "GLAMOR", "gcsl": "GCSL", "dqn-her": "DQN+HER", "ppo": "PPO"}
-REWARD_KEY = "reward_from_labels"  # it follows from the algorithm, and stands among the settings
+REWARD_KEY = "reward_from_labels"  # not a real setting, but listed with them
 REWARD_MARK = "†"
 REWARD_NOTE = "Trained with a reward from the labels, or planning with a model of them."
 _SUITES = {"grid": "Grid world", "atari": "Atari", "control": "DM Control"}
@@ -18,20 +18,26 @@ _LARGEST_SEARCH = 3
 
 
 def shared(many: Sequence[Settings]) -> dict[str, Any]:
-    first, *others = many
-    return {key: x for key, x in first.items() if all(each.get(key) == x for each in others)}
+    """The settings that have the same value in all of `many`."""
+    varied = set(differing(many))
+    return {key: value for key, value in many[0].items() if key not in varied}
 
 
 def differing(many: Sequence[Settings]) -> list[str]:
     keys = dict.fromkeys(key for each in many for key in each)
-    return [key for key in keys if len({repr(each.get(key)) for each in many}) > 1]
+    return [key for key in keys if len({_text(each.get(key)) for each in many}) > 1]
+
+
+def _text(value: Any) -> str:
+    """A form of a value to compare by, in which nan equals nan."""
+    return json.dumps(value, sort_keys=True, default=repr)
 
 
 def telling_keys(crowds: Sequence[Sequence[Settings]], given: Sequence[str] = ()) -> list[str]:
-    """`given`, and the fewest further keys that tell the members of each crowd apart."""
+    """`given`, and the fewest further keys that tell apart the settings within each list."""
     members = [(number, each) for number, crowd in enumerate(crowds) for each in crowd]
     candidates = list(dict.fromkeys(key for crowd in crowds for key in differing(crowd)))
-    texts = {key: [repr(each.get(key)) for _, each in members] for key in (*given, *candidates)}
+    texts = {key: [_text(each.get(key)) for _, each in members] for key in (*given, *candidates)}
 
     def told_apart(keys: Iterable[str]) -> int:
         return len(set(zip([n for n, _ in members], *(texts[key] for key in keys), strict=True)))
@@ -45,17 +51,18 @@ def telling_keys(crowds: Sequence[Sequence[Settings]], given: Sequence[str] = ()
         chosen.append(max(candidates, key=lambda key: told_apart([*chosen, key])))
 
 
-def words(settings: Settings, keys: Iterable[str]) -> list[str]:
-    """Such as "learning_rate = 0.01"."""
+def words(settings: Settings, keys: Collection[str], beside: Collection[str] = ()) -> list[str]:
+    """A phrase such as "learning_rate = 0.01" for each key. `beside` are the legend's others."""
+    visible = {*keys, *beside}
     values = {key: _cut(shown(settings.get(key))) for key in keys}
     return [
-        ALGORITHMS.get(value, value) if key == "algo" else f"{_short(key, settings)} = {value}"
+        ALGORITHMS.get(value, value) if key == "algo" else f"{_short(key, visible)} = {value}"
         for key, value in values.items()
     ]
 
 
 def marked(label: str, is_rewarded: bool) -> str:
-    """With the mark after its first part, which is the algorithm."""
+    """The label, with the reward mark after the algorithm if that was trained with a reward."""
     first, comma, rest = label.partition(", ")
     return first + REWARD_MARK * is_rewarded + comma + rest
 
@@ -72,15 +79,15 @@ def env_name(settings: Settings) -> str:
 
 
 def _cut(text: str) -> str:
-    """Texts that differ stay different."""
+    """One short line. A hash keeps different texts different."""
     line = one_line(text)
     if line == text and len(text) <= _LONGEST_VALUE:
         return text
     return f"{line[: _LONGEST_VALUE - 8]}… {digest(text)[:4]}"
 
 
-def _short(key: str, known: Iterable[str]) -> str:
-    """Without its groups, if its last word says enough and no other key ends in it."""
+def _short(key: str, visible: Iterable[str]) -> str:
+    """The key's last part, if that says enough and no other visible key ends in it."""
     name = key.rpartition(".")[2]
-    is_clear = "_" in name and sum(each.endswith(f".{name}") for each in known) == 1
+    is_clear = "_" in name and sum(each.endswith(f".{name}") for each in visible) == 1
     return one_line(name if is_clear else key)

@@ -11,10 +11,14 @@ import safetensors.numpy
 from glamor.data.results import Picture, Records, Result, Review, Video, Weights
 from glamor.runs.files import append_durably, checksum, safe_name, write_atomically
 from glamor.runs.folder import RunFolder
+from glamor.runs.terminal import say
 
 
 class FileSink:
-    """Only ever appends, so any copy of the record, such as W&B's, stays a prefix of it."""
+    """Writes rows to a run folder, after recording which code this launch runs.
+
+    Rows are only ever appended, so any copy of them, such as W&B's, stays a prefix.
+    """
 
     def __init__(self, folder: RunFolder, keep_snapshots: int = 20) -> None:
         self._folder = folder
@@ -23,6 +27,7 @@ class FileSink:
             file.seek(0)
             file.truncate(file.read().rfind(b"\n") + 1)  # a row that a kill cut short
         self._recorded_steps = folder.recorded_steps()
+        folder.record_launch(say)
 
     def write(self, row: Mapping[str, Result]) -> None:
         step = row["env_steps"]
@@ -36,7 +41,7 @@ class FileSink:
         self._thin_snapshots()
 
     def _store(self, key: str, value: Result, step: int) -> Any:
-        """What stands in the row: the value itself, or the file that now holds it."""
+        """The row's entry for `value`: the value itself, or the name of the file it is saved in."""
         stem = f"{step:09}"
         name = f"{stem}-{safe_name(key.removeprefix('eval/'))}"
         match value:

@@ -1,4 +1,4 @@
-"""Files that are either whole or absent, and the one container for arrays."""
+"""Atomic file writes, checksums, and the file format for arrays."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ class Damaged(BadInput):
 
 
 def safe_name(text: str) -> str:
-    """`text` as part of a file's name."""
+    """`text` with a dash for each character that is unsafe in a file name."""
     return re.sub(r"[^A-Za-z0-9_-]", "-", text)
 
 
@@ -61,7 +61,7 @@ def _write_through(path: Path, mode: str, content: bytes | Iterable[bytes]) -> N
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """The error of a full disk names no file by itself."""
+    """Add the file's name to an OSError; that of a full disk has none."""
     try:
         yield
     except OSError as error:
@@ -69,7 +69,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def digest(value: Any) -> str:
-    """Of JSON values, for names that follow from settings."""
+    """The SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
@@ -87,7 +87,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Array], notes: Mapping[str, An
 
 
 def is_array_file(path: Path) -> bool:
-    """Whether it starts as those of `write_arrays` do, whatever it is called."""
+    """Whether the file starts like one from `write_arrays`, whatever its name."""
     if not path.is_file():
         return False
     with path.open("rb") as file:

@@ -1,25 +1,25 @@
-"""The run folder: where each thing lies, who owns it, and which format it has."""
+"""The run folder: where each file is, which process owns it, and which format it has."""
 
 import json
 import secrets
+import shlex
 import shutil
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-import filelock
-import tomli_w
-
 from glamor.errors import BadInput, RunFailed
+from glamor.runs.config_file import sign_of_cut, to_toml
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
+from glamor.runs.lock import LOCK_FILE, OWNER_FILE, lock_folder
+from glamor.runs.provenance import Launch, changes_since, describe_launch
 
 FORMAT = 4  # each only adds to the one before, so a folder is upgraded by changing the number
 # Settings that may differ between launches of one run. All others decide what is learned or scored.
 FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
 _IDENTITY = "run.json"
-_LOCK = ".lock"
 
 
 def read_text(path: Path) -> str:
@@ -33,20 +33,29 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A file of settings. A run's own config.toml is also checked for being complete."""
+    folder = RunFolder(path.parent)
+    is_a_runs = path == folder.config_file and folder.holds_run()
+    return folder.read_config() if is_a_runs else _parse_toml(path)
+
+
+def _parse_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path) + "\n"  # so that an error at the end has a line
     try:
-        return tomllib.loads(read_text(path) + "\n")  # so that an error at the end has a line
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
 
 
 class RunFolder:
-    """Its files name each other by relative paths, so a folder can be moved or copied."""
+    """A run's files. They name each other by relative paths, so a run can be moved or copied."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
         self._owned_id: str | None = None
         self.config_file = self.path / "config.toml"
         self.metrics_file = self.path / "metrics.jsonl"
+        self.launches_file = self.path / "launches.jsonl"
         self.goal_directory = self.path / "goals"
         self.snapshot_directory = self.path / "snapshots"
         self.checkpoint_directory = self.path / "checkpoints"
@@ -69,7 +78,7 @@ class RunFolder:
 
     @property
     def id(self) -> str:
-        """Drawn once, when the run is created; also its id on W&B."""
+        """A random name that the run gets when it is created; also its id on W&B."""
         return str(self._identity()["id"])
 
     def _identity(self) -> dict[str, Any]:
@@ -88,13 +97,7 @@ class RunFolder:
         """Create the run if it is new, and keep other processes from writing to it."""
         if not self.holds_run() and self._is_in_use():
             raise BadInput(f"{self.path} exists and is not a run; choose a new or empty folder")
-        lock = filelock.FileLock(self.path / _LOCK)
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise BadInput(f"{self.path} is in use by another process; stop that first") from None
-        except OSError as error:
-            raise BadInput(f"cannot write to {self.path}: {error.strerror}") from None
+        lock = lock_folder(self.path)
         is_new = not self.holds_run()
         try:
             if is_new:
@@ -104,7 +107,8 @@ class RunFolder:
             self._owned_id = self.open(self.path).id
             if (identity := self._identity())["format"] < FORMAT:
                 self._write_identity({**identity, "format": FORMAT})
-            yield self
+            with self._forgetting_an_idle_launch():
+                yield self
         except BadInput:
             if is_new and not self.metrics_file.exists():
                 self._discard()
@@ -113,62 +117,134 @@ class RunFolder:
             self._owned_id = None
             lock.release()
 
+    @contextmanager
+    def _forgetting_an_idle_launch(self) -> Iterator[None]:
+        """Take back the record of a launch that finishes, or is refused, with no row added."""
+        records, rows = _whole_lines(self.launches_file), self.count_rows()
+
+        def forget() -> None:
+            is_idle = self._is_in_place() and self.count_rows() == rows
+            if is_idle and _whole_lines(self.launches_file) != records:
+                self._write_launches(records)
+
+        try:
+            yield
+        except BadInput:
+            forget()
+            raise
+        forget()
+
     def _discard(self) -> None:
-        """Undo a run that was refused before it began, so that a mended command is not refused."""
+        """Undo a run that was refused before it began, so that the corrected command works."""
         for directory in (self.goal_directory, self.dataset_directory, self.parent_directory):
             shutil.rmtree(directory, ignore_errors=True)
-        for name in (self.config_file.name, _IDENTITY, _LOCK):
+        for name in (self.config_file.name, _IDENTITY, LOCK_FILE, OWNER_FILE):
             (self.path / name).unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()
 
     def check_in_place(self) -> None:
-        """Call it before writing. The lock follows a moved folder, but the path does not."""
-        if self._owned_id and not (self.holds_run() and self.id == self._owned_id):
+        """Fail if the folder has moved since it was locked. Call this before writing."""
+        if self._owned_id and not self._is_in_place():
             raise RunFailed(f"{self.path} was moved or deleted; resume the run where it is now")
+
+    def _is_in_place(self) -> bool:
+        return self.holds_run() and self.id == self._owned_id
 
     def _is_in_use(self) -> bool:
         names = (entry.name for entry in self.path.glob("*"))
         return self.path.is_file() or any(not name.startswith(".") for name in names)
 
     def read_config(self) -> dict[str, Any]:
-        """A run that a script assembled may have none."""
-        return read_toml(self.config_file) if self.config_file.exists() else {}
+        """The latest launch's settings, with any edits of config.toml. A script's may have none.
+
+        If that file is cut short or gone, the copy in run.json is used; without one it is refused.
+        """
+        identity = self._identity() if self.holds_run() else {}
+        last: dict[str, Any] | None = identity.get("last_config")
+        file, recorded = self.config_file, last or identity.get("first_config")
+        if not recorded:
+            return _parse_toml(file) if file.exists() else {}
+        if last and to_toml(last).startswith(file.read_bytes() if file.exists() else b""):
+            return last
+        # The other settings are checked against the first launch's. Evaluators may be deleted.
+        expected = {x: recorded[x] for x in FREE_TO_CHANGE if x in recorded and x != "evaluators"}
+        try:
+            table = _parse_toml(file)
+            if sign := sign_of_cut(file, table, expected):
+                raise BadInput(f"{file} is incomplete: {sign}")
+        except BadInput as error:
+            command = shlex.join(["glamor", "resume", str(self.path), "--restore-config"])
+            launch = "latest" if last else "first"
+            fix = f"fix it, or go back to the {launch} launch's settings with `{command}`"
+            raise Damaged(f"{error}; {fix}") from None
+        return table
 
     def first_config(self) -> dict[str, Any] | None:
         """The first launch's config, which an edit of config.toml cannot change."""
         return self._identity().get("first_config")
 
     def write_script_config(self, config: dict[str, Any]) -> None:
-        """Settings to be shown only: no command will take them for its own."""
-        write_atomically(self.config_file, tomli_w.dumps(config, multiline_strings=True).encode())
+        """Save a script's own settings, which are shown but which no command can resume from."""
+        write_atomically(self.config_file, to_toml(config))
 
     def write_config(self, config: dict[str, Any]) -> None:
+        """Save a launch's settings in config.toml, and a copy in run.json."""
         self.write_script_config(config)
-        if self.first_config() is None:
-            self._write_identity({**self._identity(), "first_config": config})
+        identity = self._identity()
+        first = identity.get("first_config") or config
+        self._write_identity({**identity, "first_config": first, "last_config": config})
+
+    def restore_config(self) -> None:
+        """Write config.toml again from the newest copy in run.json."""
+        with self.own():
+            if config := self._identity().get("last_config") or self.first_config():
+                self.write_config(config)
+
+    def launches(self) -> list[Launch]:
+        """The code and versions of each launch, oldest first. Earlier releases recorded none."""
+        launches = []
+        for line in _whole_lines(self.launches_file):
+            with suppress(ValueError):  # a damaged record is no reason to refuse a run
+                launches.append(json.loads(line))
+        return launches
+
+    def record_launch(self, say: Callable[[str], None]) -> None:
+        """If this process owns the run, say what code has changed and add the launch's record."""
+        if self._owned_id:
+            self.check_in_place()
+            self.say_code_changes(say)
+            record = json.dumps(describe_launch(self.read_config())).encode()
+            self._write_launches([*_whole_lines(self.launches_file), record])
+
+    def say_code_changes(self, say: Callable[[str], None]) -> None:
+        """Say in one line what code differs from the latest launch's, if any does."""
+        for launch in self.launches()[-1:]:
+            if changes := changes_since(launch, self.read_config()):
+                say(f"the code has changed since this run last trained: {', '.join(changes)}")
+
+    def _write_launches(self, lines: list[bytes]) -> None:
+        if lines:
+            write_atomically(self.launches_file, (line + b"\n" for line in lines))
+        else:
+            self.launches_file.unlink(missing_ok=True)
 
     def rows(self, start: int = 0, containing: bytes = b"") -> list[dict[str, Any]]:
-        """The rows of metrics.jsonl from number `start` on, of lines `containing` that text."""
+        """The rows of metrics.jsonl from number `start` on, whose lines hold `containing`."""
         rows = []
-        for number, line in enumerate(self._lines()[start:], start + 1):
+        for number, line in enumerate(_whole_lines(self.metrics_file)[start:], start + 1):
             if containing not in line:
                 continue
             try:
                 row = json.loads(line)
                 rows.append({**row, "env_steps": int(row["env_steps"])})
             except (ValueError, KeyError, TypeError):
-                raise Damaged(f"line {number} of {self.metrics_file} is no row; mend it") from None
+                fault = "is not a JSON object with env_steps; fix or delete it"
+                raise Damaged(f"line {number} of {self.metrics_file} {fault}") from None
         return rows
 
     def count_rows(self) -> int:
-        return len(self._lines())
-
-    def _lines(self) -> list[bytes]:
-        """Those of metrics.jsonl, less a last one that is cut short."""
-        return (
-            self.metrics_file.read_bytes().split(b"\n")[:-1] if self.metrics_file.exists() else []
-        )
+        return len(_whole_lines(self.metrics_file))
 
     def recorded_steps(self) -> int:
         """The `env_steps` of the last row, or −1 before the first."""
@@ -178,3 +254,8 @@ class RunFolder:
         """Snapshot files by their step, oldest first."""
         paths = self.snapshot_directory.glob("*.safetensors")
         return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
+
+
+def _whole_lines(path: Path) -> list[bytes]:
+    """The file's lines, without a last one that is cut short."""
+    return path.read_bytes().split(b"\n")[:-1] if path.exists() else []

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from glamor.config.identity import learning_settings, saved_config
+from glamor.config.identity import first_config, learning_settings, saved_config
 from glamor.config.overrides import as_table, differences, flatten
 from glamor.config.presets import PRESETS
 from glamor.config.schema import Config
@@ -21,7 +21,7 @@ Key = TypeVar("Key")
 
 
 def folders_for(configs: Sequence[Config], given: Collection[str], out: Path) -> list[Path]:
-    """`given` are the keys on the command line. A run that exists keeps its folder."""
+    """A folder for each config; a run that exists keeps its own. `given` are the flags' keys."""
     existing = _by_learning(_saved_configs(out))
     swept = _varied(configs)
     paths: dict[int, Path] = {}
@@ -43,8 +43,11 @@ def run_folders(out: Path) -> list[Path]:
 def _saved_configs(out: Path) -> dict[Path, Config]:
     configs = {}
     for path in run_folders(out):
-        with suppress(BadInput):  # if it is one of ours, it is found by name and reported then
-            configs[path] = saved_config(RunFolder.open(path))
+        # A run with a damaged config.toml must still be found, and not be trained a second time.
+        with suppress(BadInput):
+            if first := first_config(folder := RunFolder.open(path)):
+                configs[path] = first
+            configs[path] = saved_config(folder)
     return configs
 
 
@@ -62,7 +65,7 @@ def _varied(configs: Sequence[Config]) -> set[str]:
 def _earlier(
     config: Config, runs: Mapping[Path, Config], apart: Collection[str], given: Collection[str]
 ) -> Path | None:
-    """Of `runs`, which learn what `config` does, the one that it stands for."""
+    """The existing run that `config` continues, among `runs` with the same learning settings."""
     for path, saved in runs.items():
         if differences(saved, config).keys().isdisjoint(apart or given):
             return path
@@ -70,7 +73,7 @@ def _earlier(
 
 
 def _name(config: Config, given: Collection[str], swept: set[str], apart: set[str]) -> str:
-    """What the flags change of the preset, and a hash that makes it unique."""
+    """A folder name: what the flags change in the preset, and a hash that makes it unique."""
     values = dict(flatten(as_table(config)))
     changed = differences(PRESETS[config.preset], config).keys() - {"seed"}
     learned = {key for key in changed if key.split(".")[0] not in FREE_TO_CHANGE}
@@ -87,6 +90,7 @@ def _words(keys: Collection[str], values: Mapping[str, Any]) -> str:
     for key in sorted(keys):
         value = "_".join(re.findall(r"[A-Za-z0-9][\w.+-]*", str(values.get(key)), re.ASCII))
         parts = key.split(".")
-        name = ".".join(safe_name(part) for part in parts[-2 if parts[-1] in _VAGUE else -1 :])
+        is_vague = parts[-1] in _VAGUE or sum(x.endswith(f".{parts[-1]}") for x in keys) > 1
+        name = ".".join(safe_name(part) for part in parts[-2 if is_vague else -1 :])
         text += f"-{value}" if key in ("algo", "env.id") else f"-{name}={value}"
     return text
