@@ -128,7 +128,7 @@ def _merged(base: Any, changes: Any) -> Any:
 def _drop_replaced(table: Table, changes: Table) -> None:
     """Remove the environment and the evaluators to which `changes` give another kind."""
     evaluators = table["evaluators"]
-    places = [(table, changes, "env")]
+    places: list[tuple[Table, Any, str]] = [(table, changes, "env")]
     places += [(evaluators, changes.get("evaluators"), name) for name in evaluators]
     for old, new, name in places:
         changed = new.get(name) if isinstance(new, dict) else None

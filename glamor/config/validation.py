@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -29,7 +29,7 @@ def validated(
     """
     try:
         table = storable(dict(table), prefix.removesuffix("."))
-        made: T = _adapter(kind).validate_python([table])[0]
+        made: T = _adapter(cast(Any, kind)).validate_python([table])[0]
         return made
     except Unstorable as error:
         key, message = error.key, str(error)
