@@ -59,10 +59,6 @@ class ContrastiveRL(glamor.Algorithm):
     logsumexp_weight: float = glamor.setting(0.1, "Weight of the logsumexp penalty.", ge=0)
 
     @property
-    def title(self) -> str:
-        return "Contrastive RL"
-
-    @property
     def model(self) -> type[glamor.GoalModel]:
         return Critic
 

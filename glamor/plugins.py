@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from glamor.errors import BadInput, RunFailed, describe, unknown
 
-_is_importing = ContextVar("is_importing", default=False)
+_purpose = ContextVar("purpose", default="")
 
 
 def is_plugin(name: str) -> bool:
@@ -46,9 +46,19 @@ def look_beside(script: str) -> None:
         sys.path.append(folder)
 
 
-def is_importing() -> bool:
-    """Whether a user's module is being imported for a class, so that it must not start a run."""
-    return _is_importing.get()
+@contextmanager
+def reading_user_code(purpose: Literal["class", "config"]) -> Iterator[None]:
+    """Mark that a user's file is being run only for a class or its config, and must not train."""
+    token = _purpose.set(purpose)
+    try:
+        yield
+    finally:
+        _purpose.reset(token)
+
+
+def being_read_for() -> str:
+    """The purpose of the innermost `reading_user_code`; nothing outside of one."""
+    return _purpose.get()
 
 
 def check_choice(what: str, name: str, shipped: Sequence[str]) -> None:
@@ -63,14 +73,15 @@ def import_module(module: str, setting: str) -> None:
         raise BadInput(f"{setting} names the file {module}; name its module, as in {dotted}:Name")
     here = str(Path.cwd())
     sys.path.insert(0, here)
-    importing = _is_importing.set(True)
     try:
-        with wrap_user_errors(
-            f"{setting} names the module {module!r}, and importing it from {here}"
+        with (
+            reading_user_code("class"),
+            wrap_user_errors(
+                f"{setting} names the module {module!r}, and importing it from {here}"
+            ),
         ):
             importlib.import_module(module)
     finally:
-        _is_importing.reset(importing)
         # Left at the front, a folder such as wandb/ or a file such as random.py could hide ours.
         sys.path.remove(here)
         if here not in sys.path:

@@ -43,11 +43,6 @@ class Algorithm(Settings):
     learns_from_segments: ClassVar[bool] = True  # as datasets, novelty and fine-tuning need
 
     @property
-    def title(self) -> str:
-        """Its name in figures and tables."""
-        return type(self).__name__
-
-    @property
     def model(self) -> "type[GoalModel]":
         """The class of its model, which defines the losses."""
         from glamor.models.one_step_model import OneStepModel

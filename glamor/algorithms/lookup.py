@@ -13,7 +13,7 @@ from glamor.config.presets import preset_behind
 from glamor.config.schema import Config
 from glamor.config.validation import validated
 from glamor.errors import BadInput, unknown
-from glamor.plugins import check_choice, load_plugin, name_of
+from glamor.plugins import check_choice, load_plugin, name_of, short_name, wrap_user_errors
 
 SHIPPED: dict[str, type[Algorithm]] = {
     "glamor": GLAMOR,
@@ -32,11 +32,18 @@ def algorithm_class(algo: str | type[Algorithm]) -> type[Algorithm]:
         raise BadInput(f"algo is {algo!r}; give a subclass of glamor.Algorithm or glamor.GLAMOR")
     if inspect.get_annotations(kind) and "__dataclass_fields__" not in vars(kind):
         raise BadInput(f"{kind.__name__} declares options; put @dataclass(frozen=True) above it")
+    with wrap_user_errors(f"every option needs a default, but {kind.__name__}()"):
+        kind()
     return kind
 
 
 def algorithm_name(kind: type[Algorithm]) -> str:
     return next((name for name, each in SHIPPED.items() if each is kind), None) or name_of(kind)
+
+
+def title_of(algo: str) -> str:
+    """An algorithm's name in figures and tables."""
+    return algo.upper().replace("-", "+") if algo in SHIPPED else short_name(algo)
 
 
 def option_names(kind: type[Algorithm]) -> list[str]:
@@ -52,13 +59,19 @@ def with_options(kind: type[Algorithm], options: Mapping[str, Any]) -> Algorithm
     return validated(kind, options, "options.")
 
 
+def _options(algorithm: Algorithm) -> dict[str, Any]:
+    """The options to save. A file cannot hold None, so one whose default is None may be absent."""
+    plain = asdict(type(algorithm)())
+    return {k: x for k, x in asdict(algorithm).items() if not (x is None and plain[k] is None)}
+
+
 def algorithm_of(config: Config) -> Algorithm:
     return with_options(algorithm_class(config.algo), config.options)
 
 
 def with_all_options(config: Config) -> Config:
     """`config` with every option typed and spelt out, so that a saved run knows what it used."""
-    return with_dotted(replace(config, options={}), {"options": asdict(algorithm_of(config))})
+    return with_dotted(replace(config, options={}), {"options": _options(algorithm_of(config))})
 
 
 def with_algorithm(config: Config, algo: str | type[Algorithm] | Algorithm) -> Config:
@@ -71,5 +84,5 @@ def with_algorithm(config: Config, algo: str | type[Algorithm] | Algorithm) -> C
     values, plain = (dict(flatten(as_table(x))) for x in (config, preset_behind(config)))
     changes = {key: plain[key] for key, x in before.items() if values[key] == x and key in plain}
     changes |= {key: x for key, x in after.items() if before.get(key) != x or key in changes}
-    changes |= {"algo": algorithm_name(type(new)), "options": asdict(new)}
+    changes |= {"algo": algorithm_name(type(new)), "options": _options(new)}
     return with_dotted(replace(config, options={}), changes)

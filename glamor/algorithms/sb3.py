@@ -48,8 +48,6 @@ class _StableBaselines(Algorithm):
 class DQNHER(_StableBaselines):
     """Deep Q-learning with hindsight experience replay, with future goals."""
 
-    title = "DQN+HER"
-
     def defaults(self, preset: str) -> dict[str, Any]:
         everywhere = {
             "collection.planner.temperature": 0,

@@ -89,10 +89,10 @@ def given_keys(args: argparse.Namespace) -> set[str]:
 def with_arguments(start: Config, args: argparse.Namespace) -> Config:
     config, whole = start, None  # a run's own file, and its algorithm
     for path in args.config:
-        if is_whole_config(table := read_toml(path)):
+        if is_whole_config(read_toml(path)):
             # Settings that its release lacked are off, as on a resume, whatever the preset says.
             plain = Config(**{name: getattr(config, name) for name in FREE_TO_CHANGE})
-            config = with_file(plain, path)  # TODO-upgrade
+            config = with_file(plain, path)
             whole = path, config.algo
         else:
             config = with_file(config, path)

@@ -7,12 +7,11 @@ from glamor.cli.choosing import add_config_files, from_run, given_keys
 from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_run_argument
 from glamor.cli.train import add_run_dir
-from glamor.config.identity import default_folder, learning_settings, saved_config
+from glamor.config.identity import default_folder, parent_experiment, saved_config
 from glamor.config.overrides import differences
 from glamor.config.presets import preset_behind
 from glamor.config.schema import Config, DataConfig, ParentConfig
 from glamor.errors import BadInput
-from glamor.runs.files import digest
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import say
 from glamor.stopping import interruptible
@@ -40,7 +39,8 @@ def run(args: argparse.Namespace) -> None:
     for key in differences(base, config):
         if key.split(".")[0] in FIXED and key != "parent.rehearsal":
             raise BadInput(f"{key} comes from the parent; leave it out")
-    if config.env != base.env and config.goals.files == base.goals.files:
+    is_new_env = any(key.startswith("env.") for key in differences(base, config))
+    if is_new_env and config.goals.files == base.goals.files:
         config = replace(config, goals=replace(config.goals, files={}, files_checksum=""))
     check_features(config)
     if config.parent.rehearsal and "parent.rehearsal" not in given_keys(args):
@@ -61,17 +61,9 @@ def _inherited(folder: RunFolder, step: int | None) -> Config:
 
     config = saved_config(folder)
     step, _ = find_snapshot(folder, step)
-    parent = ParentConfig(str(folder.path), folder.id, step, _experiment(config, step))
+    parent = ParentConfig(str(folder.path), folder.id, step, parent_experiment(config, step))
     if config.meta.method != "off":
         # Its tasks look alike and move differently, so their episodes would mislead.
         parent, preset = replace(parent, rehearsal=0), preset_behind(config)
         config = replace(config, steps=preset.steps, logging=preset.logging)
     return replace(config, parent=parent, data=DataConfig(), meta=MetaConfig())
-
-
-def _experiment(config: Config, step: int) -> str:
-    """So that comparisons pool only the children of one experiment's seeds."""
-    lineage = ParentConfig(experiment=config.parent.experiment, rehearsal=config.parent.rehearsal)
-    shared = learning_settings(replace(config, seed=0, parent=lineage))
-    method = config.algo if config.meta.method == "off" else config.meta.method
-    return f"{method}-{digest([shared, min(step, config.steps)])[:6]}"

@@ -2,16 +2,13 @@
 
 import runpy
 import sys
-from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
 from glamor.config.schema import Config
 from glamor.errors import BadInput
-from glamor.plugins import wrap_user_errors
-
-_is_wanted = ContextVar("is_wanted", default=False)
+from glamor.plugins import reading_user_code, wrap_user_errors
 
 
 class _Found(BaseException):
@@ -23,10 +20,6 @@ class _Found(BaseException):
 
 def is_script(name: str) -> bool:
     return name.endswith(".py")
-
-
-def is_being_read() -> bool:
-    return _is_wanted.get()
 
 
 def hand_over(config: Config) -> NoReturn:
@@ -43,17 +36,16 @@ def script_config(name: str) -> Config:
 
 @cache  # by content too, so that a sweep runs its script once and an edit is never missed
 def _read(path: Path, content: bytes) -> Config:
-    wanted, argv, sys.argv = _is_wanted.set(True), sys.argv, [str(path)]
+    argv, sys.argv = sys.argv, [str(path)]
     sys.path.insert(0, str(path.parent))
     try:
-        with wrap_user_errors(f"the script {path.name}"):
+        with reading_user_code("config"), wrap_user_errors(f"the script {path.name}"):
             runpy.run_path(str(path), run_name="__main__")
     except _Found as found:
         return found.config
     finally:
         sys.path.remove(str(path.parent))
         sys.argv = argv
-        _is_wanted.reset(wanted)
     raise BadInput(
         f"{path.name} ended without calling glamor.main(config); make that its last line"
     )

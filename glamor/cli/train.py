@@ -15,9 +15,9 @@ from glamor.cli.choosing import (
     with_named_algorithm,
 )
 from glamor.cli.parser import Parser, exit_code_of
-from glamor.cli.scripts import hand_over, is_being_read
+from glamor.cli.scripts import hand_over
 from glamor.config.schema import Config
-from glamor.plugins import is_importing
+from glamor.plugins import being_read_for
 from glamor.runner.inputs import from_script
 
 
@@ -43,9 +43,9 @@ def main(config: Config, argv: Sequence[str] | None = None) -> None:
 
     It returns only when the script is being imported for one of its classes.
     """
-    if is_importing():
+    if being_read_for() == "class":
         return
-    if is_being_read():
+    if being_read_for() == "config":
         hand_over(from_script(config))
 
     def command() -> None:

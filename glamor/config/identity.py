@@ -19,6 +19,7 @@ from glamor.config.overrides import (
 )
 from glamor.config.schema import Config
 from glamor.errors import BadInput
+from glamor.plugins import look_beside, short_name
 from glamor.runs.config_file import sign_of_cut
 from glamor.runs.files import Damaged, digest, safe_name
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder, read_toml
@@ -43,7 +44,7 @@ def experiment_settings(settings: Mapping[str, Any]) -> Table:
         group = key.split(".")[0]
         if group in ("seed", "preset", *FREE_TO_CHANGE):
             continue
-        if key in ("parent.path", "parent.id", "parent.snapshot", "parent.step"):
+        if key in ("parent.path", "parent.id", "parent.step"):
             continue
         if key == "data.path" and (settings.get("data.checksum") or not value):
             continue
@@ -91,7 +92,7 @@ def _is_fixed(key: str) -> bool:
 
 
 def default_folder(config: Config) -> Path:
-    algo = "" if config.algo == "glamor" else f"-{config.algo}"
+    algo = "" if config.algo == Config().algo else f"-{short_name(config.algo)}"
     name = f"{config.preset}{algo}-{config.env.id or Path(config.data.path).stem}-s{config.seed}"
     stem = safe_name(name)[:100]
     path = Path("runs", f"{stem}-{digest(learning_settings(config))[:8]}")
@@ -125,6 +126,7 @@ def saved_config(folder: RunFolder) -> Config:
     if not first and not folder.config_file.exists():
         raise BadInput(f"{folder.path} was stopped before it saved its settings; train it again")
     saved = with_file(Config(), folder.config_file)
+    look_beside(saved.script)
     if not first:
         return saved
     _refuse_changes(folder, first, saved)

@@ -1,6 +1,5 @@
 """Presets: the configs that the scripts in experiments/ define, by name."""
 
-import copy
 import importlib
 from dataclasses import replace
 
@@ -21,7 +20,7 @@ def preset(name: str) -> Config:
     """The config of a preset such as "maze". Change it with `dataclasses.replace`."""
     if name not in PRESETS:
         raise unknown("preset", name, PRESETS)
-    return copy.deepcopy(PRESETS[name])
+    return replace(PRESETS[name])
 
 
 def preset_behind(config: Config) -> Config:

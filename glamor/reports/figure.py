@@ -14,10 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from glamor.algorithms.lookup import SHIPPED
 from glamor.reports.compared_runs import STEPS, VALUE, names_of
 from glamor.reports.comparison import SUCCESS, Comparison, Panel, metric_title
 from glamor.reports.curves import thinned
-from glamor.reports.labels import ALGORITHMS, REWARD_MARK, REWARD_NOTE, marked
+from glamor.reports.labels import REWARD_MARK, REWARD_NOTE, marked
 from glamor.reports.own_files import MARK
 
 _STYLE: Any = {
@@ -96,7 +97,7 @@ def _columns(panels: int, metrics: int) -> int:
 def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
     """By label. Where groups are algorithms, each has the same colour in every figure."""
     algos = {each.group.label: each.group.algo for each in comparison.outcomes}
-    ranks = {algo: rank for rank, algo in enumerate(ALGORITHMS)}
+    ranks = {algo: rank for rank, algo in enumerate(SHIPPED)}
     numbers = [ranks.get(algo or "", -1) for algo in algos.values()]
     if -1 in numbers or len(set(numbers)) < len(numbers):
         numbers = list(range(len(algos)))

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from glamor.algorithms.lookup import SHIPPED, title_of
 from glamor.config.identity import experiment_key, experiment_settings
+from glamor.config.schema import Config
 from glamor.errors import BadInput, unknown
 from glamor.reports.compared_runs import Run, Settings, absolute, furthest, names_of, one_line
 from glamor.reports.labels import (
-    ALGORITHMS,
     REWARD_KEY,
     differing,
     env_name,
@@ -162,7 +163,7 @@ def _labeller(
     for algo in algos:
         crowds = [[_described(g) for g in p if g[0].settings["algo"] == algo] for p in groups]
         further = telling_keys(crowds, list(dict.fromkeys(changed)))
-        keys[algo] = further if further and algos == {"glamor"} else ["algo", *further]
+        keys[algo] = further if further and algos == {Config().algo} else ["algo", *further]
     legend = by or {key for each in keys.values() for key in each}
 
     def label(runs: list[Run]) -> str:
@@ -171,14 +172,17 @@ def _labeller(
             return one_line(_given(first)[FOLDER])
         if not first.settings and FOLDER not in by:
             return first.name
-        return ", ".join(words(_given(first), by or keys[first.settings["algo"]], legend))
+        given = _given(first)
+        if sum(title_of(each) == title_of(given.get("algo", "")) for each in algos) > 1:
+            given["algo"] = given["algo"].replace(":", ".")  # namesakes from different modules
+        return ", ".join(words(given, by or keys[first.settings["algo"]], legend))
 
     return label
 
 
 def _order(runs: Sequence[Run], by: Sequence[str]) -> tuple[int, list[tuple[bool, Any]]]:
     """A sort key for groups: the algorithm, then the settings, with numbers in numeric order."""
-    first, ranks = runs[0], {algo: rank for rank, algo in enumerate(ALGORITHMS)}
+    first, ranks = runs[0], {algo: rank for rank, algo in enumerate(SHIPPED)}
     values = [_given(first).get(key) for key in by or group_settings(first)] + [first.name]
     return (
         ranks.get(first.settings.get("algo", ""), len(ranks)),

@@ -5,10 +5,10 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from glamor.algorithms.lookup import title_of
 from glamor.reports.compared_runs import Settings, one_line
 from glamor.runs.files import digest
 
-ALGORITHMS = {"glamor": "GLAMOR", "gcsl": "GCSL", "dqn-her": "DQN+HER", "ppo": "PPO"}
 REWARD_KEY = "reward_from_labels"  # not a real setting, but listed with them
 REWARD_MARK = "†"
 REWARD_NOTE = "Trained with a reward from the labels, or planning with a model of them."
@@ -56,7 +56,7 @@ def words(settings: Settings, keys: Collection[str], beside: Collection[str] = (
     visible = {*keys, *beside}
     values = {key: _cut(shown(settings.get(key))) for key in keys}
     return [
-        ALGORITHMS.get(value, value) if key == "algo" else f"{_short(key, visible)} = {value}"
+        title_of(str(settings.get(key))) if key == "algo" else f"{_short(key, visible)} = {value}"
         for key, value in values.items()
     ]
 

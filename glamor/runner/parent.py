@@ -7,21 +7,20 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import tomli_w
 
-from glamor.config.identity import saved_config
-from glamor.config.overrides import as_table, with_table
+from glamor.config.identity import copied_config, saved_config
+from glamor.config.overrides import as_table
 from glamor.config.schema import Config, ParentConfig
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory
 from glamor.errors import BadInput
 from glamor.interfaces import Buffer
 from glamor.runner.task import Task
+from glamor.runs.config_file import to_toml
 from glamor.runs.episode_files import read_episodes, write_episodes
 from glamor.runs.experience import Experience
 from glamor.runs.files import Damaged, write_atomically
-from glamor.runs.folder import RunFolder, read_toml
-from glamor.runs.migrations import upgraded_config
+from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import arrays_of, find_snapshot, read_snapshot
 
 
@@ -46,7 +45,7 @@ class ParentCopy:
             Task.read(folder.goal_directory, config.env.id).write(self.directory / "goals")
         for number, episodes in enumerate(parent_episodes(parent) if parent.rehearsal else ()):
             write_episodes(self.directory / f"{number:05}.episodes", episodes)
-        write_atomically(self._config_file, tomli_w.dumps(as_table(config)).encode())  # last
+        write_atomically(self._config_file, to_toml(as_table(config)))  # last
 
     def weights(self) -> dict[str, Array]:
         return arrays_of(read_snapshot(self._snapshot)[1])
@@ -55,8 +54,7 @@ class ParentCopy:
         return read_snapshot(self._snapshot)[0].spaces
 
     def config(self) -> Config:
-        table = upgraded_config(read_toml(self._config_file))
-        return with_table(Config(), table, lambda _: self._config_file)
+        return copied_config(self._config_file)
 
     def task(self) -> Task | None:
         goals = self.directory / "goals"

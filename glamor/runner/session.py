@@ -25,6 +25,8 @@ def open_run(folder: RunFolder, config: Config, probe: Probe, compute: Compute) 
     """Own the folder. A new run that is refused inside, before its first row, is removed."""
     with folder.own():
         folder.write_config(as_table(resume_config(folder, config)))
+        algorithm = algorithm_of(config)
+        folder.write_algorithm_traits(algorithm.plans_sequences, algorithm.needs_labels)
         threads = config.machine.threads
         say(f"run {folder.path} on {compute.device}, {compute.precision}, {threads} threads")
         for line in probe.warnings():

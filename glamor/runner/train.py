@@ -12,7 +12,7 @@ from glamor.config.identity import default_folder, resume_config
 from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.jobs.executor import Placement
-from glamor.plugins import is_importing, look_beside
+from glamor.plugins import being_read_for, look_beside
 from glamor.runner.inputs import from_script, with_files_read
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import NOT_MEASURED, say, scored_trials
@@ -23,8 +23,11 @@ from glamor.tracking.sweep_trials import trial_folder
 
 def train(config: Config, run_dir: str | Path | None = None) -> RunFolder:
     """Train the run that `config` describes, or resume it, and return its folder."""
-    if is_importing():
-        raise BadInput('it calls glamor.train; put that under `if __name__ == "__main__":`')
+    if being_read_for():
+        raise BadInput(
+            "a script calls glamor.train while it is only being read; end it with glamor.main, "
+            'or put the call under `if __name__ == "__main__":`'
+        )
     config = with_files_read(from_script(config))
     is_main_thread = threading.current_thread() is threading.main_thread()
     try:
@@ -47,6 +50,7 @@ def launch(
     steps = rows[-1]["env_steps"] if rows else -1
     if is_finished(rows, config):
         say(f"{folder.path} is finished at step {steps:,}; give a larger --steps to go on")
+        folder.say_code_changes(say)
         if folder.report_file.exists():  # a kill may have come between the last row and its report
             from glamor.reports.html_report import write_report
 

@@ -14,11 +14,11 @@ from glamor.errors import BadInput, RunFailed
 from glamor.runs.config_file import sign_of_cut, to_toml
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
 from glamor.runs.lock import LOCK_FILE, OWNER_FILE, lock_folder
+from glamor.runs.migrations import FORMAT, is_whole_config, traits_before_format_5, upgraded_config
 from glamor.runs.provenance import Launch, changes_since, describe_launch
 
-FORMAT = 4  # each only adds to the one before, so a folder is upgraded by changing the number
 # Settings that may differ between launches of one run. All others decide what is learned or scored.
-FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine")
+FREE_TO_CHANGE = ("steps", "evaluators", "logging", "wandb", "machine", "script")
 _IDENTITY = "run.json"
 
 
@@ -42,9 +42,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _parse_toml(path: Path) -> dict[str, Any]:
     text = read_text(path) + "\n"  # so that an error at the end has a line
     try:
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
+    return upgraded_config(table) if is_whole_config(table) else table
 
 
 class RunFolder:
@@ -182,7 +183,17 @@ class RunFolder:
 
     def first_config(self) -> dict[str, Any] | None:
         """The first launch's config, which an edit of config.toml cannot change."""
-        return self._identity().get("first_config")
+        config = self._identity().get("first_config")
+        return upgraded_config(config) if config else None
+
+    def algorithm_traits(self) -> dict[str, bool]:
+        """What comparisons need to know of the run's algorithm, without importing it."""
+        algo = (self.first_config() or {}).get("algo", "glamor")
+        return self._identity().get("algorithm") or traits_before_format_5(algo)
+
+    def write_algorithm_traits(self, can_stop: bool, needs_labels: bool) -> None:
+        traits = {"can_stop": can_stop, "needs_labels": needs_labels}
+        self._write_identity({**self._identity(), "algorithm": traits})
 
     def write_script_config(self, config: dict[str, Any]) -> None:
         """Save a script's own settings, which are shown but which no command can resume from."""

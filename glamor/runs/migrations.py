@@ -1,14 +1,11 @@
-"""Reading what earlier releases stored. Each function turns an older form into today's.
-
-Nothing is rewritten on disk: a stored value is upgraded each time that it is read.
-"""
+"""Reading what earlier releases stored. Each function turns an older form into today's."""
 
 import copy
 from typing import Any
 
 from glamor.data.trajectory import Array
 
-FORMAT = 5
+FORMAT = 5  # a resumed run takes this number; its older files stay, and are read through here
 _RENAMED_IN_5 = {
     ("outcome", "rate"): "learning_rate",
     ("outcome", "plans"): "batch_size",
@@ -18,7 +15,6 @@ _IN_EVERY_RUNS_CONFIG = (
     *("preset", "seed", "steps", "env", "goals", "model", "loop"),
     *("evaluators", "logging", "wandb", "machine"),
 )
-_BASELINES_BEFORE_5 = {"gcsl": ("GCSL", False), "dqn-her": ("DQN+HER", True), "ppo": ("PPO", True)}
 
 
 def is_whole_config(table: dict[str, Any]) -> bool:
@@ -35,10 +31,9 @@ def upgraded_config(table: dict[str, Any]) -> dict[str, Any]:
     return table
 
 
-def algorithm_facts(algo: str) -> dict[str, Any]:
-    """What run.json says of a run's algorithm since format 5, for a run from before."""
-    title, needs_labels = _BASELINES_BEFORE_5.get(algo, ("GLAMOR", False))
-    return {"title": title, "can_stop": title == "GLAMOR", "needs_labels": needs_labels}
+def traits_before_format_5(algo: str) -> dict[str, bool]:
+    """The traits of a run's algorithm, which run.json did not yet record."""
+    return {"can_stop": algo == "glamor", "needs_labels": algo in ("dqn-her", "ppo")}
 
 
 def upgraded_description(table: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from glamor.data.trajectory import Array
 from glamor.errors import BadInput, describe
 from glamor.models.config import ModelConfig
 from glamor.plugins import name_of
+from glamor.runs.config_file import storable
 from glamor.runs.files import Damaged, checksum
 from glamor.runs.folder import RunFolder
 from glamor.runs.migrations import upgraded_description
@@ -65,7 +66,9 @@ class WeightSnapshots:
             self.planner,
             class_name(type(model)),
             class_name(type(algorithm)) if algorithm else "",
-            TypeAdapter(type(algorithm)).dump_python(algorithm, mode="json") if algorithm else {},
+            storable(
+                {k: x for k, x in vars(algorithm).items() if x is not None} if algorithm else {}
+            ),
             {name: extra.description for name, extra in extras.items()},
         )
         return {"snapshot": Weights(arrays, asdict(description))}

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from glamor.config.identity import first_config, learning_settings, saved_config
 from glamor.config.overrides import as_table, differences, flatten
-from glamor.config.presets import PRESETS
+from glamor.config.presets import preset_behind
 from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.runs.files import digest, safe_name
@@ -75,7 +75,7 @@ def _earlier(
 def _name(config: Config, given: Collection[str], swept: set[str], apart: set[str]) -> str:
     """A folder name: what the flags change in the preset, and a hash that makes it unique."""
     values = dict(flatten(as_table(config)))
-    changed = differences(PRESETS[config.preset], config).keys() - {"seed"}
+    changed = differences(preset_behind(config), config).keys() - {"seed"}
     learned = {key for key in changed if key.split(".")[0] not in FREE_TO_CHANGE}
     keys = (learned | apart | {"env.id"}) & {*given}
     if len(_words(keys, values)) > MAX_WORDS_LENGTH:

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from glamor.algorithms.lookup import algorithm_class, option_names
 from glamor.config.overrides import as_table, flatten
 from glamor.config.presets import PRESETS
 from glamor.config.schema import Config
@@ -40,7 +41,7 @@ def _without_foreign_options(
     if not any(key.startswith("options.") for key in cells[0]):
         return cells
     plain = ({k: x for k, x in cell.items() if not k.startswith("options.")} for cell in cells)
-    declared = [choose(cell).options.keys() for cell in plain]
+    declared = [option_names(algorithm_class(choose(cell).algo)) for cell in plain]
     anywhere = set().union(*declared)
 
     def is_foreign(key: str, own: Collection[str]) -> bool:

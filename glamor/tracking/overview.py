@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from glamor.runs.files import digest, safe_name
-from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
+from glamor.config.identity import experiment_key
+from glamor.runs.files import safe_name
+from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import REFERENCE_POLICIES, scored_trials
 
 MAIN_TRIAL = "eval/closed_test"
@@ -12,12 +13,11 @@ MAIN_TRIAL = "eval/closed_test"
 
 def default_group(folder: RunFolder) -> str | None:
     """One for all seeds of an experiment. A run that saved no config has none."""
-    if not (config := folder.first_config()):
+    if not (config := folder.first_config()) or not (key := experiment_key(folder)):
         return None
-    learning = {key: each for key, each in config.items() if key not in ("seed", *FREE_TO_CHANGE)}
     env = config.get("env")
     words = [config.get("preset"), env.get("id") if isinstance(env, dict) else env]
-    return "-".join([*(safe_name(str(word))[:50] for word in words if word), digest(learning)[:8]])
+    return "-".join([*(safe_name(str(word))[:50] for word in words if word), key[:8]])
 
 
 def summary(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -134,7 +134,7 @@ def test_names_stay_text_and_a_strangers_scripts_are_replaced(run, open_report, 
         file.write_text(file.read_text().replace('"x"', escaped).replace('"y"', '"__proto__"'))
     rows = (path / "metrics.jsonl").read_text().replace("diff_x", f"diff_{escaped[1:-1]}")
     (path / "metrics.jsonl").write_text(rows.replace("{", f'{{"error/mine": {escaped}, ', 1))
-    (path / "config.toml").write_text(f"preset = {escaped}\n[env]\nid = {escaped}")
+    RunFolder(path).write_config({"preset": NASTY, "env": {"id": NASTY}})
     for file in (path / "report").iterdir():
         file.write_text("window.hacked = 1")
     assert glamor_here("report", path) == 0
