@@ -146,7 +146,8 @@ class GoalModel(nn.Module, ABC):
         except RuntimeError as error:
             raise BadInput(
                 f"the saved weights do not fit {type(self).__name__} with the encoder "
-                f"{self.config.encoder}; give both as in training ({describe(error):.300})"
+                f"{self.config.encoder}; give both as in training, or train in another folder "
+                f"({describe(error):.300})"
             ) from None
 
     @contextmanager

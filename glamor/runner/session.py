@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import resume_config
 from glamor.config.overrides import as_table
 from glamor.config.schema import Config

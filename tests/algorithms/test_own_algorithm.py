@@ -104,7 +104,6 @@ class ForgetsTheMean(glamor.GLAMOR):
         (("--algo", "gcls"), "did you mean 'gcsl'"),
         (("--algo", "forward_loss:ForwardModel"), "give a subclass of glamor.Algorithm"),
         (("--algo", f"{__name__}:Undecorated"), "put @dataclass(frozen=True) above it"),
-        (("--algo", f"{__name__}:ForgetsTheMean"), "gave shape (128,) for 'size'"),
     ],
 )
 def test_a_mistake_gets_one_line_before_anything_is_written(tmp_path, capsys, flags, message):
@@ -112,6 +111,11 @@ def test_a_mistake_gets_one_line_before_anything_is_written(tmp_path, capsys, fl
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert not (tmp_path / "run").exists()
+
+
+def test_a_loss_that_is_not_one_number_is_named(capsys):
+    assert glamor_here("train", "debug", *QUIET, "--algo", f"{__name__}:ForgetsTheMean") == 2
+    assert "losses gave shape (32,) for 'size'" in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_help_shows_the_options_with_their_legal_values(capsys):

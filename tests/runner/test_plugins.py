@@ -1,4 +1,4 @@
-"""What a user's encoder and evaluator can ask for, and the schedules of the features' evaluators."""
+"""What a user's encoder and evaluator can ask for, and when features' evaluators run."""
 
 import json
 
