@@ -1,6 +1,7 @@
-"""Logs for the tests, and the worlds that they come from."""
+"""Datasets for the tests, and the worlds that they come from."""
 
 import traceback
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
@@ -45,7 +46,7 @@ class Lift(gymnasium.Env):
 
 
 def played(env, episodes, steps, odds=None, seed=0):
-    """The arrays of an .npz log of random play."""
+    """The arrays of an .npz dataset of random play."""
     rng, rows = np.random.default_rng(seed), []
     odds = np.full(env.action_space.n, 1 / env.action_space.n) if odds is None else np.array(odds)
     for number in range(episodes):
@@ -72,3 +73,33 @@ def played(env, episodes, steps, odds=None, seed=0):
 def saved(path, arrays):
     np.savez(path, **arrays)
     return path
+
+
+class Plane(gymnasium.Env):
+    """A walker on 5 by 5 cells whose spaces follow `SETUP`, as if its author edited the class."""
+
+    SETUP: ClassVar[dict[str, Any]] = {}
+    MOVES = ((1, 0), (0, 1), (-1, 0), (0, -1))
+
+    def __init__(self):
+        axis = gymnasium.spaces.Box(0, 4, (1,))
+        self.observation_space = gymnasium.spaces.Dict(
+            [(key, axis) for key in self.SETUP.get("order", "xy")]
+        )
+        self.action_space = self.SETUP.get("actions", gymnasium.spaces.Discrete(4))
+        self.action_names = self.SETUP.get("names", "ESWN")
+        self.tolerances = {"x_0": 0.5, "y_0": 0.5}
+
+    def reset(self, *, seed=None, options=None):
+        self.cell = np.array([1, 2], np.float32)
+        return self.observe(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action), action
+        move = self.MOVES[action] if np.ndim(action) == 0 else action
+        self.cell = np.clip(self.cell + move, 0, 4, dtype=np.float32)
+        return self.observe(), 0.0, False, False, {}
+
+    def observe(self):
+        values = {"x": self.cell[:1], "y": self.cell[1:]}
+        return {key: values[key] for key in self.observation_space}

@@ -1,4 +1,4 @@
-"""Check and describe a log, or export it or a run's buffer as a Minari dataset."""
+"""Check and describe a dataset, or export it or a run's buffer as a Minari dataset."""
 
 import argparse
 import json
@@ -19,17 +19,22 @@ if TYPE_CHECKING:
 
 ACTIONS_SHOWN = 20
 LACKS = {
-    "labels": "labels, so coverage and unseen goals cannot be told",
+    "labels": "labels, which coverage and causes of failure need",
     "rewards": "rewards",
-    "probabilities": "behaviour probabilities",
-    "endings": "how episodes ended, so none counts as terminated; an array timeouts tells",
+    "probabilities": "the behaviour policy's probabilities",
+    "endings": "how episodes ended, so none counts as terminated; add an array timeouts",
 }
 
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("path", type=Path, help="an .npz file, a Minari dataset or its id, or a run's folder")
-    add("--export", type=Path, metavar="DIR", help="write it as a Minari dataset, to a new folder")
+    add(
+        "--export",
+        type=Path,
+        metavar="DIR",
+        help="write it as a Minari dataset, to a new folder NAME-v0",
+    )
     add("--json", action="store_true", help="print one JSON object")
     parser.take_settings(lambda _: GYM, ("env",))
 
@@ -45,14 +50,14 @@ def run(args: argparse.Namespace) -> None:
         raise BadInput(f"--export is {args.export}; name a folder that does not exist yet")
     config = with_flags(GYM, args.settings)
     if not isinstance(config.env, GymConfig) or config.env.id:
-        raise BadInput("`glamor data` reads a log alone; leave env.kind and env.id out")
+        raise BadInput("`glamor data` takes no environment; leave env.kind and env.id out")
     with interruptible():
-        log = open_dataset(args.path, free_memory())
-        reader = DatasetReader(log, spaces_of_dataset(config.env, log))
+        dataset = open_dataset(args.path, free_memory())
+        reader = DatasetReader(dataset, spaces_of_dataset(config.env, dataset))
         if args.export:
             write_minari(args.export, reader)
         else:
-            deque(reader, maxlen=0)
+            deque(reader.episodes(), maxlen=0)
     facts = _facts(reader)
     print(json.dumps(facts) if args.json else _table(facts))
     if args.export and not args.json:
@@ -62,10 +67,10 @@ def run(args: argparse.Namespace) -> None:
 def _facts(reader: "DatasetReader") -> dict[str, Any]:
     import numpy as np
 
-    log, spaces = reader.log, reader.spaces
-    lengths = [each for each in log.lengths if each]
+    dataset, spaces = reader.dataset, reader.spaces
+    lengths = [each for each in dataset.lengths if each]
     return {
-        "kind": log.kind,
+        "kind": dataset.kind,
         "episodes": len(lengths),
         "terminated": reader.terminated,
         "steps": sum(lengths),

@@ -19,7 +19,10 @@ MOST_COMBINED_BY_DEFAULT = 81  # three values in each of four dimensions
 
 @dataclass(frozen=True)
 class ActionMap:
-    """Every combination of each dimension's values, or one dimension off its middle at a time."""
+    """A table of actions, made from the `values` that each dimension takes.
+
+    It lists every combination, or with `one_at_a_time` moves one dimension from its middle value.
+    """
 
     values: tuple[tuple[float, ...], ...]
     shape: tuple[int, ...] = ()
@@ -60,9 +63,13 @@ class ActionMap:
         sizes = [len(each) for each in self.values]
         return 1 + sum(sizes) - len(sizes) if self.one_at_a_time else math.prod(sizes)
 
+    @property
+    def is_continuous(self) -> bool:
+        return np.dtype(self.dtype).kind == "f"
+
     def env_action(self, number: int) -> Any:
         """A plain int for a Discrete space, and otherwise a new array."""
-        action = self._table[number]
+        action = self.table[number]
         return action.copy() if self.shape else action.item()
 
     def nearest(self, actions: Array) -> tuple[Array, int]:
@@ -70,18 +77,19 @@ class ActionMap:
         if actions.dtype.kind not in "biuf" or actions[0].size != len(self.values):
             raise BadInput(f"actions have shape {actions.shape[1:]}, and the agent's {self.shape}")
         given = actions.reshape(len(actions), -1).astype(np.float64)
-        table = self._table.reshape(self.count, -1).astype(np.float64)
+        table = self.table.reshape(self.count, -1).astype(np.float64)
         sizes, blocks = np.square(table).sum(1), range(0, len(given), MAX_ACTIONS)
         distances = (sizes - 2 * given[first : first + MAX_ACTIONS] @ table.T for first in blocks)
         numbers = np.concatenate([each.argmin(1) for each in distances])
         rounded = np.flatnonzero(np.abs(table[numbers] - given).max(1) > 1e-6)
-        if len(rounded) and np.dtype(self.dtype).kind != "f":
+        if len(rounded) and not self.is_continuous:
             step, ranges = rounded[0], ", ".join(f"{x[0]:g} to {x[-1]:g}" for x in self.values)
             raise BadInput(f"actions has {actions[step]} at step {step}; the agent's are {ranges}")
         return numbers, len(rounded)
 
     @cached_property
-    def _table(self) -> Array:
+    def table(self) -> Array:
+        """The environment's action for each number, [A, *shape]."""
         rows: list[tuple[float, ...]]
         if self.one_at_a_time:
             rest = tuple(each[len(each) // 2] for each in self.values)

@@ -50,10 +50,11 @@ class Part:
     layout: Layout = "vector"
     one_hot: tuple[tuple[int, int], ...] = ()  # the `choices` of a discrete part
     value_range: tuple[float, float] = (0, 1)  # an image's black and white, for pictures of it
+    bounded: bool = True  # false if an image's space gives no usable `value_range`
 
     @classmethod
     def of(cls, path: Path, space: spaces.Space[Any], layout: Layout | None = None) -> Self:
-        """`layout` is that of arrays with several dimensions; by default their shape tells."""
+        """The part for a space. By default an array's `layout` is inferred from its shape."""
         shape = space.shape or ()
         if layout == "vector" or not isinstance(space, spaces.Box) or len(shape) < 2:
             return cls(path, shape, one_hot=tuple(choices(space)))
@@ -65,10 +66,12 @@ class Part:
         if not layout and space.dtype != np.uint8 and sorted(shape)[-2] < 8:
             return cls(path, shape)  # a table of features, each with a scale of its own
         low, high = float(space.low.min()), float(space.high.max())
-        value_range = (low, high) if 0 < high - low < 2**17 else (0, 1)
+        bounded = 0 < high - low < 2**17
         if len(shape) == 2 or not layout:
             layout = "channels-first" if _has_channels_first(shape) else "channels-last"
-        return cls(path, shape, layout, value_range=value_range)
+        return cls(
+            path, shape, layout, value_range=(low, high) if bounded else (0, 1), bounded=bounded
+        )
 
     @property
     def name(self) -> str:
@@ -85,7 +88,7 @@ class Part:
         return self.shape[0], self.shape[1], math.prod(self.shape[2:])
 
     def read(self, observation: Any) -> Array:
-        """A vector, or an image [H, W, C] of the size it came in."""
+        """This part of an observation, as a vector or as an image [H, W, C] at its own size."""
         try:
             for key in self.path:
                 observation = observation[key]
@@ -161,8 +164,20 @@ class Preprocessing:
         pixels = math.prod(self.image_shape) if self.images else 0
         return (pixels + features,) if features else self.image_shape
 
+    def positions(self) -> dict[Path, Array]:
+        """The indices of each part's values in the flattened frame."""
+        found, first = {}, 0
+        pixels = np.arange(math.prod(self.image_shape) if self.images else 0)
+        for part in self.images:
+            channels = pixels.reshape(math.prod(self.size), -1)
+            found[part.path] = channels[:, first : (first := first + part.image_shape[2])].ravel()
+        first = len(pixels)
+        for part in self.vectors:
+            found[part.path] = np.arange(first, first := first + part.features)
+        return found
+
     def frame(self, observation: Any) -> Array:
-        """Always a new array. A BadInput's message goes on from "the observation"."""
+        """An observation's frame, as a new array. Error messages continue "the observation"."""
         arrays = [part.read(observation) for part in self.vectors]
         if self.images:
             layers = [self._fitted(part.read(observation)) for part in self.images]

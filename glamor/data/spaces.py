@@ -1,7 +1,6 @@
 """What the agent needs to know of an environment, as a value that can be saved."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -24,8 +23,10 @@ class Spaces:
     stack: int = 1  # frames in a state
     preprocessing: Preprocessing | None = None  # without it, an observation is its own frame
     action_map: ActionMap | None = None  # without it, an action is its own number
-    hold: int = 1  # steps of the environment in one of the agent's
+    hold: int = 1  # the action repeat: steps of the environment in one of the agent's
     memory: int = 0  # earlier steps that the model recalls
+    action_names: tuple[str, ...] = ()  # if the environment gives one for each action
+    declared: bool = False  # known to come from Gymnasium spaces, not from a dataset's values
 
     @classmethod
     def of(
@@ -37,7 +38,7 @@ class Spaces:
         action_map: ActionMap | None = None,
         hold: int = 1,
     ) -> Self:
-        """By default a Box of 1 to 3 dimensions and actions from 0 are taken as they are."""
+        """An environment's spaces. By default a Box observation of 1 to 3 axes is its own frame."""
         observed, actions = env.observation_space, env.action_space
         if not preprocessing and isinstance(observed, Box) and 1 <= len(observed.shape) <= 3:
             shape, dtype = observed.shape, observed.dtype.name
@@ -49,7 +50,10 @@ class Spaces:
         else:
             action_map = action_map or ActionMap.of(actions)
             count = action_map.count
-        return cls(shape, dtype, count, horizon, stack, preprocessing, action_map, hold)
+        names = _action_names(env, count)
+        return cls(
+            shape, dtype, count, horizon, stack, preprocessing, action_map, hold, 0, names, True
+        )
 
     @property
     def is_image(self) -> bool:
@@ -57,19 +61,26 @@ class Spaces:
 
     @property
     def image_shape(self) -> tuple[int, ...]:
-        """Of the image that a frame is or starts with; empty if there is none."""
+        """The shape of the image in a frame; empty if there is none."""
         if self.preprocessing:
             return self.preprocessing.image_shape
         return self.frame_shape if self.is_image else ()
 
     @property
     def images(self) -> tuple[Part, ...]:
-        """What that image is joined from."""
+        """The parts of an observation that are joined into the frame's image."""
         if self.preprocessing:
             return self.preprocessing.images
         white = 255 if self.frame_dtype == "uint8" else 1
         whole = Part((), self.frame_shape, "channels-last", value_range=(0, white))
         return (whole,) if self.is_image else ()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """All parts of an observation that are read, in the frame's order."""
+        if self.preprocessing:
+            return self.images + self.preprocessing.vectors
+        return self.images or (Part((), self.frame_shape),)
 
     @property
     def frame_bytes(self) -> int:
@@ -83,15 +94,8 @@ class Spaces:
     def actions(self) -> ActionMap:
         return self.action_map or ActionMap.numbered(self.n_actions)
 
-    def difference(self, other: "Spaces", names: Iterable[str]) -> str:
-        """The first of those fields that `other` has otherwise, in words; or nothing."""
-        for name in names:
-            if (old := getattr(self, name)) != (new := getattr(other, name)):
-                return f"{name} was {old} and is now {new}"
-        return ""
-
     def frame(self, observation: Any, name: str = "observation") -> Array:
-        """What the network reads, as a new array: an environment may reuse its own."""
+        """The network's input for an observation. A new array, as environments reuse theirs."""
         if self.preprocessing:
             try:
                 return self.preprocessing.frame(observation)
@@ -108,5 +112,11 @@ class Spaces:
         return self.action_map.env_action(number) if self.action_map else number
 
     def env_actions(self, plan: Array) -> list[Any]:
-        """What the environment is given, step by step, to play `plan`."""
+        """The environment's actions that play `plan`, with the action repeat applied."""
         return [self.env_action(number) for number in plan.repeat(self.hold).tolist()]
+
+
+def _action_names(env: gymnasium.Env[Any, Any], count: int) -> tuple[str, ...]:
+    has_names = isinstance(env, gymnasium.Env) and env.has_wrapper_attr("action_names")
+    names = tuple(map(str, env.get_wrapper_attr("action_names"))) if has_names else ()
+    return names if len(names) == count else ()

@@ -1,4 +1,4 @@
-"""What every kind of log is read as."""
+"""The common form in which every dataset format is read."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any
 
 import gymnasium
 
+from glamor.data.action_map import ActionMap
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
@@ -14,7 +15,7 @@ from glamor.errors import BadInput
 
 @dataclass(frozen=True)
 class Recorded:
-    """An episode of T steps as the log has it, unchecked. What the log lacks is None."""
+    """An unchecked episode of T steps. Fields that the dataset lacks are None."""
 
     observations: Any  # T + 1, as an array or nested dicts and tuples of them
     actions: Any  # T
@@ -34,8 +35,10 @@ class Dataset:
     observation_space: gymnasium.Space[Any]
     action_space: gymnasium.Space[Any]
     episodes: Callable[[], Iterator[Recorded]]
-    spaces: Spaces | None = None  # of a run, if the log holds its frames and numbered actions
-    notes: tuple[str, ...] = ()  # what a user should know of it
+    spaces: Spaces | None = None  # of a run, if the dataset holds its frames and numbered actions
+    notes: tuple[str, ...] = ()  # remarks for the user
+    declared: bool = True  # false if the two spaces were inferred from the values
+    action_map: ActionMap | None = None  # the choices, where no Gymnasium space can list them
 
     def __post_init__(self) -> None:
         if not any(self.lengths):
@@ -43,7 +46,7 @@ class Dataset:
 
 
 def own_spaces(spaces: Spaces) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
-    """Of an agent's frames and numbered actions."""
+    """The Gymnasium spaces of an agent's frames and numbered actions."""
     dtype: Any = spaces.frame_dtype
     low, high = (0, 255) if dtype == "uint8" else (float("-inf"), float("inf"))
     frames = gymnasium.spaces.Box(low, high, spaces.frame_shape, dtype)

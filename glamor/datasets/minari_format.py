@@ -1,7 +1,8 @@
-"""Minari datasets: reading any, and writing one that keeps all that an episode of ours has."""
+"""Reading Minari datasets, and writing them with every field of glamor's episodes."""
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import asdict
@@ -24,7 +25,7 @@ _FAULTS = (OSError, ValueError, KeyError, TypeError, AssertionError, ImportError
 
 
 def data_directory(path: Path) -> Path | None:
-    """Of the dataset at `path`, or of the one with that id on this machine."""
+    """The data folder of the Minari dataset at `path`, or of the local one with that id."""
     home = Path(os.environ.get("MINARI_DATASETS_PATH") or Path.home() / ".minari" / "datasets")
     places = [path / "data", path] if path.exists() else [home / path / "data"]
     return next((each for each in places if (each / "metadata.json").is_file()), None)
@@ -42,10 +43,13 @@ def open_minari(path: Path, directory: Path) -> Dataset:
         numbers = range(storage.total_episodes)
         details = list(storage.get_episode_metadata(numbers))
         lengths = [int(each["total_steps"]) for each in details]
+        has_infos = all(each.get("infos") for each in storage.get_episodes(numbers[:1]))
         saved = metadata.get(SPACES_KEY)
         spaces = TypeAdapter(Spaces).validate_json(saved) if saved else None
     except _FAULTS as error:
-        raise BadInput(f"{path} is no whole Minari dataset ({describe(error):.300})") from None
+        raise BadInput(
+            f"{path} is not a complete Minari dataset ({describe(error):.300})"
+        ) from None
 
     def episodes() -> Iterator[Recorded]:
         stored = iter(storage.get_episodes(numbers))
@@ -62,6 +66,8 @@ def open_minari(path: Path, directory: Path) -> Dataset:
             "its pictures are stored as JPEG, and so differ from live ones; "
             "record with jpeg_encoding=False"
         )
+    if not (has_infos or spaces):
+        notes.append("it has no infos, and so no labels; record with record_infos=True")
     kind = "a Minari dataset"
     return Dataset(
         path, kind, lengths, observed, storage.action_space, episodes, spaces, tuple(notes)
@@ -86,7 +92,13 @@ def _recorded(
 
 
 def write_minari(path: Path, episodes: DatasetReader) -> None:
-    """A new dataset, whose id is the folder's name. It is whole or absent."""
+    """Write a new dataset atomically. Its id is the folder's name."""
+    if not re.fullmatch(r"[-\w]+-v[0-9]+", path.name):
+        name = re.sub(r"[^-\w]", "_", path.name).removesuffix("-v") or "dataset"
+        raise BadInput(
+            f"Minari cannot list a folder that holds a dataset named {path.name!r}; "
+            f"give a name with a version, such as {path.parent / name}-v0"
+        )
     _check_installed()
     import minari
     from minari.dataset.minari_storage import MinariStorage
@@ -108,7 +120,9 @@ def write_minari(path: Path, episodes: DatasetReader) -> None:
         storage.update_metadata(identity | {SPACES_KEY: json.dumps(asdict(spaces))})
         storage.update_episodes(buffers())
         storage.update_episode_metadata(unplayed)
-        storage.update_metadata({LACKS_KEY: sorted(episodes.lacks)})  # Minari has no gaps for them
+        storage.update_metadata(
+            {LACKS_KEY: sorted(episodes.lacks)}
+        )  # Minari stores zeros for these
         partial.rename(path)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

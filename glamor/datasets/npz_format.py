@@ -1,5 +1,6 @@
-"""A log in one .npz file, with a row for each observation."""
+"""A dataset in one .npz file, with a row for each observation."""
 
+import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from glamor.data.action_map import MAX_ACTIONS, ActionMap
 from glamor.data.trajectory import Array
 from glamor.datasets.dataset import Dataset, Recorded
 from glamor.errors import BadInput, describe
@@ -64,14 +66,24 @@ def open_npz(path: Path, free_memory: int) -> Dataset:
         else _observation_space(arrays["observations"])
     )
     notes = [f"the arrays {', '.join(ignored)} are not read"] if ignored else []
-    lengths, acted = (ends - starts).tolist(), _action_space(arrays["actions"][~is_last])
+    lengths, (acted, choices) = (ends - starts).tolist(), _actions(arrays["actions"][~is_last])
     if isinstance(acted, spaces.Discrete) and acted.start == 0:  # the last may never be taken
         acted = spaces.Discrete(max(int(acted.n), arrays.get("probabilities", ends)[0].size))
-    return Dataset(path, "an .npz file", lengths, observed, acted, episodes, notes=tuple(notes))
+    return Dataset(
+        path,
+        "an .npz file",
+        lengths,
+        observed,
+        acted,
+        episodes,
+        notes=tuple(notes),
+        declared=False,
+        action_map=choices,
+    )
 
 
 def _read(path: Path, free_memory: int) -> tuple[dict[str, Array], list[str]]:
-    """The arrays that have a meaning, and the names of the others."""
+    """The arrays that glamor reads, and the names of the others."""
     name, arrays = "", {}
     try:
         with np.load(path) as file:
@@ -123,17 +135,26 @@ def _observation_space(values: Array) -> Space[Any]:
     return _box(values.min(), values.max(), values.shape[1:])
 
 
-def _action_space(values: Array) -> Space[Any]:
-    """Whole numbers are choices, unless they are rows of floats."""
+def _actions(values: Array) -> tuple[Space[Any], ActionMap | None]:
+    """The action space that `values` suggest, and their own choices if it does not list them."""
     values = values[np.isfinite(values).reshape(len(values), -1).all(1)]  # refused later, by place
     if len(values) == 0:
-        return spaces.Discrete(1)
-    if values.dtype.kind == "f" and (values.ndim > 1 or (values % 1).any()):
-        return _box(values.min(0), values.max(0), values.shape[1:])
+        return spaces.Discrete(1), None
+    if values.dtype.kind == "f":
+        box = _box(values.min(0), values.max(0), values.shape[1:])
+        if (values % 1).any() or np.abs(values).max() > 2**24:
+            return box, None
+        columns = values.reshape(len(values), -1).T.astype(np.int64)
+        ranges = [range(x.min(), x.max() + 1, np.gcd.reduce(x - x.min()) or 1) for x in columns]
+        if math.prod(map(len, ranges)) > MAX_ACTIONS:
+            return box, None
+        # Rows such as -2, 0 and 2 are settings of a continuous control, which takes floats.
+        if values.ndim > 1 and any(each.start < 0 or each.step > 1 for each in ranges):
+            return box, ActionMap(tuple(map(tuple, ranges)), values.shape[1:], "float32")
     if values[0].size == 1:
-        return _discrete(values)
+        return _discrete(values), None
     first = np.minimum(values.min(0), 0).astype(np.int64)
-    return spaces.MultiDiscrete(values.max(0).astype(np.int64) + 1 - first, start=first)
+    return spaces.MultiDiscrete(values.max(0).astype(np.int64) + 1 - first, start=first), None
 
 
 def _discrete(values: Array) -> Space[Any]:

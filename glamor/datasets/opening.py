@@ -1,4 +1,4 @@
-"""Telling which kind of log a path is."""
+"""Opening a dataset in whichever format its path holds."""
 
 import zipfile
 from pathlib import Path
@@ -22,7 +22,7 @@ def open_dataset(path: Path, free_memory: int) -> Dataset:
 
 
 def dataset_files(path: Path) -> list[Path]:
-    """Those that hold its episodes."""
+    """The files that hold a dataset's episodes."""
     if RunFolder(path).holds_run():
         return stored_episodes(RunFolder.open(path))[1]
     if directory := data_directory(path):
@@ -32,6 +32,6 @@ def dataset_files(path: Path) -> list[Path]:
 
 def _npz(path: Path) -> Path:
     if not zipfile.is_zipfile(path):
-        fault = "is no log, or is cut short" if path.exists() else "does not exist"
+        fault = "is no dataset, or is cut short" if path.exists() else "does not exist"
         raise BadInput(f"{path} {fault}; give an .npz file, a Minari dataset or a run's folder")
     return path

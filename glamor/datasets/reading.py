@@ -1,4 +1,4 @@
-"""A log's episodes as the agent's own, each checked on the way."""
+"""Checking a dataset's episodes and converting them to the agent's frames and actions."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -9,55 +9,86 @@ from typing import Any
 import numpy as np
 
 from glamor.data.action_map import ActionMap
+from glamor.data.matching import Use, matched, reordered
 from glamor.data.preprocessing import Part
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import NO_ACTIONS, Array, Trajectory
 from glamor.datasets.dataset import Dataset, Recorded
+from glamor.datasets.resets import MAX_ROWS, hidden_resets, sketch
 from glamor.errors import BadInput
 from glamor.seeds import random_stream
 
 
 class DatasetReader:
-    """Goes through a log once, and keeps count of what it saw."""
+    """One pass over a dataset, with counts of what it holds."""
 
-    def __init__(self, log: Dataset, spaces: Spaces) -> None:
-        self.log, self.spaces = log, spaces
+    def __init__(self, dataset: Dataset, spaces: Spaces) -> None:
+        self.dataset, self.spaces = dataset, spaces
         self.action_counts = np.zeros(spaces.n_actions, np.int64)
         self.rounded = 0  # actions that became the nearest of the agent's
         self.terminated = 0
         self.labels: dict[str, None] = {}
         self.lacks: set[str] = set()
-        if log.spaces:
-            _check_same_agent(log, log.spaces, spaces)
-        self._actions = ActionMap.numbered(spaces.n_actions) if log.spaces else spaces.actions
+        self._hidden_resets = ""
+        if dataset.spaces:
+            matched(dataset.spaces, spaces, learning_from(dataset))
+        self._actions = ActionMap.numbered(spaces.n_actions) if dataset.spaces else spaces.actions
 
     def __iter__(self) -> Iterator[Trajectory]:
-        longest = max(self.log.lengths)
-        for number, recorded in enumerate(self.log.episodes()):
-            if self.log.lengths[number] == 0:
+        """The episodes, to learn from. Refuses a dataset whose end flags miss resets."""
+        for episode in self.episodes():
+            if self._hidden_resets:
+                raise BadInput(f"{self.dataset.path}: {self._hidden_resets}")
+            yield episode
+
+    def episodes(self) -> Iterator[Trajectory]:
+        """The episodes, to describe. Missed resets are only remarked on."""
+        lengths = self.dataset.lengths
+        time_limit = max(*lengths, self.spaces.horizon)
+        # A run's own episodes end where they should.
+        rows_to_check = 0 if self.dataset.spaces else sum(each + 1 for each in lengths if each)
+        rows_to_check, sketches = min(rows_to_check, MAX_ROWS), []
+        for number, recorded in enumerate(self.dataset.episodes()):
+            if lengths[number] == 0:
                 continue
             try:
                 episode = self._checked(recorded)
             except BadInput as error:
-                raise BadInput(f"{self.log.path}, episode {number}: {error}") from None
+                raise BadInput(f"{self.dataset.path}, episode {number}: {error}") from None
             self._count(recorded, episode)
-            if episode.terminated and recorded.unplayed is None:
-                # What the logger might have gone on to do; without it, dying would cost nothing.
-                odds = self.action_counts + 1
-                rng, steps = random_stream(0, "unplayed", number), longest - len(episode)
-                drawn = rng.choice(len(odds), min(steps, self.spaces.horizon), p=odds / odds.sum())
-                episode = replace(episode, unplayed=drawn)
-            yield episode
+            if rows_to_check:
+                sketches.append(sketch(episode.frames[:rows_to_check]))
+                rows_to_check -= len(sketches[-1])
+                if not rows_to_check and (found := hidden_resets(sketches)):
+                    self._hidden_resets = (
+                        f"{found}; to train on it, end each episode on the last observation "
+                        "before a reset, also at a time limit"
+                    )
+            yield self._with_unplayed(episode, number, time_limit)
+
+    def _with_unplayed(self, episode: Trajectory, number: int, time_limit: int) -> Trajectory:
+        """Add what the behaviour policy might have done after a termination.
+
+        Without those actions, dying would cost a plan nothing.
+        """
+        missing = min(time_limit - len(episode), self.spaces.horizon) - len(episode.unplayed)
+        if not episode.terminated or missing <= 0:
+            return episode
+        odds = self.action_counts + 1
+        drawn = random_stream(0, "unplayed", number).choice(len(odds), missing, p=odds / odds.sum())
+        return replace(episode, unplayed=np.concatenate([episode.unplayed, drawn]))
 
     def remarks(self) -> list[str]:
-        """What a user should know, once it has been read."""
-        lines = list(self.log.notes)
+        """Notes for the user, complete once the dataset has been read."""
+        lines = list(self.dataset.notes)
+        if self._hidden_resets:
+            lines.append(self._hidden_resets)
         if self.rounded:
             lines.append(
                 f"{self.rounded / self.action_counts.sum():.0%} of its actions were rounded to the "
                 f"nearest of the agent's {self.spaces.n_actions}; env.bins sets how fine those are"
             )
-        if empty := self.log.lengths.count(0):
+        if empty := self.dataset.lengths.count(0):
             lines.append(f"{empty:,} of its episodes have no step, and are left out")
         return lines
 
@@ -100,8 +131,9 @@ class DatasetReader:
     def _frames(self, observations: Any, count: int) -> Array:
         if found := {len(each) for each in _arrays(observations)} - {count}:
             raise BadInput(f"observations has {min(found)} rows for {count - 1} actions")
-        if self.log.spaces:
+        if self.dataset.spaces:
             frames = np.asarray(observations, self.spaces.frame_dtype)
+            frames = reordered(frames, self.dataset.spaces, self.spaces)
         else:
             rows = (_row(observations, step) for step in range(count))
             frames = np.array([self.spaces.frame(each, "field observations") for each in rows])
@@ -125,9 +157,10 @@ class DatasetReader:
         return chances
 
 
-def _check_same_agent(log: Dataset, logged: Spaces, spaces: Spaces) -> None:
-    if difference := logged.difference(spaces, ("frame_shape", "frame_dtype", "n_actions", "hold")):
-        raise BadInput(f"{log.path} does not fit this environment: {difference}")
+def learning_from(dataset: Dataset) -> Use:
+    """A dataset holds single frames and whole episodes, so any stack and horizon suit it."""
+    advice = "give the env settings that it was recorded with"
+    return Use(f"{dataset.path} does not fit this environment", advice, ("stack", "horizon"))
 
 
 def _arrays(observations: Any) -> Iterator[Any]:
@@ -147,7 +180,7 @@ def _row(observations: Any, step: int) -> Any:
 
 
 def _label_columns(labels: Mapping[str, Any], count: int) -> Iterator[tuple[str, Array]]:
-    """Named as an environment's are: the numbers of a vector `p` are `p_0`, `p_1` and so on."""
+    """Labels as single columns, named as an environment's: a vector `p` gives `p_0`, `p_1`, ..."""
     for name, values in labels.items():
         if isinstance(values, Mapping):
             yield from _label_columns({f"{name}_{k}": x for k, x in values.items()}, count)
@@ -167,7 +200,7 @@ def _column(field: str, values: Any, count: int) -> Array:
 
 
 def _check_choices(part: Part, observations: Any) -> None:
-    """A value outside its space would be read as no value at all."""
+    """Refuse a discrete value outside its space, whose one-hot vector would be all zeros."""
     values = np.asarray(reduce(getitem, part.path, observations))
     columns = values.reshape(len(values), -1).T
     for column, (first, count) in zip(columns, part.one_hot, strict=False):

@@ -1,9 +1,9 @@
-"""A run's own copy of its log, and that copy as a source of trajectories."""
+"""A run's own copy of its dataset, and that copy as a source of trajectories."""
 
 import json
 import math
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -21,9 +21,21 @@ HORIZONS_PER_PIECE = 20  # a longer episode is cut, so that a round and a file s
 _INDEX = "index.json"
 
 
+def training_steps(lengths: Sequence[int], held_out_share: float) -> int:
+    """The steps in episodes of these `lengths` that are not held out."""
+    lengths = [each for each in lengths if each]
+    return sum(lengths) - sum(lengths[n] for n in _held_out(len(lengths), held_out_share))
+
+
+def _held_out(episodes: int, share: float) -> set[int]:
+    """The numbers of the held-out episodes, which are the same for every seed."""
+    size = min(math.ceil(share * episodes), episodes - 1)
+    return set(random_stream(0, "held out").choice(episodes, size, replace=False).tolist())
+
+
 @dataclass(frozen=True)
 class DatasetCopy:
-    """Checked frames and numbered actions, so that a resume needs no other file."""
+    """A dataset's checked episodes in a run's folder, so that a resume needs no other file."""
 
     directory: Path
 
@@ -31,11 +43,8 @@ class DatasetCopy:
         return (self.directory / _INDEX).exists()
 
     def write(self, reader: DatasetReader, held_out_share: float, capacity: int) -> None:
-        """Which episodes are held out follows from the log alone, so all seeds share them."""
         shutil.rmtree(self.directory, ignore_errors=True)
-        count = int(np.count_nonzero(reader.log.lengths))
-        size = min(math.ceil(held_out_share * count), count - 1)
-        held_out = set(random_stream(0, "held out").choice(count, size, replace=False).tolist())
+        held_out = _held_out(int(np.count_nonzero(reader.dataset.lengths)), held_out_share)
         longest = min(HORIZONS_PER_PIECE * reader.spaces.horizon, capacity - 1)
         pieces = (
             ("held_out" if number in held_out else "train", piece)
@@ -56,7 +65,7 @@ class DatasetCopy:
                 (int(count), int(steps)) for count, steps in json.loads(path.read_bytes())[part]
             ]
         except (ValueError, KeyError, TypeError):
-            raise Damaged(f"{path} is damaged; delete it to read the log again") from None
+            raise Damaged(f"{path} is damaged; delete it to read the dataset again") from None
 
     def steps(self, part: str) -> int:
         return sum(steps for _, steps in self.sizes(part))

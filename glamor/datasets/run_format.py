@@ -1,4 +1,4 @@
-"""A run's buffer as a log: the episodes of its newest checkpoint."""
+"""A run's buffer as a dataset: the episodes of its newest checkpoint."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,7 +15,7 @@ def open_run(path: Path) -> Dataset:
     folder = RunFolder.open(path)
     if folder.dataset_directory.exists():
         raise BadInput(
-            f"{path} learned from a log, and its buffer repeats that; give the log itself"
+            f"{path} learned from a dataset, and its buffer repeats that; give the dataset itself"
         )
     _, files = stored_episodes(folder)
     if not files or not (spaces := saved_spaces(folder)):

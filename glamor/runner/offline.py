@@ -1,87 +1,121 @@
-"""A run that learns from a log, with or without an environment."""
+"""A run that learns from a dataset, with or without an environment."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
 from glamor.config.overrides import with_dotted
-from glamor.config.schema import Config, GoalsConfig
+from glamor.config.schema import Config, DataConfig, GoalsConfig
+from glamor.data.action_map import ActionMap
 from glamor.data.labels import Tolerances, check_label_names, tolerances_of_values, with_periods
+from glamor.data.matching import Use, matched, new_task, with_actions_of
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Trajectory, joined_labels
 from glamor.datasets.dataset import Dataset
 from glamor.datasets.opening import open_dataset
+from glamor.datasets.reading import learning_from
+from glamor.datasets.replay import training_steps
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
 from glamor.jobs.hardware import free_memory
 from glamor.runner.probe import Probe, as_numbers, probe_env
 
 
+def with_dataset_budget(config: Config, given: Iterable[str]) -> Config:
+    """`config` with enough steps to learn from its whole dataset, and a schedule to match.
+
+    Settings whose dotted keys the user has `given` stay. The learning rate's schedule does not
+    depend on `steps`, so a command with other steps still means the same run.
+    """
+    if not config.data.path:
+        return config
+    steps = config.data.online_from or _training_steps(config.data)
+    # The steps that are read last must stay in the buffer for as long as the first did.
+    needed = steps + min(steps, config.buffer.capacity)
+    given, schedule = set(given), config.optimiser.rate_share
+    changes = {} if "steps" in given else {"steps": max(config.steps, needed)}
+    key = "optimiser.rate_share"
+    if 0 < schedule.to_step < needed and not given & {key, f"{key}.from_step", f"{key}.to_step"}:
+        changes[f"{key}.from_step"] = schedule.from_step * needed // schedule.to_step
+        changes[f"{key}.to_step"] = needed
+    return with_dotted(config, changes)
+
+
+@lru_cache  # a sweep asks once for each run; the key holds the dataset's checksum
+def _training_steps(data: DataConfig) -> int:
+    return training_steps(open_dataset(Path(data.path), free_memory()).lengths, data.held_out)
+
+
 def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Dataset | None]:
-    """A log and a parent are opened only for a run that has not begun, and has no spaces yet."""
+    """A run's probe, and its dataset if the run is new. `earlier` are a resumed run's spaces."""
     if earlier:
         return probe_env(config, earlier) if config.has_env else Probe(earlier), None
-    log = open_dataset(Path(config.data.path), free_memory()) if config.data.path else None
-    if not config.parent.path:
-        return _probe(config, log, hold=0), log
+    dataset = open_dataset(Path(config.data.path), free_memory()) if config.data.path else None
+    parent, use = None, new_task(f"fine-tuning {config.parent.path}")
+    if config.parent.path:
+        from glamor.runner.parent import parent_spaces
 
-    from glamor.runner.parent import check_same_interface, parent_spaces
-
-    old = parent_spaces(config.parent)
-    probe = _probe(config, log, old.hold)
-    check_same_interface(old, probe.spaces, f"fine-tuning {config.parent.path}")
-    return probe, log
-
-
-def _probe(config: Config, log: Dataset | None, hold: int) -> Probe:
-    if log is None:
-        return probe_env(config, hold=hold)
+        parent = parent_spaces(config.parent)
+    if dataset is None:
+        return probe_env(config, parent, use), None
     if not config.has_env:
         assert isinstance(config.env, GymConfig)
-        return Probe(replace(spaces_of_dataset(config.env, log), memory=config.memory))
-    probe = probe_env(config, hold=(hold := log.spaces.hold if log.spaces else 1))
-    if probe.spaces.hold != hold:
-        raise BadInput(f"env.hold must be {hold} or left out: a log is read at its own pace")
-    return probe
+        spaces = replace(spaces_of_dataset(config.env, dataset), memory=config.memory)
+        return Probe(matched(parent, spaces, use) if parent else spaces), dataset
+    probe = probe_env(config, parent, use, hold=dataset.spaces.hold if dataset.spaces else 1)
+    matched(_recorded_with(dataset, config, probe.spaces), probe.spaces, learning_from(dataset))
+    return probe, dataset
 
 
-def given_env(config: Config, spaces: Spaces) -> tuple[Config, Probe]:
-    """An environment that is named only now, for an agent that took its `spaces` from a log."""
+def _recorded_with(dataset: Dataset, config: Config, env: Spaces) -> Spaces:
+    """`env`, changed by whatever the dataset states of the spaces that it was recorded with."""
+    if dataset.spaces:
+        return dataset.spaces
+    space = dataset.action_space
+    is_bounded = dataset.declared and isinstance(space, gymnasium.spaces.Box) and space.is_bounded()
+    if is_bounded and isinstance(config.env, GymConfig):
+        env = replace(env, action_map=ActionMap.of(space, config.env.bins, config.env.combine))
+    return replace(env, hold=1)
+
+
+def given_env(config: Config, spaces: Spaces) -> tuple[Config, Probe, Probe]:
+    """Fit an environment to an agent that trained on a dataset without one.
+
+    The first probe has the environment's own actions, for goals and reference policies. The second
+    has the agent's, which may be fewer.
+    """
+    advice = "give the env settings that it was recorded with, or train with --data and --env.id"
+    use = Use(f"{config.env.id} does not fit the dataset", advice, fewer_actions=True)
     pace = {"env.horizon": spaces.horizon * spaces.hold, "env.stack": spaces.stack}
-    probe = probe_env(config := with_dotted(config, pace), hold=spaces.hold)
-    difference = spaces.difference(probe.spaces, ("frame_shape", "frame_dtype", "hold"))
-    ours, theirs = spaces.actions.values, probe.spaces.actions.values
-    if len(ours) != len(theirs) or any(
-        own[0] < other[0] or own[-1] > other[-1] for own, other in zip(ours, theirs, strict=True)
-    ):
-        difference = difference or f"its actions were {ours}, and the environment's are {theirs}"
-    if difference:
-        raise BadInput(
-            f"{config.env.id} does not fit the log ({difference}); give its settings as they were "
-            "when it was logged, or train again with both --data and --env.id"
-        )
-    return config, replace(probe, spaces=spaces)
+    probe = probe_env(config := with_dotted(config, pace), spaces, use)
+    if (acting := with_actions_of(spaces, probe.spaces)) == probe.spaces:
+        return config, probe, probe
+    return config, probe, replace(probe, spaces=acting, action_names=list(acting.action_names))
 
 
-def spaces_of_dataset(config: GymConfig, log: Dataset) -> Spaces:
-    """As an environment with the log's spaces and its longest episode would have."""
-    if own := log.spaces:
+def spaces_of_dataset(config: GymConfig, dataset: Dataset) -> Spaces:
+    """The spaces of an agent that has no environment. The horizon follows the longest episode."""
+    if own := dataset.spaces:
         horizon = -(-config.horizon // own.hold) or own.horizon
         return replace(own, horizon=horizon, stack=config.stack or own.stack)
     if config.hold > 1 or config.observation == "render":
-        raise BadInput("a log is read as it is; leave env.hold and env.observation render out")
+        raise BadInput("a dataset is read as it is; leave env.hold and env.observation render out")
     env = gymnasium.Env[Any, Any]()
-    env.observation_space, env.action_space = log.observation_space, log.action_space
-    limited = gymnasium.wrappers.TimeLimit(env, config.horizon or max(log.lengths))
-    return config.spaces(limited, hold=1)
+    env.observation_space, env.action_space = dataset.observation_space, dataset.action_space
+    limited = gymnasium.wrappers.TimeLimit(env, config.horizon or max(dataset.lengths))
+    spaces = replace(config.spaces(limited, hold=1), declared=dataset.declared)
+    if choices := dataset.action_map:
+        return replace(spaces, n_actions=choices.count, action_map=choices)
+    return spaces
 
 
 def tolerances_in(episodes: Sequence[Trajectory], goals: GoalsConfig) -> Tolerances:
-    """With no environment: the settings' own, or a tenth of each label's range in `episodes`."""
+    """Tolerances without an environment: the settings', or a tenth of each label's range."""
     ranges = tolerances_of_values(joined_labels(episodes), goals.periods)
     ranges = {name: each for name, each in ranges.items() if math.isfinite(each)}
     check_label_names([*goals.labels, *goals.tolerances, *goals.periods], ranges)

@@ -1,4 +1,4 @@
-"""Learning from a log, through the commands."""
+"""Learning from a dataset, through the commands."""
 
 import json
 
@@ -21,27 +21,29 @@ SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "of
 
 
 @pytest.fixture(scope="module")
-def grid_log(tmp_path_factory):
-    return saved(tmp_path_factory.mktemp("log") / "grid.npz", played(open_grid(), 1500, steps=20))
+def grid_dataset(tmp_path_factory):
+    return saved(
+        tmp_path_factory.mktemp("dataset") / "grid.npz", played(open_grid(), 1500, steps=20)
+    )
 
 
 @pytest.mark.slow
-def test_30000_random_steps_teach_the_grid_without_touching_it(tmp_path, grid_log):
-    row = train_here("gym", tmp_path, "--data", grid_log, *GUARDED, *SCORES_ONLY).rows()[-1]
+def test_30000_random_steps_teach_the_grid_without_touching_it(tmp_path, grid_dataset):
+    row = train_here("gym", tmp_path, "--data", grid_dataset, *GUARDED, *SCORES_ONLY).rows()[-1]
     assert row["eval/closed_test/episodes"] == 49
     assert row["eval/closed_test/total_achieved"] >= 0.95
 
 
-def test_a_run_needs_no_environment_and_is_scored_in_one_later(tmp_path, grid_log, capsys):
-    run = train_here("gym", tmp_path, "--data", grid_log, *SMALL, "--steps", 20_000)
+def test_a_run_needs_no_environment_and_is_scored_in_one_later(tmp_path, grid_dataset, capsys):
+    run = train_here("gym", tmp_path, "--data", grid_dataset, *SMALL, "--steps", 20_000)
     assert "27,000 steps to learn (only 20,000 are read) and 3,000 held" in capsys.readouterr().err
     row = run.rows()[-1]
     assert row["held_out/inverse_loss"] < row["held_out/prior_loss"] - 0.1
     assert glamor.load(tmp_path).plan([3, 3], [4, 3], steps_left=1) == [1]
     for flags, message in {
         "": "give --env.id",
-        "--env.kind grid --env.pixels true": "does not fit the log (frame_shape",
-        "--env.id MountainCar-v0": "does not fit the log (its actions",
+        "--env.kind grid --env.pixels true": "does not fit the dataset: frame_shape",
+        "--env.id MountainCar-v0": "does not fit the dataset: actions were [0.] to [3.] and",
         "--env.kind grid --env.horizon 3": "fixed by the run",
     }.items():
         assert glamor_here("eval", tmp_path, *flags.split()) == 2
@@ -51,10 +53,10 @@ def test_a_run_needs_no_environment_and_is_scored_in_one_later(tmp_path, grid_lo
     assert json.loads(capsys.readouterr().out)["total_achieved"] > 0.6
 
 
-def test_it_resumes_exactly_without_the_log_and_then_goes_online(tmp_path, grid_log):
-    log = tmp_path / "log.npz"
-    log.write_bytes(grid_log.read_bytes())
-    flags = ("--data", log, "--data.online-from", 1000, "--exploration.goals", "novel", *SMALL)
+def test_it_resumes_exactly_without_the_dataset_and_then_goes_online(tmp_path, grid_dataset):
+    dataset = tmp_path / "dataset.npz"
+    dataset.write_bytes(grid_dataset.read_bytes())
+    flags = ("--data", dataset, "--data.online-from", 1000, "--exploration.goals", "novel", *SMALL)
     flags += (
         "--env.id",
         "tests.made_datasets:open_grid",
@@ -65,7 +67,7 @@ def test_it_resumes_exactly_without_the_log_and_then_goes_online(tmp_path, grid_
     )
     whole = train_here("gym", tmp_path / "whole", *flags, *SCORES_ONLY, "--steps", 1600)
     train_here("gym", tmp_path / "parts", *flags, *SCORES_ONLY, "--steps", 600)
-    log.unlink()
+    dataset.unlink()
     for steps in (1200, 1600):
         assert glamor_here("resume", tmp_path / "parts", "--steps", steps) == 0
     assert final_weights(tmp_path / "parts") == final_weights(whole.path)
@@ -74,37 +76,48 @@ def test_it_resumes_exactly_without_the_log_and_then_goes_online(tmp_path, grid_
         assert ("held_out/inverse_loss" in row) == bool(row["updates"])
 
 
-def test_the_guard_of_those_tests_does_raise_online(tmp_path, grid_log, capsys):
-    flags = ("--data", grid_log, "--data.online-from", 200, *GUARDED, *SMALL, *SCORES_ONLY, *QUIET)
+def test_the_guard_of_those_tests_does_raise_online(tmp_path, grid_dataset, capsys):
+    flags = (
+        "--data",
+        grid_dataset,
+        "--data.online-from",
+        200,
+        *GUARDED,
+        *SMALL,
+        *SCORES_ONLY,
+        *QUIET,
+    )
     assert glamor_here("train", "gym", *flags, "--run-dir", tmp_path) == 1
     assert "training touched the environment" in capsys.readouterr().err
 
 
 def test_a_run_and_its_export_teach_the_same(tmp_path, debug_run):
     assert glamor_here("data", debug_run[0], "--export", tmp_path / "set-v0") == 0
-    for name, log in {"a": debug_run[0], "b": tmp_path / "set-v0"}.items():
-        train_here("debug", tmp_path / name, "--data", log, *SCORES_ONLY)
+    for name, dataset in {"a": debug_run[0], "b": tmp_path / "set-v0"}.items():
+        train_here("debug", tmp_path / name, "--data", dataset, *SCORES_ONLY)
     assert_same_run(tmp_path / "a", tmp_path / "b")
 
 
-def test_a_changed_log_means_another_run_and_a_log_must_fit(tmp_path, debug_run, capsys):
-    log = saved(tmp_path / "log.npz", played(open_grid(), 5, steps=4))
-    train_here("gym", tmp_path / "run", "--data", log, "--steps", 1)
-    saved(log, played(open_grid(), 5, steps=4, seed=1))
+def test_a_changed_dataset_means_another_run_and_a_dataset_must_fit(tmp_path, debug_run, capsys):
+    dataset = saved(tmp_path / "dataset.npz", played(open_grid(), 5, steps=4))
+    train_here("gym", tmp_path / "run", "--data", dataset, "--steps", 1)
+    saved(dataset, played(open_grid(), 5, steps=4, seed=1))
     for flags, message in {
-        ("gym", "--data", log, "--run-dir", tmp_path / "run"): "data.checksum",
-        ("gym", "--data", log, "--data.online-from", 5): "needs both a log and an environment",
-        ("gridworld", "--data", log, "--algo", "ppo"): "takes no log",
+        ("gym", "--data", dataset, "--run-dir", tmp_path / "run"): "data.checksum",
+        ("gym", "--data", dataset, "--data.online-from", 5): "data.online_from needs both",
+        ("gridworld", "--data", dataset, "--algo", "ppo"): "ppo takes no",
         ("gridworld", "--data", debug_run[0], "--run-dir", tmp_path / "new"): "frame_shape was",
     }.items():
         assert glamor_here("train", *flags) == 2
         assert message in capsys.readouterr().err
 
 
-def test_the_floor_keeps_plans_from_a_short_cut_that_the_log_seldom_takes(tmp_path):
-    log = saved(tmp_path / "log.npz", played(Lift(), 4000, steps=5, odds=[0.495, 0.495, 0.01]))
+def test_the_prior_threshold_keeps_plans_from_a_short_cut_that_the_dataset_seldom_takes(tmp_path):
+    dataset = saved(
+        tmp_path / "dataset.npz", played(Lift(), 4000, steps=5, odds=[0.495, 0.495, 0.01])
+    )
     flags = ("--optimiser.rate-share.from-step", 20_000, "--optimiser.rate-share.to-step", 40_000)
-    train_here("gym", tmp_path / "run", "--data", log, *SMALL, *flags, "--steps", 40_000)
+    train_here("gym", tmp_path / "run", "--data", dataset, *SMALL, *flags, "--steps", 40_000)
     model = glamor.load(tmp_path / "run", device="cpu").model
 
     def plans(**settings):
@@ -115,9 +128,9 @@ def test_the_floor_keeps_plans_from_a_short_cut_that_the_log_seldom_takes(tmp_pa
     assert all(plan[-4:] == [1, 1, 1, 1] and 2 not in plan for plan in plans())
 
 
-def test_a_logs_risky_short_cut_loses_to_a_safe_detour(tmp_path):
-    log = saved(tmp_path / "log.npz", played(ShortCut(), 3000, steps=4))
-    train_here("gym", tmp_path / "run", "--data", log, *SMALL, "--steps", 20_000)
+def test_a_datasets_risky_short_cut_loses_to_a_safe_detour(tmp_path):
+    dataset = saved(tmp_path / "dataset.npz", played(ShortCut(), 3000, steps=4))
+    train_here("gym", tmp_path / "run", "--data", dataset, *SMALL, "--steps", 20_000)
     agent = Agent(glamor.load(tmp_path / "run").model, glamor.PlannerConfig(gamma=0.7), CPU)
     start, home = np.eye(6)[[ShortCut.START, ShortCut.HOME]]
     assert [agent.plan(start, home, seed=seed)[0] for seed in range(5)] == [1] * 5
