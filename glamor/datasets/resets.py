@@ -50,8 +50,7 @@ def hidden_resets(episodes: Sequence[Array]) -> str:
         before, after, first = features[at], features[at + 1], features[starts]
         if np.quantile(jumps[at], 0.5 if is_regular else 0.1) <= limit:
             return False
-        gaps = np.square(after.mean(0) - first.mean(0)) + np.square(after.std(0) - first.std(0))
-        is_start = (gaps / units).mean() < jumps[at].mean() / 4
+        is_start = (_gaps(after, first) / units).mean() < jumps[at].mean() / 4
         # Flags that are too few, or that lie in the midst of play, do not show what a start is.
         shows_starts = len(starts) >= MIN_RESETS and np.median(jumps[starts[1:] - 1]) > limit
         return _are_independent(before, after) and (is_start or (is_regular and not shows_starts))
@@ -109,6 +108,14 @@ def _extreme_steps(values: Array) -> Iterator[Array]:
         extremes = np.partition(column, MIN_RESETS)[: MIN_RESETS + 1]
         if len(np.unique(extremes)) > MIN_RESETS:
             yield column < extremes[-1]
+
+
+def _gaps(landings: Array, starts: Array) -> Array:
+    """Each feature's squared distance between two samples, less what few `starts` can explain."""
+    noise = 4 * landings.var(0) / len(starts)
+    means = np.maximum(np.square(landings.mean(0) - starts.mean(0)) - noise, 0)
+    gaps: Array = means + np.maximum(np.square(landings.std(0) - starts.std(0)) - noise, 0)
+    return gaps
 
 
 def _are_independent(before: Array, after: Array) -> bool:
