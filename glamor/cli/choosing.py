@@ -14,7 +14,7 @@ from glamor.config.overrides import flatten, with_file, with_flags
 from glamor.config.presets import PRESETS, preset
 from glamor.config.schema import Config
 from glamor.errors import BadInput
-from glamor.runner.inputs import with_files_read
+from glamor.runner.inputs import edited_keys, with_files_read
 from glamor.runs.folder import FREE_TO_CHANGE, read_toml
 from glamor.runs.migrations import is_whole_config
 
@@ -73,12 +73,13 @@ def from_start(start: Config, args: argparse.Namespace) -> Config:
     algo = args.settings.get("algo") or next(filter(None, files), start.algo)
     if algo != start.algo and isinstance(algo, str):
         start = with_algorithm(start, algo)
-    return with_files_read(with_all_options(with_arguments(start, args)))
+    config = with_all_options(with_arguments(start, args))
+    return with_files_read(config, given_keys(args) | edited_keys(start))
 
 
 def from_run(saved: Config, args: argparse.Namespace) -> Config:
     """A stored run's config with the command's files and flags. Only new files are read."""
-    return with_files_read(with_arguments(saved, args), saved)
+    return with_files_read(with_arguments(saved, args), given_keys(args), saved)
 
 
 def given_keys(args: argparse.Namespace) -> set[str]:

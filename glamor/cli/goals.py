@@ -32,6 +32,7 @@ def add_arguments(parser: Parser) -> None:
 def run(args: argparse.Namespace) -> None:
     from glamor.data.pictures import png_of
     from glamor.evals.contact_sheet import MOST_GOALS, goal_sheet
+    from glamor.runner.offline import given_env
     from glamor.runner.probe import probe_env
     from glamor.runner.samplers import make_sampler
     from glamor.runner.task import make_goals
@@ -45,14 +46,18 @@ def run(args: argparse.Namespace) -> None:
         raise BadInput(f"--export is {args.export}; name a new or empty folder")
     config, earlier = _config(args)
     with interruptible():
-        probe, env = probe_env(config, earlier), config.env.id
+        if earlier and not saved_config(RunFolder.open(args.preset)).has_env:
+            config, probe, _ = given_env(config, earlier)
+        else:
+            probe = probe_env(config, earlier)
+        env = config.env.id
         with make_sampler(config, probe) as sampler:
             goals = make_goals(config, probe, sampler, args.set)
 
     labelled = f"with the labels {', '.join(probe.scored)}" if goals[0].labels else "without labels"
     print(f"{len(goals)} goals of {env}, {labelled}")
     if args.out:
-        write_goals(args.out, goals, env)
+        write_goals(args.out, goals, env, probe.spaces)
         print(f"saved: {args.out}")
     if args.export:
         for number, goal in enumerate(goals):

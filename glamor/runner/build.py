@@ -191,14 +191,17 @@ def build_online(
 
 
 def _import_dataset(
-    log: Dataset | None, copy: DatasetCopy, config: Config, spaces: Spaces, capacity: int
+    dataset: Dataset | None, copy: DatasetCopy, config: Config, spaces: Spaces, capacity: int
 ) -> None:
     if not copy.is_whole():
-        reader = DatasetReader(log or open_dataset(Path(config.data.path), free_memory()), spaces)
+        reader = DatasetReader(
+            dataset or open_dataset(Path(config.data.path), free_memory()), spaces
+        )
         copy.write(reader, config.data.held_out, capacity)
         for line in reader.remarks():
             say(f"{config.data.path}: {line}")
     steps, budget = copy.steps("train"), min(config.data.online_from or config.steps, config.steps)
     budget = max(budget, config.collection.episodes_per_round * spaces.horizon)
+    held_out = copy.steps("held_out")
     passes = f"{budget / steps:.1f} passes" if budget >= steps else f"only {budget:,} are read"
-    say(f"the log has {steps:,} steps to learn ({passes}) and {copy.steps('held_out'):,} held out")
+    say(f"the dataset has {steps:,} steps to learn ({passes}) and {held_out:,} held out")

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -175,10 +175,13 @@ def _reopened(
         model = agent.model
         has_task = saved_config(folder).has_env
         if has_task:
-            probe = probe_env(config, model.spaces)
+            probe = acting = probe_env(config, model.spaces)
         else:
-            config, probe = given_env(config, model.spaces)
-        with make_sampler(config, probe) as sampler:
+            config, probe, acting = given_env(config, model.spaces)
+        with (
+            make_sampler(config, probe) as sampler,
+            nullcontext(sampler) if acting is probe else make_sampler(config, acting) as agents,
+        ):
             if has_task:
                 task = Task.read(folder.goal_directory, config.env.id)
             else:
@@ -186,7 +189,8 @@ def _reopened(
             if goal_path:
                 goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
                 task = replace(task, goals={**task.goals, "test": goals})
-            yield Trials(config, task, sampler, _judging(agent, task)), compute, probe.action_names
+            trials = Trials(config, task, agents, _judging(agent, task), sampler)
+            yield trials, compute, acting.action_names
 
 
 def _judging(agent: Agent, task: Task) -> Agent:

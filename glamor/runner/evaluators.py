@@ -46,6 +46,7 @@ class Trials:
     task: Task
     sampler: TrajectorySampler
     agent: Agent
+    reference_sampler: TrajectorySampler | None = None  # if the agent lacks some of the actions
     _made: dict[tuple[str, str], Trial] = field(default_factory=dict, init=False)
 
     def trial(self, policy: str, goals: str = "test") -> Trial:
@@ -54,7 +55,7 @@ class Trials:
         if (policy, goals) not in self._made:
             self._made[policy, goals] = Trial(
                 f"{short_name(policy)}_{goals}",
-                self.sampler,
+                self._sampler_of(policy),
                 self.policy(policy, config.evaluation.planner, config.evaluation.replan_every),
                 self.task.goals[goals],
                 self.task.tolerances_of(goals),
@@ -70,7 +71,7 @@ class Trials:
         shipped: dict[str, Policy] = {
             "closed": ClosedLoopPolicy(planner, replan_every),
             "open": OpenLoopPolicy(planner),
-            "random": RandomPolicy(self.sampler.spaces.n_actions),
+            "random": RandomPolicy(self._sampler_of("random").spaces.n_actions),
             "idle": IdlePolicy(),
         }
         if name in shipped:
@@ -81,6 +82,9 @@ class Trials:
             goal = next(iter(self.task.goals.values()))[0]
             list(self.sampler.sample(policy, [Episode(0, "policy check", 0, goal, stop_after=1)]))
         return policy
+
+    def _sampler_of(self, policy: str) -> TrajectorySampler:
+        return (policy in REFERENCE_POLICIES and self.reference_sampler) or self.sampler
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Completing a config: its script, its algorithm's options, and the files that it names."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from glamor.algorithms.lookup import with_all_options
+from glamor.config.overrides import differences
+from glamor.config.presets import preset_behind
 from glamor.config.schema import Config, DataConfig
 from glamor.envs.config import GridConfig
 from glamor.errors import BadInput
@@ -22,8 +24,18 @@ def from_script(config: Config) -> Config:
     return with_all_options(config)
 
 
-def with_files_read(config: Config, earlier: Config | None = None) -> Config:
-    """With a map's text in place of its file, and checksums of files that `earlier` lacks."""
+def edited_keys(config: Config) -> set[str]:
+    """The dotted keys of the settings in which a script departs from its preset."""
+    return set(differences(preset_behind(config), config))
+
+
+def with_files_read(
+    config: Config, given: Collection[str], earlier: Config | None = None
+) -> Config:
+    """`config` with a map's text in place of its file, and checksums of files that `earlier` lacks.
+
+    A dataset also sets the budget, but for the settings whose keys the user has `given`.
+    """
     earlier = earlier or Config()
     if isinstance(config.env, GridConfig) and _is_file_name(config.env.layout):
         config = replace(config, env=replace(config.env, layout=_map_in(Path(config.env.layout))))
@@ -32,7 +44,9 @@ def with_files_read(config: Config, earlier: Config | None = None) -> Config:
         checksum = _checksum(file for path in paths for file in _goal_files(path))
         config = replace(config, goals=replace(config.goals, files_checksum=checksum))
     if config.data.path != earlier.data.path:
-        config = replace(config, data=_located(config.data))
+        from glamor.runner.offline import with_dataset_budget
+
+        config = with_dataset_budget(replace(config, data=_located(config.data)), given)
     return config
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from glamor.acting.sampler import TrajectorySampler
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
+from glamor.data.matching import new_task
 from glamor.data.progress import Progress
 from glamor.evals.adaptation import AdaptationEval
 from glamor.interfaces import Evaluator
@@ -26,7 +27,6 @@ from glamor.runner.evaluators import Trials, schedule_of
 from glamor.runner.families import Pooled, PooledCollection, task_configs
 from glamor.runner.loading import agent_of, new_model
 from glamor.runner.meta_tasks import serve_tasks, task_directory
-from glamor.runner.parent import check_same_interface
 from glamor.runner.probe import Probe, probe_env
 from glamor.runner.resources import limit_resources, needs_of
 from glamor.runner.samplers import make_sampler
@@ -53,9 +53,7 @@ def build_meta_run(
     check_features(config)
     placement = placement or Placement()
     probe, configs = probe_env(config, saved_spaces(folder)), task_configs(config)
-    probes = [probe_env(each, hold=probe.spaces.hold) for each in configs]
-    for number, each in enumerate(probes):
-        check_same_interface(probe.spaces, each.spaces, f"task {number}")
+    probes = [probe_env(x, probe.spaces, new_task(f"task {n}")) for n, x in enumerate(configs)]
     check_buffer_fits(probe.spaces.frame_bytes, config.buffer.frames(probe.spaces.frame_bytes))
     buffer = algorithm_of(config).make_buffer(config, probe.spaces)
     machine, compute = setup_device(limit_resources(config, probe, placement.request.cpus).machine)

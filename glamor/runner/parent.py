@@ -103,22 +103,3 @@ def parent_episodes(parent: ParentConfig) -> Iterator[list[Trajectory]]:
 
 def parent_spaces(parent: ParentConfig) -> Spaces:
     return read_snapshot(find_snapshot(open_parent(parent), parent.step)[1])[0].spaces
-
-
-def check_same_interface(old: Spaces, new: Spaces, what: str) -> None:
-    """Weights carry over only where each input and each action means what it did."""
-    difference = old.difference(new, ("frame_shape", "frame_dtype", "stack", "n_actions"))
-    if not difference and old.preprocessing and new.preprocessing and _parts(old) != _parts(new):
-        difference = f"the observation's parts were {_parts(old)} and are now {_parts(new)}"
-    if not difference:
-        was, now = (np.array([*map(x.env_action, range(x.n_actions))], float) for x in (old, new))
-        # Bounds that were read off a log are a little inside the environment's.
-        if was.size != now.size or np.abs(was.ravel() - now.ravel()).max() > np.ptp(now) / 50:
-            difference = f"actions were {was[0]} to {was[-1]} and are now {now[0]} to {now[-1]}"
-    if difference:
-        raise BadInput(f"{what} needs the same observations and actions, but {difference}")
-
-
-def _parts(spaces: Spaces) -> list[str]:
-    assert spaces.preprocessing is not None
-    return [part.name for part in (*spaces.preprocessing.images, *spaces.preprocessing.vectors)]

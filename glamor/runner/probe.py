@@ -10,6 +10,7 @@ import numpy as np
 from glamor.acting.env_pool import Env, EnvPool, StepRequest, StepResult, attribute, picture_from
 from glamor.config.schema import Config
 from glamor.data.labels import EXACT, check_label_names
+from glamor.data.matching import Use, matched, same_run
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal, Labels
 from glamor.envs.config import GymConfig
@@ -45,7 +46,9 @@ class Probe:
         return lines
 
 
-def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> Probe:
+def probe_env(
+    config: Config, earlier: Spaces | None = None, use: Use | None = None, hold: int = 0
+) -> Probe:
     """Also refuses settings that do not fit it, and spaces that differ from `earlier` ones."""
     goals, name = config.goals, config.env.id
     with wrap_user_errors(f"making {name}"):
@@ -54,7 +57,7 @@ def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> P
         spaces = config.env.spaces(env, earlier.hold if earlier else hold)
         spaces = replace(spaces, memory=config.memory)
         if earlier:
-            _check_unchanged(name, earlier, spaces)
+            spaces = matched(earlier, spaces, use or same_run(name))
         steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
         (first, seconds), (second, seconds_again) = (_play(env, spaces, steps) for _ in range(2))
         attribute(env, "check_label_sources", lambda: None)()
@@ -73,15 +76,6 @@ def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> P
             step_seconds=min(seconds, seconds_again),
             obeys_seed=np.array_equal(first.frames, second.frames, equal_nan=True),
             render_fault=_render_fault(env),
-        )
-
-
-def _check_unchanged(name: str, earlier: Spaces, now: Spaces) -> None:
-    fields = ("frame_shape", "frame_dtype", "n_actions", "horizon", "stack")
-    if difference := earlier.difference(now, fields):
-        raise BadInput(
-            f"{name} has changed since this run began: {difference}; "
-            "undo that, or train in another folder"
         )
 
 
@@ -107,9 +101,8 @@ def _listed_goals(env: Env, spaces: Spaces, name: str) -> list[Goal]:
 
 def _action_names(env: Env, spaces: Spaces) -> list[str]:
     """The environment's `action_names` if it has one for each action, or else their values."""
-    names = [str(name) for name in attribute(env, "action_names", [])]
-    if len(names) == spaces.n_actions:
-        return names
+    if spaces.action_names:
+        return list(spaces.action_names)
     values = (np.ravel(spaces.env_action(n)).tolist() for n in range(spaces.n_actions))
     return [",".join(f"{float(x):.3g}" for x in each) for each in values]
 

@@ -34,6 +34,7 @@ class Task:
     env: str  # its id
     goals: dict[str, list[Goal]]  # by NAMES
     tolerances: Tolerances  # of the scored labels
+    spaces: Spaces | None = None  # that made the goals' frames, if they are new
 
     @classmethod
     def read(cls, directory: Path, env: str) -> Self:
@@ -42,7 +43,7 @@ class Task:
 
     def write(self, directory: Path) -> None:
         for name, goals in self.goals.items():
-            write_goals(directory / f"{name}.goals", goals, self.env)
+            write_goals(directory / f"{name}.goals", goals, self.env, self.spaces)
         # Last, since it marks the directory as complete.
         text = json.dumps(self.tolerances, default=asdict)
         write_atomically(directory / "tolerances.json", text.encode())
@@ -103,7 +104,7 @@ def _new_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
                 f"the label {name!r} is NaN or missing at a goal, which could then never be "
                 "reached; mend it, or leave it out of goals.labels"
             )
-    return Task(config.env.id, {"train": train, "test": test}, tolerances)
+    return Task(config.env.id, {"train": train, "test": test}, tolerances, probe.spaces)
 
 
 def make_goals(config: Config, probe: Probe, sampler: TrajectorySampler, name: str) -> list[Goal]:
@@ -124,7 +125,7 @@ def make_goals(config: Config, probe: Probe, sampler: TrajectorySampler, name: s
 def goals_from(path: Path, env: str, spaces: Spaces, scored: tuple[str, ...]) -> list[Goal]:
     """The goals in a .goals file, a picture or a folder of pictures, if they fit."""
     if is_array_file(path) or path.suffix.lower() == ".goals":
-        goals = read_goals(path, env)
+        goals = read_goals(path, env, spaces)
     else:
         files = picture_files(path) if path.is_dir() else [path]
         goals = [read_goal_picture(file, spaces, env) for file in files]

@@ -13,7 +13,7 @@ from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.jobs.executor import Placement
 from glamor.plugins import being_read_for, look_beside
-from glamor.runner.inputs import from_script, with_files_read
+from glamor.runner.inputs import edited_keys, from_script, with_files_read
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import NOT_MEASURED, say, scored_trials
 from glamor.stopping import Stopped, stop_on_signals
@@ -28,7 +28,8 @@ def train(config: Config, run_dir: str | Path | None = None) -> RunFolder:
             "a script calls glamor.train while it is only being read; end it with glamor.main, "
             'or put the call under `if __name__ == "__main__":`'
         )
-    config = with_files_read(from_script(config))
+    config = from_script(config)
+    config = with_files_read(config, edited_keys(config))
     is_main_thread = threading.current_thread() is threading.main_thread()
     try:
         with stop_on_signals() if is_main_thread else nullcontext():

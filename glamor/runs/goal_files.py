@@ -1,29 +1,33 @@
 """Goal sets on disk."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
+from glamor.data.matching import goal_frames
+from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.errors import BadInput
 from glamor.runs.files import read_arrays, write_arrays
 
 
-def write_goals(path: Path, goals: Sequence[Goal], env: str) -> None:
+def write_goals(path: Path, goals: Sequence[Goal], env: str, spaces: Spaces | None = None) -> None:
     arrays = {"frames": np.stack([goal.frame for goal in goals])}
     pictures = [goal.picture for goal in goals if goal.picture is not None]
     if len(pictures) == len(goals) and len({picture.shape for picture in pictures}) == 1:
         arrays["pictures"] = np.stack(pictures)
     notes = {
         "env": env,
+        "spaces": spaces and asdict(spaces),
         "goal_labels": [{name: float(x) for name, x in goal.labels.items()} for goal in goals],
         "reset_seeds": [goal.reset_seed for goal in goals],
     }
     write_arrays(path, arrays, notes)
 
 
-def read_goals(path: Path, env: str) -> list[Goal]:
+def read_goals(path: Path, env: str, spaces: Spaces | None = None) -> list[Goal]:
     """Refuses goals that were made in another environment than the one called `env`."""
     arrays, notes = read_arrays(path)
     if "goal_labels" not in notes:
@@ -32,5 +36,6 @@ def read_goals(path: Path, env: str) -> list[Goal]:
         raise BadInput(f"{path} holds goals of {notes['env']!r}; give goals of {env!r}")
     absent = [None] * len(arrays["frames"])
     pictures, seeds = arrays.get("pictures", absent), notes.get("reset_seeds", absent)
-    parts = zip(arrays["frames"], notes["goal_labels"], pictures, seeds, strict=True)
+    frames = goal_frames(arrays["frames"], notes.get("spaces"), spaces, path)
+    parts = zip(frames, notes["goal_labels"], pictures, seeds, strict=True)
     return [Goal(*each) for each in parts]

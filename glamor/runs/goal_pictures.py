@@ -9,11 +9,13 @@ import json
 import re
 import warnings
 import zlib
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin
 
+from glamor.data.matching import goal_frames
 from glamor.data.pictures import (
     frame_from,
     is_exact_picture,
@@ -39,6 +41,7 @@ def write_goal_picture(path: Path, goal: Goal, spaces: Spaces, env: str) -> None
     notes = {"env": env, "labels": goal.labels, "reset_seed": goal.reset_seed}
     if not is_exact_picture(spaces):
         notes["frame"] = base64.b64encode(goal.frame.astype(spaces.frame_dtype).tobytes()).decode()
+        notes["spaces"] = asdict(spaces)
     info = PngImagePlugin.PngInfo()
     info.add_text(_NOTES, json.dumps({**notes, "crc32": _checksum(picture)}, default=float))
     write_atomically(path, png_of(picture, info))
@@ -52,6 +55,7 @@ def read_goal_picture(path: Path, spaces: Spaces, env: str) -> Goal:
     labels, reset_seed = notes.get("labels", {}), notes.get("reset_seed")
     if len(stored := base64.b64decode(notes.get("frame", ""))) == spaces.frame_bytes:
         frame = np.frombuffer(stored, spaces.frame_dtype).reshape(spaces.frame_shape).copy()
+        [frame] = goal_frames(frame[None], notes.get("spaces"), spaces, path)
         return Goal(frame, labels, np.asarray(picture), reset_seed)
     try:
         return Goal(frame_from(picture, spaces), labels, None, reset_seed)

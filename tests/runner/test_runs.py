@@ -215,7 +215,7 @@ def test_eval_takes_other_goals_and_refuses_those_of_another_world(debug_run, tm
     assert glamor_here("eval", debug_run[0], "--json", "--goals", same / "train.goals") == 0
     assert json.loads(capsys.readouterr().out)["episodes"] == 20
     assert glamor_here("eval", debug_run[0], "--goals", other / "test.goals") == 2
-    assert "shape (2,)" in capsys.readouterr().err
+    assert "frame_shape was (2,)" in capsys.readouterr().err
     assert glamor_here("eval", debug_run[0], "--goals", maze / "test.goals") == 2
     assert "goals of 'maze'" in capsys.readouterr().err
 
