@@ -18,40 +18,6 @@ from glamor.models.patches import Patches
 FRAMES_PER_CHUNK = 50
 
 
-class Normaliser(nn.Module):
-    """Centres and scales frames. Without its background, a sprite of a few pixels stands out."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, spaces: Spaces) -> None:
-        super().__init__()
-        self.pixels = math.prod(spaces.image_shape) if spaces.image_shape else 0
-        self.channels = [part.image_shape[2] for part in spaces.images]
-        self.register_buffer("mean", torch.zeros(spaces.frame_shape))
-        self.register_buffer("scale", torch.ones(spaces.frame_shape))
-
-    def fit(self, frames: Tensor) -> None:
-        """Take the statistics of frames [B, ...]: a scale per feature, and one per image."""
-        self.mean.copy_(frames.float().mean(0))
-        variance = (frames - self.mean).square().mean(0)
-        if self.pixels:
-            joined = variance.view(-1)[: self.pixels].view(-1, sum(self.channels))
-            for image in joined.split(self.channels, dim=1):
-                image.fill_(image.mean())
-        self.scale.copy_(torch.where(variance > 0, variance.rsqrt(), 1.0))
-
-    def is_fitted(self) -> bool:
-        return bool(self.mean.any() or (self.scale != 1).any())
-
-    def forward(self, frames: Tensor) -> Tensor:
-        device = frames.device.type
-        # Bytes are exact in bfloat16; floats far from zero must be centred before rounding.
-        narrow = frames.dtype == torch.uint8 and torch.is_autocast_enabled(device)
-        dtype = torch.get_autocast_dtype(device) if narrow else torch.float32
-        return frames.to(dtype, copy=True).sub_(self.mean.to(dtype)).mul_(self.scale.to(dtype))
-
-
 class StackToChannels(nn.Module):
     """[B, S, H, W] or [B, S, H, W, C] to [B, S × C, H, W]."""
 
@@ -60,14 +26,14 @@ class StackToChannels(nn.Module):
 
 
 class ChannelsLast(nn.Module):
-    """Convolutions are faster in this layout, except over the few channels of a frame."""
+    """Switches to channels-last memory, in which all but the first convolution are faster."""
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps.contiguous(memory_format=torch.channels_last)
 
 
 class GroupNorm(nn.GroupNorm):
-    """With few channels in a group, a CPU's backward pass is far faster channels first."""
+    """Group norm that runs channels-first on a CPU, where its backward pass is then far faster."""
 
     def forward(self, input: Tensor) -> Tensor:
         if input.is_cuda or not input.requires_grad:
@@ -76,7 +42,7 @@ class GroupNorm(nn.GroupNorm):
 
 
 class InChunks(nn.Sequential):
-    """On a CPU, maps of a whole batch are too large to stay in memory that malloc reuses."""
+    """Runs a CPU batch in chunks, whose feature maps are small enough for malloc to reuse."""
 
     def forward(self, input: Tensor) -> Tensor:
         chunks = [input] if input.is_cuda else input.split(FRAMES_PER_CHUNK)
@@ -119,7 +85,7 @@ _IMAGE_LAYERS: dict[str, Callable[[tuple[int, ...]], Iterator[nn.Module]]] = {
 
 
 class ImageAndVector(nn.Module):
-    """For frames that are a flattened image and then a vector: each has an encoder of its own."""
+    """Encodes the flattened image and the vector of a frame separately, and adds the features."""
 
     def __init__(self, config: ModelConfig, stack: int, spaces: Spaces) -> None:
         super().__init__()
