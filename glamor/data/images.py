@@ -18,7 +18,16 @@ def resized(image: Array, height: int, width: int) -> Array:
     return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BOX))
 
 
+def unenlarged(image: Array) -> Array:
+    """The smallest image that gives this one when each pixel is repeated as a square."""
+    factor = math.gcd(*image.shape[:2])
+    for lines in (image, image.swapaxes(0, 1)):
+        changes = (lines[1:] != lines[:-1]).any(axis=tuple(range(1, image.ndim)))
+        factor = math.gcd(factor, *(np.flatnonzero(changes) + 1).tolist())
+    return image[::factor, ::factor]
+
+
 def shrunk_size(height: int, width: int, longest: int) -> tuple[int, int]:
-    """Divided by the least whole number that fits `longest`, which keeps tiles aligned."""
+    """The size divided by the least whole number that fits `longest`, so tiles stay aligned."""
     factor = math.ceil(max(height, width) / longest)
     return math.ceil(height / factor), math.ceil(width / factor)

@@ -1,12 +1,14 @@
-"""Frames as pictures for people, and people's pictures as frames."""
+"""Converting between frames and the pictures that people view and give as goals."""
 
 import io
 import math
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, PngImagePlugin
 
-from glamor.data.images import resized
+from glamor.data.images import resized, unenlarged
+from glamor.data.preprocessing import Part
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
@@ -14,7 +16,7 @@ from glamor.errors import BadInput
 ASPECT_SLACK = 0.03  # an Atari screenshot has two rows more than its frame shows
 BARS = (120, 90)  # width and height of a vector's picture
 MOST_BARS = 60
-FEW_CODES = 16
+FEW_CODES = 16  # a uint8 image with no larger value is taken for a map of category codes
 
 
 def is_picture(spaces: Spaces) -> bool:
@@ -25,13 +27,13 @@ def is_picture(spaces: Spaces) -> bool:
 
 
 def is_exact_picture(spaces: Spaces) -> bool:
-    """Whether a frame's picture has the very same numbers."""
+    """Whether a frame can be saved as an 8-bit picture without loss."""
     is_bytes = is_picture(spaces) and spaces.frame_dtype == "uint8"
     return is_bytes and spaces.images[0].value_range == (0, 255)
 
 
 def picture_of(frame: Array, spaces: Spaces, others: Array | None = None) -> Image.Image:
-    """An image as it is, or its channels side by side; a vector as bars.
+    """A picture of a frame: the image, its channels side by side, or a vector as bars.
 
     Each bar is scaled by the largest value that its feature takes among the `others` [B, ...].
     """
@@ -41,7 +43,7 @@ def picture_of(frame: Array, spaces: Spaces, others: Array | None = None) -> Ima
     ranges = [part.value_range for part in spaces.images for _ in range(part.image_shape[2])]
     low, high = np.array(ranges, np.float32).T
     if others is not None and others.dtype == np.uint8 and 0 < others.max() <= FEW_CODES:
-        high = np.minimum(high, others.max())  # a map of small codes, which would look black
+        high = np.minimum(high, others.max())  # or it would look black
     image = frame.ravel()[: math.prod(shape)].reshape(*shape[:2], -1).astype(np.float32)
     pixels = np.nan_to_num((image - low) * (255 / (high - low))).clip(0, 255).round()
     if pixels.shape[2] != 3:
@@ -50,7 +52,10 @@ def picture_of(frame: Array, spaces: Spaces, others: Array | None = None) -> Ima
 
 
 def frame_from(picture: Image.Image, spaces: Spaces) -> Array:
-    """The frame that shows an `opaque` picture of any size. An error goes on from its name."""
+    """The frame for an `opaque` picture of any size, preprocessed as an observation is.
+
+    An error's message is meant to follow the picture's name.
+    """
     if not is_picture(spaces):
         raise BadInput(
             "cannot be the goal of an agent that sees more than a grey or colour picture; "
@@ -65,13 +70,34 @@ def frame_from(picture: Image.Image, spaces: Spaces) -> Array:
             f"is {picture.width}×{picture.height} and the agent sees {width}×{height}; "
             "crop it to the same proportions"
         )
-    pixels = np.asarray(picture.convert("RGB" if spaces.frame_shape[2:] == (3,) else "L"))
+    is_colour = spaces.frame_shape[2:] == (3,)
+    pixels = unenlarged(np.asarray(picture.convert("RGB" if is_colour else "L")))
+    # A picture of a frame, as exported, has been preprocessed already.
+    is_frame = _divides(pixels, (height, width)) and not _divides(pixels, image.image_shape[:2])
+    pixels = resized(pixels, *((height, width) if is_frame else image.image_shape[:2]))
     low, high = image.value_range
-    if not is_exact_picture(spaces):
-        pixels = (low + pixels * ((high - low) / 255)).astype(np.float32)
-    frame = resized(pixels, height, width).reshape(spaces.frame_shape)
-    is_whole = np.dtype(spaces.frame_dtype).kind != "f"
-    return (frame.round() if is_whole else frame).astype(spaces.frame_dtype)
+    values = low + np.atleast_3d(pixels) / 255 * (high - low)
+    if np.dtype(spaces.frame_dtype).kind != "f":
+        values = values.round()
+    values = values.astype(spaces.frame_dtype)
+    if is_frame:
+        return values.reshape(spaces.frame_shape)
+    return spaces.frame(_observation_of(values, image), "picture")
+
+
+def _divides(pixels: Array, size: tuple[int, ...]) -> bool:
+    """Whether enlarging `pixels` by a whole factor gives this height and width."""
+    factor = size[0] // len(pixels)
+    return (factor * pixels.shape[0], factor * pixels.shape[1]) == size
+
+
+def _observation_of(values: Array, image: Part) -> Any:
+    """An observation, nested as the environment's are, that holds the image [H, W, C]."""
+    ordered = np.moveaxis(values, 2, 0) if image.layout == "channels-first" else values
+    observation: Any = ordered.reshape(image.shape)
+    for key in reversed(image.path):
+        observation = {key: observation}
+    return observation
 
 
 def png_of(picture: Image.Image, notes: PngImagePlugin.PngInfo | None = None) -> bytes:
@@ -80,7 +106,7 @@ def png_of(picture: Image.Image, notes: PngImagePlugin.PngInfo | None = None) ->
 
 
 def opaque(picture: Image.Image) -> Image.Image:
-    """In RGB as a viewer shows it: on white, with 16-bit grey scaled (Pillow would clip it)."""
+    """The picture in RGB as a viewer shows it: on white, with 16-bit grey scaled down."""
     if picture.mode.startswith("I;16") or (picture.mode == "I" and np.asarray(picture).max() > 255):
         picture = Image.fromarray((np.asarray(picture) / 257).round().clip(0, 255).astype(np.uint8))
     white = Image.new("RGBA", picture.size, "white")
@@ -88,7 +114,7 @@ def opaque(picture: Image.Image) -> Image.Image:
 
 
 def _bars(shares: Array) -> Image.Image:
-    """Values from −1 to 1. Of a long vector, each bar shows the mean of several."""
+    """A bar chart of values from −1 to 1. A long vector is averaged into fewer bars."""
     picture = Image.new("RGB", BARS, "#232a36")
     draw, middle = ImageDraw.Draw(picture), BARS[1] // 2
     groups = np.array_split(shares, min(len(shares), MOST_BARS))

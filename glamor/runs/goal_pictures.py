@@ -1,12 +1,11 @@
 """Goals as picture files.
 
 An exported PNG also carries what its pixels cannot: the labels, the reset seed, and the frame if
-that is no picture. A checksum ties those to the pixels, so an edited picture is just a picture.
+an 8-bit picture cannot hold it. A checksum of the pixels voids these notes when the file is edited.
 """
 
 import base64
 import json
-import re
 import warnings
 import zlib
 from pathlib import Path
@@ -26,6 +25,7 @@ from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.errors import BadInput, describe
 from glamor.runs.files import write_atomically
+from glamor.runs.natural_sort import natural_key
 
 MAX_PIXELS = 64_000_000
 _NOTES = "glamor goal"
@@ -60,7 +60,7 @@ def read_goal_picture(path: Path, spaces: Spaces, env: str) -> Goal:
 
 
 def picture_files(directory: Path) -> list[Path]:
-    """In the order a person would count them: 2.png before 10.png."""
+    """A folder's pictures, sorted so that 2.png comes before 10.png."""
     suffixes = {s for s, format in Image.registered_extensions().items() if format in Image.OPEN}
     paths = [
         path
@@ -69,7 +69,7 @@ def picture_files(directory: Path) -> list[Path]:
     ]
     if not paths:
         raise BadInput(f"there is no picture in {directory}")
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.name))
+    return sorted(paths, key=lambda path: (natural_key(path.name), path.name))
 
 
 def _open(path: Path) -> tuple[Image.Image, str]:
@@ -88,7 +88,9 @@ def _open(path: Path) -> tuple[Image.Image, str]:
     except (FileNotFoundError, IsADirectoryError):
         raise BadInput(f"there is no picture {path}") from None
     except (OSError, SyntaxError) as error:
-        raise BadInput(f"{path} is no picture that Pillow can read ({describe(error)})") from None
+        raise BadInput(
+            f"{path} is not a picture that Pillow can read ({describe(error)})"
+        ) from None
 
 
 def _checksum(picture: Image.Image) -> int:
