@@ -11,11 +11,14 @@ from glamor.data.trajectory import Array, Goal, Labels, Trajectory
 from glamor.errors import BadInput, unknown
 
 EXACT = 0.0  # the tolerance that only an equal value meets
+# A range this small, relative to the values, is rounding error: 8 and 64 times the precision.
+FLOAT32_NOISE, FLOAT64_NOISE = 2.0**-20, 2.0**-46
+NOISE_MARGIN = 2  # the tolerance of a noisy constant, in those ranges
 
 
 @dataclass(frozen=True)
 class Circular:
-    """The tolerance of a label that comes round again after `period`, such as an angle."""
+    """The tolerance of a label that wraps around after `period`, such as an angle."""
 
     within: float
     period: float
@@ -27,19 +30,19 @@ Tolerances: TypeAlias = Mapping[str, float | Circular]  # by scored label; none 
 def check_label_names(wanted: Iterable[str], known: Collection[str]) -> None:
     for name in wanted:
         if not known:
-            raise BadInput(f"there is no label {name!r}, nor any other; env.labels says where from")
+            raise BadInput(f"there is no label {name!r}, nor any other; set env.labels")
         if name not in known:
             raise unknown("label", name, known)
 
 
 def label_matrix(goals: Sequence[Goal], names: Iterable[str]) -> Array:
-    """[B, L] labels; NaN where one was not reported."""
+    """The goals' labels as an array [B, L], with NaN where one was not reported."""
     rows = [[goal.labels.get(name, math.nan) for goal in goals] for name in names]
     return np.array(rows, np.float64).reshape(-1, len(goals)).T
 
 
 def label_range(values: Array, period: float = 0) -> float:
-    """The shortest stretch of the line, or of the circle, that holds all finite values."""
+    """The length of the shortest interval, or arc, that holds all finite values."""
     values = values[np.isfinite(values)]
     if len(values) == 0:
         return math.nan
@@ -56,9 +59,31 @@ def tolerances_from_ranges(samples: Sequence[Goal], periods: Labels | None = Non
 
 
 def tolerances_of_values(values: Mapping[str, Array], periods: Labels) -> Labels:
-    """A tenth of each label's range; a range under 0.01 counts as 1."""
-    ranges = {name: label_range(each, periods.get(name, 0)) for name, each in values.items()}
-    return {name: (1.0 if extent < 0.01 else extent) / 10 for name, extent in ranges.items()}
+    """A tenth of each label's range, in any units; NaN for a label with no finite value.
+
+    A constant label must be met exactly, or to within its rounding noise if it has any.
+    """
+    finite = {name: each[np.isfinite(each)].astype(np.float64) for name, each in values.items()}
+    largest = max((np.abs(each).max(initial=0) for each in finite.values()), default=0)
+    return {name: _tolerance(each, periods.get(name, 0), largest) for name, each in finite.items()}
+
+
+def _tolerance(values: Array, period: float, largest_label: float) -> float:
+    if len(values) == 0:
+        return math.nan
+    if np.ptp(values) == 0:
+        return EXACT
+    extent, size = label_range(values, period), float(np.abs(values).max())
+    with np.errstate(over="ignore"):
+        is_single = np.array_equal(values.astype(np.float32), values)
+    rounding = max(size, period) * (FLOAT32_NOISE if is_single else FLOAT64_NOISE)
+    if extent <= rounding and not np.array_equal(values.round(), values):
+        return NOISE_MARGIN * rounding
+    # Zero has no size of its own to judge noise by, but noise comes of numbers like the others.
+    rounding = float(largest_label) * FLOAT64_NOISE
+    if rounding / 1e6 < size < min(rounding, FLOAT64_NOISE * 1e3):
+        return NOISE_MARGIN * rounding
+    return extent / 10
 
 
 def with_periods(within: Labels, periods: Labels) -> Tolerances:
@@ -68,7 +93,7 @@ def with_periods(within: Labels, periods: Labels) -> Tolerances:
 
 
 class Gaps:
-    """How far each of some moments is from a goal. A label that is NaN or missing is missed."""
+    """Each step's label errors against a goal. A NaN or missing label counts as missed."""
 
     def __init__(
         self, labels: Mapping[str, Array], goal: Mapping[str, float | Array], tolerances: Tolerances

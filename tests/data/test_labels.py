@@ -38,9 +38,42 @@ def test_a_misspelt_label_or_none_is_refused_and_never_scores(tolerances):
         Comparison(episode([5], goal_x=5), tolerances)
 
 
-def test_a_tolerance_is_a_tenth_of_the_range_and_a_tiny_range_counts_as_one():
-    samples = [Goal(np.zeros(1), {"wide": x, "flat": x / 1e4}) for x in (10, 40, 25)]
-    assert tolerances_from_ranges(samples) == pytest.approx({"wide": 3, "flat": 0.1})
+def tolerance_of(values, period=0):
+    samples = [Goal(np.zeros(1), {"x": float(x), "other": 2.5}) for x in values]
+    return tolerances_from_ranges(samples, {"x": period})["x"]
+
+
+@pytest.mark.parametrize(
+    ("offset", "unit"), [(0, 1), (0, 1e-4), (0, 1e-12), (0, 1e-30), (0, 1e30), (1e9, 1e-3)]
+)
+def test_a_tolerance_is_a_tenth_of_the_range_in_any_units(offset, unit):
+    low, high, middle = (offset + unit * x for x in (10, 40, 25))
+    tolerance = tolerance_of([low, high, middle])
+    assert tolerance / unit == pytest.approx(3, rel=1e-4)
+    assert not Comparison(episode([middle], goal_x=low), {"x": tolerance}).achieved
+
+
+def test_whole_numbers_are_never_taken_for_rounding_noise():
+    assert tolerance_of([1e7, 1e7 + 5]) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("values", "period", "moved"),
+    [
+        ([0, 0], 0, 1e-9),
+        ([0.1, 0.1], 0, 0.1001),
+        ([0.1, 0.1], 6.2832, 0.1001),
+        ([0.3, 0.1 + 0.2], 0, 0.3 + 1e-9),
+        (np.float32([0.1, 0.10000001, 0.09999999]), 0, 0.1001),
+        ([0, np.sin(np.pi), -3e-17], 0, 1e-9),
+        ([1e-16, 2 * np.pi - 1e-15], 2 * np.pi, 1e-9),
+    ],
+)
+def test_a_constant_label_is_met_through_its_noise_and_missed_once_it_moves(values, period, moved):
+    tolerance = tolerance_of(values, period)
+    tolerances, goal = {"x": Circular(tolerance, period) if period else tolerance}, float(values[0])
+    assert all(Comparison(episode([x], goal), tolerances).achieved for x in values)
+    assert not Comparison(episode([moved], goal), tolerances).achieved
 
 
 @pytest.mark.parametrize(
