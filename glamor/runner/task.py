@@ -1,18 +1,13 @@
 """The task of a run: its goal sets and tolerances, made once and then kept in its folder."""
 
-import inspect
 import json
 import math
-import os
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import filelock
-
-from glamor import envs
 from glamor.acting import goal_search, goal_sets
 from glamor.acting.sampler import TrajectorySampler
 from glamor.config.schema import Config
@@ -21,8 +16,9 @@ from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
+from glamor.runner.goal_cache import cache_entry
 from glamor.runner.probe import Probe
-from glamor.runs.files import Damaged, digest, is_array_file, write_atomically
+from glamor.runs.files import Damaged, is_array_file, write_atomically
 from glamor.runs.goal_files import read_goals, write_goals
 from glamor.runs.goal_pictures import picture_files, read_goal_picture
 
@@ -48,7 +44,7 @@ class Task:
         write_atomically(directory / "tolerances.json", text.encode())
 
     def tolerances_of(self, name: str) -> Tolerances:
-        """None for goals without labels, such as plain pictures: their success is not measured."""
+        """A set's tolerances; empty if its goals have no labels, as success is then unknown."""
         return self.tolerances if any(goal.labels for goal in self.goals[name]) else {}
 
 
@@ -62,31 +58,25 @@ def read_tolerances(directory: Path) -> Tolerances:
 
 
 def task_in(directory: Path, env: str, make: Callable[[], Task]) -> Task:
-    """The task that is kept in `directory`; the first time, `make` gives it."""
+    """The task stored in `directory`. If there is none yet, `make` creates it."""
     if not (directory / "tolerances.json").exists():
         make().write(directory)
     return Task.read(directory, env)
 
 
 def make_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
-    """Generated goals cost many steps, so runs in shipped environments share a cache of them.
+    """The goal sets and tolerances of a config. Those of shipped environments are cached.
 
-    There is no telling what a user's environment depends on, and so when a cache is stale.
+    A user's environment may depend on anything, so no key could tell when its goals are stale.
     """
     if config.goals.kind == "listed" or config.goals.files or isinstance(config.env, GymConfig):
         return _new_task(config, probe, sampler)
-    code = [path.read_text("utf-8") for path in sorted(Path(envs.__file__).parent.glob("*.py"))]
-    code += map(inspect.getsource, (goal_sets, goal_search))
-    key = digest([asdict(config.env), asdict(config.goals), code])
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glamor", key[:16])
-    with ExitStack() as stack:
-        with suppress(OSError, NotImplementedError):  # so that runs that start together share one
-            stack.enter_context(filelock.FileLock(cache / ".lock"))
+    with cache_entry([asdict(config.env), asdict(config.goals)], sampler) as entry:
         with suppress(Damaged, OSError):
-            return Task.read(cache, config.env.id)
+            return Task.read(entry, config.env.id)
         task = _new_task(config, probe, sampler)
         with suppress(OSError):  # compute nodes often have a read-only home
-            task.write(cache)
+            task.write(entry)
         return task
 
 
@@ -101,13 +91,13 @@ def _new_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
         if not all(map(math.isfinite, values)):
             raise BadInput(
                 f"the label {name!r} is NaN or missing at a goal, which could then never be "
-                "reached; mend it, or leave it out of goals.labels"
+                "reached; fix it, or leave it out of goals.labels"
             )
     return Task(config.env.id, {"train": train, "test": test}, tolerances)
 
 
 def make_goals(config: Config, probe: Probe, sampler: TrajectorySampler, name: str) -> list[Goal]:
-    """The set called `name`. Only test goals are filmed."""
+    """The "train" or "test" goal set. Only test goals get rendered pictures."""
     goals, stream, pictures = config.goals, f"{name} goals", name == "test"
     count = goals.test if name == "test" else goals.train
     if name in goals.files:
@@ -122,7 +112,7 @@ def make_goals(config: Config, probe: Probe, sampler: TrajectorySampler, name: s
 
 
 def goals_from(path: Path, env: str, spaces: Spaces, scored: tuple[str, ...]) -> list[Goal]:
-    """The goals in a .goals file, a picture or a folder of pictures, if they fit."""
+    """The goals in a .goals file, a picture or a folder, checked against the spaces."""
     if is_array_file(path) or path.suffix.lower() == ".goals":
         goals = read_goals(path, env)
     else:

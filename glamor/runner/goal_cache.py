@@ -1,0 +1,65 @@
+"""The cache of generated goals that runs on one machine share.
+
+An entry is valid only for the code, packages and renderer that made it. The key covers all of
+glamor's source and every installed package, so there is no list of dependencies to keep up.
+"""
+
+import hashlib
+import os
+import platform
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from glamor.acting.policies import RandomPolicy
+from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.runs.files import digest
+
+SAMPLE_STEPS = 8
+
+
+def source_digest(package: Path) -> str:
+    """A hash of all Python files under a folder, including those in linked folders."""
+    folders = os.walk(package, followlinks=True)
+    paths = (Path(folder, name) for folder, _, names in folders for name in names)
+    sources = (path for path in paths if path.suffix == ".py" and path.is_file())
+    return digest({str(p.relative_to(package)): p.read_text("utf-8", "replace") for p in sources})
+
+
+# Taken on import, because an edit made after that does not change the code that is running.
+_SOURCE = source_digest(Path(__file__).parents[1])
+
+
+@contextmanager
+def cache_entry(settings: Any, sampler: TrajectorySampler) -> Iterator[Path]:
+    """The folder for the goals of `settings`, locked so that runs that start together share it.
+
+    Outdated entries for the same settings are deleted, so editing code does not fill the disk.
+    """
+    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "glamor")
+    key = digest([_SOURCE, _installation(), _sample_digest(sampler)])
+    entry = root / digest(settings)[:16] / key[:16]
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # some file systems have no locks
+            stack.enter_context(filelock.FileLock(entry.parent / ".lock"))
+            for outdated in set(entry.parent.glob("*/")) - {entry}:
+                shutil.rmtree(outdated)
+        yield entry
+
+
+def _installation() -> list[Any]:
+    packages = {f"{each.name} {each.version}" for each in metadata.distributions()}
+    return [sorted(packages), platform.python_version(), os.environ.get("MUJOCO_GL")]
+
+
+def _sample_digest(sampler: TrajectorySampler) -> str:
+    """A hash of one short episode. It tells apart what has no version, such as GL drivers."""
+    episode = Episode(0, "goal cache", 0, stop_after=SAMPLE_STEPS)
+    [rollout] = sampler.sample(RandomPolicy(sampler.spaces.n_actions), [episode])
+    arrays = rollout.frames, *rollout.labels.values()
+    return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
