@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 def add_arguments(parser: Parser) -> None:
     add_config_arguments(parser, default="gym", groups=("env", "goals"), also=", or a run's folder")
     add = parser.add_argument
-    add("--set", choices=["test", "train"], default="test", help="which set; default: test")
-    add("--from", dest="source", metavar="PATH", help="a folder of pictures, or a .goals file")
+    add("--set", choices=["test", "train"], default="test", help="the goal set; default: test")
+    add("--from", dest="source", metavar="PATH", help="read goals from pictures or a .goals file")
     add("--out", type=Path, metavar="OUT.goals", help="save the set, for `train` and `eval`")
     add("--export", type=Path, metavar="DIR", help="write each goal as a PNG, for `reach`")
-    add("--sheet", type=Path, metavar="OUT.png", help="default: runs/sheets/goals-ENV.png")
+    add("--sheet", type=Path, metavar="OUT.png", help="contact sheet; default: in runs/sheets/")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _config(args: argparse.Namespace) -> tuple[Config, "Spaces | None"]:
-    """With the goals' file, if they have one, in `goals.files`; and a run's spaces."""
+    """The config, with any source of goals in `goals.files`, and a run's saved spaces."""
     source, earlier = args.source, None
     if RunFolder(args.preset).holds_run() or "/" in args.preset:
         from glamor.runs.snapshots import saved_spaces

@@ -13,7 +13,7 @@ from glamor.data.trajectory import Array
 
 
 class FrameStore:
-    """Holds up to `capacity` frames, in stretches of at most `longest`. Frame 0 is the oldest."""
+    """Holds `capacity` frames, the oldest at 0. Runs of up to `longest` frames share rows."""
 
     def __init__(self, shape: tuple[int, ...], dtype: str, capacity: int, longest: int) -> None:
         self._shape, self._capacity, self._longest = shape, capacity, longest

@@ -16,6 +16,6 @@ def sample_lengths(
 
 
 def sample_slack(rng: np.random.Generator, count: int, horizon: int) -> Array:
-    """Steps to spare before a deadline: half of the time few or none, and otherwise any number."""
+    """Draw the spare steps before a deadline: half geometric (few or none), half uniform."""
     few, many = rng.geometric(0.6, count) - 1, rng.integers(horizon + 1, size=count)
     return np.where(rng.random(count) < 0.5, few, many)

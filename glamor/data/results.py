@@ -10,7 +10,7 @@ from glamor.data.progress import Progress
 from glamor.data.trajectory import Array
 
 VIDEO_FPS = 10
-CAUSES = {  # of a failure, in the order in which they are checked
+CAUSES = {  # why an episode failed, in the order in which they are checked
     "uncontrolled": "A label is outside its control",
     "unseen": "Nothing like the goal was seen",
     "search": "A larger search succeeds",
@@ -27,7 +27,7 @@ class Video:
 
     @classmethod
     def encode(cls, frames: Iterable[Array], fps: int = VIDEO_FPS) -> Self:
-        """H.264 that browsers play, from RGB frames of one size with even sides."""
+        """Encode RGB frames of one size, with even sides, as H.264 that browsers play."""
         import av
 
         # Moving the index to the front, so that playback starts at once, needs a real file.
@@ -57,7 +57,7 @@ class Records:
 
 @dataclass(frozen=True)
 class Review:
-    """A record per episode, which names its places in a sheet of stills and in a video."""
+    """Episodes for the report: a record each, which points into a sheet of stills and a video."""
 
     rows: list[dict[str, Any]]
     png: bytes
@@ -74,13 +74,13 @@ Result: TypeAlias = float | str | Picture | Video | Records | Review | Weights
 
 
 def checked_results(results: Any, earlier: Mapping[str, Result]) -> dict[str, Result]:
-    """An evaluator's results, numbers made plain, if they can join the `earlier` ones in a row."""
+    """Check an evaluator's results against the row's `earlier` ones, and unwrap scalars."""
     if not isinstance(results, Mapping):
         raise TypeError(f"evaluate returned {type(results).__name__}; it must return a dict")
     plain = {key: x.item() if getattr(x, "ndim", None) == 0 else x for key, x in results.items()}
     for key, value in plain.items():
         if not isinstance(key, str) or key in asdict(Progress()):
-            raise TypeError(f"{key!r} cannot name a result; use a text that no counter has")
+            raise TypeError(f"{key!r} cannot name a result; use a string that names no counter")
         if not isinstance(value, int | float | str | Picture | Video | Records | Review | Weights):
             raise TypeError(
                 f"result {key!r} is a {type(value).__name__}; "
@@ -90,5 +90,5 @@ def checked_results(results: Any, earlier: Mapping[str, Result]) -> dict[str, Re
         if old != value and (old == old or value == value):  # two NaNs agree
             raise ValueError(f"another evaluator gave {key!r} another value; rename the result")
         if isinstance(value, Records):
-            json.dumps(value.rows)  # it raises here, where training goes on, and not in a sink
+            json.dumps(value.rows)  # fail here, where training survives it, and not in a sink
     return plain

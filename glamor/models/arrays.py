@@ -1,4 +1,4 @@
-"""Named tensors as the numpy arrays that checkpoints and snapshots hold, and back."""
+"""Converting between named tensors and the numpy arrays in checkpoints and snapshots."""
 
 from collections.abc import Mapping
 
@@ -9,7 +9,7 @@ from glamor.data.trajectory import Array
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, Array]:
-    """On a CPU they share the tensors' memory."""
+    """The tensors as arrays, which on a CPU share their memory."""
     return {name: each.numpy(force=True) for name, each in tensors.items()}
 
 

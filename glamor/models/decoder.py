@@ -1,4 +1,4 @@
-"""Both heads token by token, for planning."""
+"""Running the inverse model and the prior one token at a time, for planning."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from glamor.models.heads import EMBEDDING, SequenceHead
 
 
 class IncrementalDecoder:
-    """Follows R sequences. The heads run as one LSTM, since a token's cost is mostly per call."""
+    """Decodes R sequences. The heads are merged into one LSTM, as call overhead dominates."""
 
     def __init__(self, heads: Sequence[SequenceHead], contexts: Sequence[Tensor]) -> None:
         starts, fixed, tokens = [], [], []
@@ -32,24 +32,24 @@ class IncrementalDecoder:
         self._gates = torch.addmm(self._fixed, hidden, self._weights)[:, : self._tokens.shape[1]]
 
     def read(self, previous: Tensor) -> Tensor:
-        """Dataset-probabilities [heads, A + 1, R] of the token that follows `previous` [R]."""
+        """Log-probabilities [heads, A + 1, R] of the token that follows `previous` [R]."""
         gates, units = self._tokens.index_select(0, previous).add_(self._gates), self._cell.shape[1]
-        write, keep, show, candidate = gates.chunk(4, dim=1)
+        input_gate, forget_gate, output_gate, candidate = gates.chunk(4, dim=1)
         gates[:, :-units].sigmoid_()
-        self._cell.mul_(keep).addcmul_(write, candidate.tanh_())
-        both = torch.addmm(self._fixed, self._cell.tanh().mul_(show), self._weights)
+        self._cell.mul_(forget_gate).addcmul_(input_gate, candidate.tanh_())
+        both = torch.addmm(self._fixed, self._cell.tanh().mul_(output_gate), self._weights)
         self._gates, logits = both.tensor_split([4 * units], dim=1)
         logits = logits.T.to(torch.float32, memory_format=torch.contiguous_format)
         return logits.reshape(self._heads, -1, len(previous)).log_softmax(1)
 
     def keep(self, rows: Tensor) -> None:
-        """Go on with these sequences, which may repeat."""
+        """Keep only the sequences at `rows`, in that order; a row may repeat."""
         self._gates, self._cell, self._fixed = (
             each.index_select(0, rows) for each in (self._gates, self._cell, self._fixed)
         )
 
 
 def _joined(gates: Sequence[Tensor]) -> Tensor:
-    """Each head's four gates [R, 4 × units] as those of one LSTM, the candidate moved last."""
+    """Merge the heads' gates [R, 4 × units] into one LSTM's, with the candidate last."""
     quarters = [each.chunk(4, dim=1) for each in gates]
     return torch.cat([head[gate] for gate in (0, 1, 3, 2) for head in quarters], dim=1)

@@ -8,7 +8,7 @@ EMBEDDING = 32
 
 
 class SequenceHead(nn.Module):
-    """An LSTM that the context sets going and feeds at each step, with the previous action.
+    """An LSTM initialised from the context. Each step reads the context and the last action.
 
     Token A is END as an output and "no action yet" as an input.
     """
@@ -23,7 +23,7 @@ class SequenceHead(nn.Module):
         self.output = nn.Linear(units, n_actions + 1)
 
     def forward(self, context: Tensor, actions: Tensor) -> Tensor:
-        """Dataset-probabilities [B, T + 1, A + 1] of the token after each prefix of actions [B, T]."""
+        """Log-probabilities [B, T + 1, A + 1] of the token after each prefix of actions [B, T]."""
         previous = self.embedding(functional.pad(actions, (1, 0), value=self.n_actions).T)
         narrowed = self.narrow(context).expand(len(previous), -1, -1)
         hidden, cell = (each[None].contiguous() for each in self.start(context).chunk(2, dim=1))

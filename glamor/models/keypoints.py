@@ -1,4 +1,4 @@
-"""An encoder that finds a few things in an image and tells where each is.
+"""A spatial-softmax encoder: it finds a few keypoints in an image and gives their coordinates.
 
 Coordinates carry over to places that were never seen, where a layer on a flattened map must learn
 each place anew.
@@ -17,7 +17,7 @@ WAVES = 3  # octaves of sines of each coordinate; they tell near places apart
 
 
 class Keypoints(nn.Module):
-    """From images [B, C, H, W], what lies under each point and where the point is."""
+    """Maps images [B, C, H, W] to the features and the position of each keypoint."""
 
     places: Tensor
 

@@ -1,4 +1,4 @@
-"""What the agent recalls of an episode: an LSTM over its last frames and the actions after them."""
+"""The agent's memory: an LSTM over an episode's last frames and the actions after them."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from glamor.models.heads import EMBEDDING
 
 
 class Memory(nn.Module):
-    """It reads its window anew each time, so that acting keeps no hidden state."""
+    """Encodes the whole window at each call, so that acting keeps no hidden state."""
 
     def __init__(self, encoder: nn.Module, features: int, n_actions: int) -> None:
         super().__init__()
@@ -21,7 +21,7 @@ class Memory(nn.Module):
         is_real = (actions >= 0)[..., None]
         seen = self.encoder(frames.flatten(0, 1)[:, None]).unflatten(0, actions.shape) * is_real
         hidden, _ = self.lstm(torch.cat([seen, self.embedding(actions + 1).to(seen.dtype)], dim=2))
-        # An untrained LSTM forgets within a few steps. The maximum over time gives what was seen
-        # once a direct way out, without which it is seldom found to matter.
+        # An untrained LSTM forgets within a few steps. The maximum over time is a skip connection
+        # for what was seen only once, which training otherwise seldom learns to use.
         recalled: Tensor = self.output(torch.cat([hidden[:, -1], seen.amax(1)], dim=1))
         return recalled

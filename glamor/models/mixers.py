@@ -1,4 +1,4 @@
-"""Mixers: the features of a state and of a goal, side by side, to the inverse model's context."""
+"""Mixers combine the features of a state and a goal into the inverse model's context."""
 
 import torch
 from torch import Tensor, nn
@@ -7,11 +7,11 @@ from torch.nn import functional
 from glamor.models.config import ModelConfig
 
 OCTAVES = 8
-NOISE = 1e-3  # a mean square below which a difference is not blown up
+NOISE = 1e-3  # the epsilon of the RMS norm, so that a tiny difference stays small
 
 
 class Difference(nn.Module):
-    """Puts the goal's difference from the state, at a standard size, in the goal's place.
+    """Replaces the goal's features with their RMS-normalised difference from the state's.
 
     What both show cancels, such as a layout, by which a network could otherwise recognise an
     episode and recall its actions. And a goal that is one cell away differs as clearly as any.
@@ -23,7 +23,7 @@ class Difference(nn.Module):
 
 
 class Gated(nn.Module):
-    """A residual block that multiplies features, as in turning a difference by a heading."""
+    """A gated residual block. Its products can, for example, rotate a difference by a heading."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -37,7 +37,7 @@ class Gated(nn.Module):
 
 
 class Deadline(nn.Module):
-    """Features of the steps that are left. The last few differ most, since they matter most."""
+    """Embeds the number of steps left, most finely for the last few, which matter most."""
 
     scales: Tensor
 

@@ -1,4 +1,4 @@
-"""Random network distillation (Burda et al. 2019): what a predictor has seldom seen, it misses."""
+"""Random network distillation (Burda et al. 2019): novelty as a predictor's error."""
 
 import math
 
@@ -9,7 +9,7 @@ CODE, HIDDEN, TARGETS = 128, 256, 64
 
 
 class Distillation(nn.Module):
-    """Both networks read one fixed projection of a frame, so that little has to be trained."""
+    """A fixed target and a trained predictor, which both read one random projection of a frame."""
 
     projection: Tensor
     target: Tensor

@@ -1,6 +1,6 @@
-"""An encoder that reads square patches side by side, each by the same two layers.
+"""An encoder that applies the same small MLP to each square patch of an image.
 
-It is all matrix products, which a CPU runs several times as fast as a convolution's backward pass.
+Matrix products train several times as fast on a CPU as convolutions do.
 """
 
 from itertools import pairwise
@@ -13,7 +13,7 @@ SIDE = 8
 
 
 class Patches(nn.Module):
-    """From frames [B, S, H, W] or [B, S, H, W, C], the last layer's features of every patch."""
+    """Maps frames [B, S, H, W] or [B, S, H, W, C] to the features of all patches, flattened."""
 
     def __init__(self, channels: tuple[int, ...]) -> None:
         super().__init__()
@@ -28,7 +28,7 @@ class Patches(nn.Module):
 
 
 def cut_into_patches(frames: Tensor) -> Tensor:
-    """[B, patches, S × SIDE × SIDE × C], with zeros past the edges."""
+    """The patches [B, patches, S × SIDE × SIDE × C] of frames, zero-padded at the edges."""
     count, stack, height, width = frames.shape[:4]
     rows = frames.flatten(3)
     line = SIDE * rows.shape[3] // width  # the numbers in one line of a patch

@@ -24,7 +24,7 @@ def write_goals(path: Path, goals: Sequence[Goal], env: str) -> None:
 
 
 def read_goals(path: Path, env: str) -> list[Goal]:
-    """Refuses goals that were made in another environment than the one called `env`."""
+    """Read a goal set, refusing one that was made in an environment other than `env`."""
     arrays, notes = read_arrays(path)
     if "goal_labels" not in notes:
         raise BadInput(f"{path} is not a goal set; give a .goals file from `glamor goals` or a run")
