@@ -76,7 +76,7 @@ def frame_from(picture: Image.Image, spaces: Spaces) -> Array:
     is_frame = _divides(pixels, (height, width)) and not _divides(pixels, image.image_shape[:2])
     pixels = resized(pixels, *((height, width) if is_frame else image.image_shape[:2]))
     low, high = image.value_range
-    values = low + np.atleast_3d(pixels) / 255 * (high - low)
+    values: Array = low + np.atleast_3d(pixels) / 255 * (high - low)
     if np.dtype(spaces.frame_dtype).kind != "f":
         values = values.round()
     values = values.astype(spaces.frame_dtype)

@@ -38,13 +38,13 @@ def trained(stages, seed):
     """Each stage adds random walks through its sensor to the buffer, and then trains."""
     rng, progress = np.random.default_rng(seed), glamor.Progress()
     config = glamor.ModelConfig(
-        features=32, mixer_hidden=32, context=32, step_context=16, inverse_units=32, prior_units=8
+        features=64, mixer_hidden=64, context=64, step_context=16, inverse_units=32, prior_units=8
     )
     model = glamor.GlamorModel(SPACES, config, seed)
     lengths = glamor.SegmentLengths(0.2, geometric_share=0.9, geometric_mean=2.5)
     buffer = glamor.FrameBuffer(SPACES, glamor.BufferConfig(10_000, lengths))
     total = sum(updates for *_, updates in stages)
-    optimiser = glamor.OptimiserConfig(1e-2, glamor.LinearSchedule(1, 0.05, total // 2, total))
+    optimiser = glamor.OptimiserConfig(3e-3, glamor.LinearSchedule(1, 0.05, total // 2, total))
     learner = glamor.GlamorLearner(model, optimiser, CPU)
     for see, episodes, updates in stages:
         buffer.append([walk(see, rng) for _ in range(episodes)])
@@ -80,7 +80,7 @@ def y_from(noise):
         return sensor(0.1 + 3.8e-4 * place[1], noise, sees_y=False)(place, rng)
 
     # Longer, as the model must first unlearn that no goal tells of a move in y.
-    return changing(sensor(0.1, noise, sees_y=False), see, updates=1000)
+    return changing(sensor(0.1, noise, sees_y=False), see, updates=560)
 
 
 SEED = 7
