@@ -70,10 +70,12 @@ class _Learner(ABC):
         taken = self._queue.take()
         numbered = enumerate(taken, progress.episodes - len(taken))
         episodes = [self._task.transitions(each, number) for number, each in numbered]
-        if progress.updates == 0:
-            frames = np.concatenate([each.frames for each in taken])
-            sample = frames[rng.integers(len(frames), size=2 * self._loop.batch_size)]
-            self._model.normaliser.fit(self._compute.tensor(sample))
+        if new := progress.episodes - self._episodes:  # after a resume, `taken` has older ones too
+            frames = np.concatenate([each.frames for each in taken[-new:]])
+            if progress.updates == 0:
+                frames = frames[rng.integers(len(frames), size=2 * self._loop.batch_size)]
+            batch = self._compute.tensor(frames)
+            self._model.normaliser.observe(batch, updates=progress.updates, every=1)
         optimiser = self._optimiser
         self._rate = optimiser.learning_rate * optimiser.rate_share.at(progress.env_steps)
         np.random.seed(draw_seed(rng))  # its buffers draw from the global generator

@@ -17,9 +17,10 @@ from glamor.errors import BadInput, describe
 from glamor.models.arrays import as_tensors, copied_arrays
 from glamor.models.batch import Batch, Features
 from glamor.models.config import MAX_WIDTH, ModelConfig
-from glamor.models.encoders import Normaliser, make_encoder
+from glamor.models.encoders import make_encoder
 from glamor.models.memory import Memory
 from glamor.models.mixers import Deadline, make_mixer
+from glamor.models.normaliser import Normaliser
 from glamor.plugins import is_plugin, name_of, short_name, wrap_user_errors
 from glamor.seeds import draw_seed, random_stream
 

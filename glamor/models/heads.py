@@ -8,7 +8,7 @@ EMBEDDING = 32
 
 
 class SequenceHead(nn.Module):
-    """An LSTM that the context sets going and feeds at each step, with the previous action.
+    """An LSTM initialised from the context. Each step reads the context and the last action.
 
     Token A is END as an output and "no action yet" as an input.
     """

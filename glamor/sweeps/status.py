@@ -1,6 +1,5 @@
 """The runs of a sweep: where each stands, as its files tell, and the table of them."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from glamor.jobs.job_process import is_running
 from glamor.runner.train import is_finished
 from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
+from glamor.runs.natural_sort import natural_key
 from glamor.runs.terminal import REFERENCE_POLICIES, scored_trials
 
 State: TypeAlias = Literal["finished", "running", "stopped", "waiting", "failed"]
@@ -86,7 +86,7 @@ def _last_scores(rows: Sequence[dict[str, Any]]) -> tuple[float | None, float | 
 def status_table(statuses: Mapping[SweepRun, Status]) -> str:
     width = max(len(run.path.name) for run in statuses)
     lines = [f"{'run':{width}}  {'state':8}{'step':>11}  total_achieved  ever_achieved"]
-    for run, each in sorted(statuses.items(), key=lambda pair: _natural(pair[0].path.name)):
+    for run, each in sorted(statuses.items(), key=lambda pair: natural_key(pair[0].path.name)):
         step = "-" if each.step is None else f"{each.step:,}"
         scores = (each.total_achieved, each.ever_achieved)
         total, ever = ("-" if score is None else f"{score:.2f}" for score in scores)
@@ -94,8 +94,3 @@ def status_table(statuses: Mapping[SweepRun, Status]) -> str:
         lines.append(f"{line}  {each.failure}".rstrip())
     counts = Counter(each.state for each in statuses.values())
     return "\n".join([*lines, ", ".join(f"{n} {state}" for state, n in counts.most_common())])
-
-
-def _natural(name: str) -> list[str | int]:
-    """So that s2 comes before s10."""
-    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]

@@ -42,8 +42,7 @@ class GlamorLearner:
 
     def update(self, segments: Segments, progress: Progress) -> None:
         batch = Batch.of(segments, self.compute)
-        if progress.updates == 0 and not self.model.normaliser.is_fitted():
-            self.model.normaliser.fit(torch.cat([batch.states[:, -1], batch.goals]))
+        self.model.normaliser.observe(batch.states[:, -1], batch.goals, updates=progress.updates)
         self.model.set_training(True)
         with self.model.randomness("update", progress.updates):
             values = self._graph(*batch.tensors()) if self._graph else self._gradients(batch)

@@ -57,7 +57,8 @@ class MetaLearner:
     def update(self, results: Sequence[InnerLoopResult], progress: Progress) -> None:
         trained = dict(self._model.named_parameters())
         for name, values in self._model.state_dict().items():
-            mean = np.mean([each.gradient[name] for each in results], axis=0)
+            dtype = None if name in trained else np.float64  # a feature's mean may be 3e38
+            mean = np.mean([each.gradient[name] for each in results], axis=0, dtype=dtype)
             gradient = torch.tensor(mean).to(values)
             if name in trained:
                 trained[name].grad = gradient

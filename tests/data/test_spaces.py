@@ -14,7 +14,7 @@ from glamor.data.pictures import frame_from, picture_of
 from glamor.data.preprocessing import Preprocessing
 from glamor.data.spaces import Spaces
 from glamor.errors import BadInput
-from glamor.models.encoders import Normaliser
+from glamor.models.normaliser import Normaliser
 
 
 def image(*shape, dtype=np.uint8):

@@ -5,8 +5,8 @@ import torch
 from glamor import Batch, Compute, GlamorModel, ModelConfig, OneStepModel, Spaces
 from glamor.config.presets import PRESETS
 from glamor.models.decoder import IncrementalDecoder
-from glamor.models.encoders import Normaliser
 from glamor.models.heads import SequenceHead
+from glamor.models.normaliser import Normaliser
 from glamor.models.patches import cut_into_patches
 
 

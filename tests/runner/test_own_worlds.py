@@ -194,7 +194,7 @@ def test_a_picture_that_cannot_be_the_goal_is_refused(room_run, capsys):
     Image.new("RGB", (40, 20)).save("wide.png")
     Image.new("1", (9000, 9000)).save("huge.png")
     (Path() / "cut.png").write_bytes((room_run.parent / "sheet.png").read_bytes()[:500])
-    for name, cause in {"wide": "crop it", "huge": "shrink it", "cut": "no picture that"}.items():
+    for name, cause in {"wide": "crop it", "huge": "shrink it", "cut": "a picture that"}.items():
         assert glamor_here("reach", room_run, "--goal", f"{name}.png") == 2
         assert cause in capsys.readouterr().err
 

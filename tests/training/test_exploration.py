@@ -22,6 +22,7 @@ def test_the_rarer_a_frame_the_more_novel_and_the_likelier_a_goal():
     model, progress = glamor.GlamorModel(spaces, glamor.ModelConfig()), glamor.Progress()
     model.normaliser.fit(CPU.tensor(walks.reshape(-1, 200)))
     model.normaliser.scale.fill_(200**0.5)  # as in a picture, where all pixels share one
+    model.normaliser.limit.fill_(200**0.5)
     learner = NoveltyLearner(model, CPU)
     for progress.updates in range(1, 300):
         learner.update(buffer.sample(64, rng), progress)
