@@ -1,32 +1,45 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/ready
+# Stamps: what the demo needs is installed; the checks' and suites' packages are too.
+CORE := .venv/core-installed
+DEV := .venv/dev-installed
+# The Pythons that both glamor and the pinned torch support.
+PYTHONS := 3.11 3.12 3.13 3.14
+FOUND = $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
 
 .PHONY: demo test test-slow lint bench
 
-demo: $(READY)
+demo: $(CORE)
 	$(BIN)/glamor train maze
 
-test: $(READY)
+test: $(DEV)
 	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
 
-test-slow: $(READY)
+test-slow: $(DEV)
 	$(BIN)/pytest -q -m slow
 
-lint: $(READY)
+lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: $(READY)
+bench: $(DEV)
 	$(BIN)/python benchmarks/time_to_goal.py gridworld --algos glamor dqn-her gcsl ppo
 	$(BIN)/python benchmarks/planners.py
 	$(BIN)/python benchmarks/checkpoints.py
 	$(BIN)/python benchmarks/throughput.py atari
 
-$(READY): requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("glamor needs Python 3.11 or newer; run make PYTHON=python3.11")'
+$(BIN)/pip:
+	$(if $(filter $(FOUND),$(PYTHONS)),,$(error glamor needs Python $(firstword $(PYTHONS)) to \
+	$(lastword $(PYTHONS)), and $(PYTHON) is $(or $(FOUND),missing); name another, as in \
+	`make PYTHON=python3.12 $(MAKECMDGOALS)`))
 	$(PYTHON) -m venv .venv
+
+$(CORE): requirements.txt pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -r requirements.txt -e .
+	touch $@
+
+$(DEV): requirements-dev.txt $(CORE)
+	$(BIN)/pip install -r requirements-dev.txt
 	touch $@
