@@ -1,11 +1,19 @@
-"""Stopping on a signal, only at moments when the run's state is whole."""
+"""Stopping on a signal, only at moments when the run's state is consistent."""
 
+import os
+import platform
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
+from glamor.errors import BadInput
+from glamor.watchdog import HANDLED, SAVE_ENDED, SAVE_STARTED, Watchdog
+
+# Windows lacks the last two, and must get as far as the refusal in `stop_on_signals`.
+STOP_SIGNALS = tuple(
+    each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP")
+)
 
 
 class Stopped(BaseException):
@@ -17,12 +25,16 @@ class Stopped(BaseException):
 
 
 @dataclass
-class _Request:
-    number: int | None = None
+class _StopRequest:
+    number: int | None = None  # the latest signal
+    count: int = 0
     at_once: bool = False
+    watchdog: Watchdog | None = None
 
     def receive(self, number: int, _frame: object) -> None:
         self.number = number
+        self.count += 1
+        self.tell_watchdog(HANDLED)
         if self.at_once:
             self.raise_if_made()
 
@@ -31,23 +43,48 @@ class _Request:
             self.at_once = False  # a second signal must not cut the save short
             raise Stopped(self.number)
 
+    def tell_watchdog(self, event: int) -> None:
+        if self.watchdog:
+            self.watchdog.tell(event)
 
-_request = _Request()
+    def close_watchdog(self) -> None:
+        watchdog, self.watchdog = self.watchdog, None
+        if watchdog:
+            watchdog.close()
+
+    def after_fork(self) -> None:
+        """A forked child's signals say nothing about whether its parent is stuck."""
+        watchdog, self.watchdog = self.watchdog, None
+        if watchdog:
+            watchdog.disconnect()
+
+
+_request = _StopRequest()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_request.after_fork)
 
 
 @contextmanager
 def stop_on_signals() -> Iterator[None]:
-    """Hold the stop signals back until an `interruptible` block raises `Stopped`."""
+    """Hold the stop signals back until an `interruptible` block raises `Stopped`.
+
+    If the process is stuck in native code, a repeated signal ends it without a save.
+    """
+    if platform.system() == "Windows":
+        raise BadInput("Windows is not supported; run glamor under WSL (`wsl --install`)")
     numbers = set(STOP_SIGNALS)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # under nohup
         numbers.remove(signal.SIGHUP)
-    previous = {number: signal.signal(number, _request.receive) for number in numbers}
-    try:
-        yield
-    finally:
-        _request.number = None
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    with ExitStack() as stack:
+        for number in numbers:
+            stack.callback(signal.signal, number, signal.signal(number, _request.receive))
+        if _request.watchdog is None:
+            _request.watchdog = Watchdog(numbers)
+            stack.callback(_request.close_watchdog)
+        try:
+            yield
+        finally:
+            _request.number, _request.count = None, 0
 
 
 @contextmanager
@@ -59,3 +96,18 @@ def interruptible() -> Iterator[None]:
         yield
     finally:
         _request.at_once = outer
+
+
+@contextmanager
+def saving() -> Iterator[None]:
+    """Mark a save, so that a slow disk is never taken for a hang."""
+    _request.tell_watchdog(SAVE_STARTED)
+    try:
+        yield
+    finally:
+        _request.tell_watchdog(SAVE_ENDED)
+
+
+def signals_received() -> int:
+    """The number of stop signals that have arrived inside `stop_on_signals`."""
+    return _request.count

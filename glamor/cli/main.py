@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from importlib import metadata
 
 from glamor.cli import (
     check,
@@ -46,9 +47,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(argv: Sequence[str]) -> None:
     if not argv or argv[0] in ("-h", "--help"):
-        print(f"usage: glamor COMMAND [--help]\n\n{__doc__}\n")
+        print(f"usage: glamor COMMAND [--help]\n       glamor --version\n\n{__doc__}\n")
         for name, command in COMMANDS.items():
             print(f"  {name:11}{str(command.__doc__).splitlines()[0]}")
+        return
+    if argv[0] == "--version":
+        print(f"glamor {metadata.version('glamor')}")
         return
     if argv[0] not in COMMANDS:
         raise unknown("command", argv[0], COMMANDS)
