@@ -1,13 +1,15 @@
 """Replaying a function as one CUDA graph: a small network's time goes to launching kernels."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
 
 class CudaGraphed:
-    """Wraps a function whose inputs keep their shapes, and which may be run twice at no cost.
+    """Wraps a function whose inputs keep their shapes, and which is safe to run twice.
 
     Every call returns the same tensor, overwritten.
     """
@@ -32,5 +34,21 @@ class CudaGraphed:
         stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(stream):
             self._function(*self._inputs)  # libraries set themselves up on a first call
-        with torch.cuda.graph(self._graph, stream=stream):
+        with _no_garbage_collection(), torch.cuda.graph(self._graph, stream=stream):
             return self._function(*self._inputs)
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Free dead graphs first and none meanwhile, because freeing one breaks a running capture.
+
+    A graph and the learner that owns it form a reference cycle, so only the collector frees them.
+    """
+    gc.collect()
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
