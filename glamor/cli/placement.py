@@ -9,11 +9,13 @@ from glamor.jobs.executor import Placement, Request
 
 def add_placement_arguments(parser: Parser, job: str) -> None:
     add = parser.add_argument
-    add("--cluster", metavar="ADDRESS", help="a running Ray cluster, as HOST:PORT or auto")
-    add("--jobs", type=int, metavar="N", help=f"most {job}s at once; default: as many as fit")
+    add("--cluster", metavar="ADDRESS", help="use a running Ray cluster: HOST:PORT or auto")
+    add("--jobs", type=int, metavar="N", help=f"the most {job}s at once; default: as many as fit")
     add("--cpus", type=int, default=1, metavar="N", help=f"cores for each {job}; default: 1")
-    add("--gpus", type=float, metavar="N", help="GPUs for each, or a share; default: 1 if any")
-    add("--memory", type=float, metavar="GB", help="for each; default: 1 and its full buffer")
+    gpus = f"GPUs for each {job}, or a share of one; default: 1 if there is a GPU"
+    add("--gpus", type=float, metavar="N", help=gpus)
+    memory = f"memory to reserve for each {job}; default: 1 GB plus its full replay buffer"
+    add("--memory", type=float, metavar="GB", help=memory)
 
 
 def chosen_placement(args: argparse.Namespace) -> Placement:

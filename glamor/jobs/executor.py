@@ -1,22 +1,26 @@
-"""Running picklable jobs side by side, each in a process of its own with the resources it needs."""
+"""Jobs, their resources and results, and what an executor must do to run them."""
 
-import time
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from glamor.stopping import interruptible
+from glamor.errors import BadInput
 
 POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
 class Resources:
+    """What a job needs, or what a machine offers."""
+
     cpus: int = 1
     gpus: float = 0.0  # whole ones, or a share of one
     memory: int = 0  # bytes
+
+    def __post_init__(self) -> None:
+        if min(self.cpus, self.gpus) < 0:
+            raise BadInput(f"resources cannot be negative: {self}")
 
     def __str__(self) -> str:
         return f"{self.cpus} CPU, {self.gpus:g} GPU and {self.memory / 1e9:,.1f} GB"
@@ -27,7 +31,7 @@ class Resources:
 
 @dataclass(frozen=True)
 class Request:
-    """For each job. None leaves it to the run's settings."""
+    """The resources that the user asked for each job. None follows the run's settings."""
 
     cpus: int = 1
     gpus: float | None = None
@@ -36,62 +40,53 @@ class Request:
 
 @dataclass(frozen=True)
 class Placement:
+    """Where jobs run, with which resources, and how many at once."""
+
     request: Request = Request()
-    cluster: str | None = None  # the address of one; by default jobs run here
-    jobs: int | None = None  # at once; by default as many as fit
+    cluster: str | None = None  # a Ray cluster's address; by default jobs run here
+    jobs: int | None = None  # the most at once; by default as many as fit
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`call` may be stopped as by SIGTERM and made again, so it should resume its own work."""
+    """A picklable function to call in a process of its own.
+
+    On Ray, a job that is killed is called again, so a long one should resume its own work.
+    """
 
     call: Callable[[], Any]
-    log: Path  # absolute; it takes the output, and jobs with the same log take turns
+    log: Path  # the file for its output; jobs with the same log take turns
     needs: Resources = Resources()
-    variables: Mapping[str, str] = field(default_factory=dict)  # of its environment
-    directory: Path = field(default_factory=Path.cwd)
+    variables: Mapping[str, str] = field(default_factory=dict)  # extra environment variables
+    directory: Path = field(default_factory=Path.cwd)  # its working directory
+
+    def __post_init__(self) -> None:
+        for name in ("log", "directory"):  # another node has another working directory
+            object.__setattr__(self, name, Path(getattr(self, name)).absolute())
 
 
 @dataclass(frozen=True)
 class JobResult:
+    """What a job returned, or why it failed."""
+
     value: Any = None
-    failure: str = ""  # one line
-    interrupted: bool = False  # it failed for a reason outside itself
+    failure: str = ""  # the cause in one line; empty if the job succeeded
+    interrupted: bool = False  # whether the cause lay outside the job, such as a signal
 
 
 class Executor(Protocol):
+    """A place where jobs run."""
+
     def has_gpus(self) -> bool: ...
 
     def check(self, jobs: Sequence[Job]) -> None:
-        """Raise `BadInput` if one of them could never run."""
+        """Raise `BadInput` if one of the jobs could never run."""
 
     def start(self, job: Job) -> bool:
-        """False if there is no room for it yet."""
+        """Start the job, or return False if there is no room for it yet."""
 
     def ended(self) -> dict[Job, JobResult]:
-        """Since the last call. It does not wait."""
+        """Return the jobs that ended since the last call, without waiting."""
 
     def stop(self) -> None:
-        """Ask the jobs that are left to stop, and wait while they save."""
-
-
-def run_jobs(
-    executor: Executor,
-    jobs: Sequence[Job],
-    hear: Callable[[Mapping[Job, JobResult]], None],
-    at_once: int | None = None,
-) -> None:
-    """Start them in order. `hear` is called many times a second, with those that just ended."""
-    waiting, running = deque(jobs), 0
-    try:
-        while waiting or running:
-            while waiting and running != at_once and executor.start(waiting[0]):
-                waiting.popleft()
-                running += 1
-            ended = executor.ended()
-            running -= len(ended)
-            with interruptible():  # first, so that jobs which the same signal hit are no failures
-                hear(ended)
-                time.sleep(POLL_SECONDS)
-    finally:
-        executor.stop()
+        """Ask the remaining jobs to stop, and wait while they save."""

@@ -1,6 +1,5 @@
 """One job in a child process, the same under every executor. Run as a module, it is that child."""
 
-import fcntl
 import os
 import pickle
 import signal
@@ -10,23 +9,24 @@ import threading
 import time
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import cloudpickle
 
-from glamor.children import start_child
+from glamor.children import exit_after_parent, start_child, wait_for_parent
 from glamor.errors import BadInput, RunFailed, describe
-from glamor.jobs.executor import Job, JobResult
-from glamor.stopping import STOP_SIGNALS, Stopped, interruptible, stop_on_signals
+from glamor.jobs.executor import POLL_SECONDS, Job, JobResult
+from glamor.jobs.locks import is_locked, locked
+from glamor.stopping import STOP_SIGNALS, Stopped, interruptible, signals_received, stop_on_signals
 
 GRACE_SECONDS = 60.0  # for a job to save
 _THREAD_POOLS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 class JobProcess:
-    """It stops when this process dies."""
+    """A running job's process, which stops when this process dies."""
 
     def __init__(self, job: Job, gpus: Sequence[str]) -> None:
         job.log.parent.mkdir(parents=True, exist_ok=True)
@@ -51,41 +51,53 @@ class JobProcess:
         assert self._process.stdin is not None
         self._process.stdin.close()
 
-    def outcome(self) -> JobResult:
-        """Call it once, when the job has ended or was asked to stop."""
+    def send_signal(self, number: int) -> None:
+        self._process.send_signal(number)
+
+    def result(self) -> JobResult:
+        """Collect the result of a job that has ended. Call it once."""
         code = self._process.wait()
         with self._process, self._answer, suppress(EOFError, pickle.UnpicklingError):
             self._answer.seek(0)
-            outcome: JobResult = pickle.load(self._answer)
-            return outcome
+            result: JobResult = pickle.load(self._answer)
+            return result
         if code == -signal.SIGKILL:
             return JobResult(failure="killed by SIGKILL, perhaps out of memory", interrupted=True)
         cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
         return JobResult(failure=f"its process died: {cause}")
 
 
+def stop_jobs(processes: Sequence[JobProcess]) -> None:
+    """Ask the jobs to stop, wait while they save, and kill those that take too long."""
+    for process in processes:
+        process.ask_to_stop()
+    deadline, forwarded = time.monotonic() + GRACE_SECONDS, 0
+    while left := [process for process in processes if not process.has_ended()]:
+        received = signals_received()
+        for process in left:
+            if time.monotonic() > deadline:
+                process.send_signal(signal.SIGKILL)
+            elif received > forwarded:  # a repeated signal ends a job that is stuck
+                process.send_signal(signal.SIGTERM)
+        forwarded = received
+        time.sleep(POLL_SECONDS)
+
+
 def is_running(log: Path) -> bool:
     """Whether a job writes to `log`, whoever started it and on whichever node."""
-    try:
-        with log.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
-    return False
+    return is_locked(log)
 
 
-def _stop_after_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _stop_when_dismissed() -> None:
+    wait_for_parent()
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-    time.sleep(GRACE_SECONDS)
-    os._exit(1)
 
 
-def _attempt(log: BinaryIO, directory: str, call: BinaryIO) -> JobResult:
+def _attempt(log: Path, directory: str, call: BinaryIO, held: ExitStack) -> JobResult:
     try:
         with interruptible():
             # An earlier try whose node or parent died may still be saving.
-            fcntl.flock(log, fcntl.LOCK_EX)
+            held.enter_context(locked(log, wait=True))
         os.chdir(directory)
         return JobResult(pickle.load(call)())
     except (Stopped, BadInput, RunFailed, OSError) as error:
@@ -98,17 +110,23 @@ def _attempt(log: BinaryIO, directory: str, call: BinaryIO) -> JobResult:
         return JobResult(failure=describe(error, place=True))
 
 
+def _pickled(result: JobResult) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(result))
+    except Exception as error:
+        return pickle.dumps(JobResult(failure=f"its value cannot be pickled ({describe(error)})"))
+
+
 def _serve(log: Path, directory: str, call: BinaryIO, answer: BinaryIO) -> None:
-    threading.Thread(target=_stop_after_parent, daemon=True).start()
+    exit_after_parent(GRACE_SECONDS, _stop_when_dismissed)
     with log.open("ab") as output:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(output.fileno(), stream.fileno())
-    # Opened anew for the lock, which the job's own children must not inherit.
-    with log.open("ab") as turn, answer, stop_on_signals():
+    with ExitStack() as held, answer, stop_on_signals():
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        outcome = _attempt(turn, directory, call)
+        result = _attempt(log, directory, call, held)
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        answer.write(cloudpickle.dumps(outcome))
+        answer.write(_pickled(result))
 
 
 if __name__ == "__main__":

@@ -5,13 +5,25 @@ from collections.abc import Sequence
 
 from glamor.errors import BadInput
 from glamor.jobs.executor import Job, JobResult, Resources
-from glamor.jobs.job_process import JobProcess
+from glamor.jobs.hardware import free_memory, usable_cores, usable_gpus
+from glamor.jobs.job_process import JobProcess, stop_jobs
 
 
 class LocalExecutor:
-    def __init__(self, cores: int, gpus: Sequence[str], memory: int) -> None:
-        self._room = Resources(cores, len(gpus), memory)
-        self._gpus = gpus
+    """Runs jobs on this machine, by default with all the cores, GPUs and memory it may use.
+
+    `gpus` are names as in CUDA_VISIBLE_DEVICES, and `memory` is in bytes.
+    """
+
+    def __init__(
+        self, cores: int | None = None, gpus: Sequence[str] | None = None, memory: int | None = None
+    ) -> None:
+        self._gpus = usable_gpus() if gpus is None else [str(each) for each in gpus]
+        self._room = Resources(
+            usable_cores() if cores is None else cores,
+            len(self._gpus),
+            free_memory() if memory is None else memory,
+        )
         self._running: dict[Job, tuple[JobProcess, list[int]]] = {}
 
     def has_gpus(self) -> bool:
@@ -35,7 +47,7 @@ class LocalExecutor:
         return True
 
     def _gpus_for(self, wanted: float) -> list[int] | None:
-        """The least used ones, if they have room."""
+        """The indices of the least used GPUs, or None if they have no room."""
         used = dict.fromkeys(range(len(self._gpus)), 0.0)
         for job, (_, gpus) in self._running.items():
             for gpu in gpus:
@@ -45,11 +57,10 @@ class LocalExecutor:
 
     def ended(self) -> dict[Job, JobResult]:
         jobs = [job for job, (process, _) in self._running.items() if process.has_ended()]
-        return {job: self._running.pop(job)[0].outcome() for job in jobs}
+        return {job: self._running.pop(job)[0].result() for job in jobs}
 
     def stop(self) -> None:
         processes, self._running = [process for process, _ in self._running.values()], {}
+        stop_jobs(processes)
         for process in processes:
-            process.ask_to_stop()
-        for process in processes:
-            process.outcome()
+            process.result()

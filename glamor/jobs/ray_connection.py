@@ -1,4 +1,4 @@
-"""Joining a running Ray cluster, or saying soon why not. It never starts one."""
+"""Connecting to a running Ray cluster, with a time limit. No cluster is ever started."""
 
 import importlib.util
 import logging
@@ -13,18 +13,21 @@ from glamor.errors import BadInput, describe
 from glamor.jobs.executor import POLL_SECONDS
 from glamor.stopping import interruptible
 
-KNOCK_SECONDS, JOIN_SECONDS = 5.0, 30.0
+PORT_SECONDS, JOIN_SECONDS = 5.0, 30.0
 _FIX = "run this on a node of a started cluster, with the address that `ray start` printed"
 
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     if importlib.util.find_spec("ray") is None:
-        raise BadInput("--cluster needs Ray; run `pip install '.[cluster]'` in glamor's folder")
+        raise BadInput("a cluster needs Ray; run `pip install -e '.[cluster]'` in glamor's folder")
     if address != "auto":
-        _knock(address)
+        _check_port(address)
     import ray
 
+    if ray.is_initialized():  # the caller's own connection, which is theirs to close
+        yield
+        return
     handler = signal.getsignal(signal.SIGTERM)
     _join(address)
     signal.signal(signal.SIGTERM, handler)  # Ray's would exit without letting the jobs save
@@ -34,19 +37,19 @@ def connected(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def _knock(address: str) -> None:
+def _check_port(address: str) -> None:
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
         raise BadInput(f"--cluster is {address!r}; give auto, or the head node as HOST:PORT")
     try:
         with interruptible():
-            socket.create_connection((host.strip("[]"), int(port)), KNOCK_SECONDS).close()
+            socket.create_connection((host.strip("[]"), int(port)), PORT_SECONDS).close()
     except (OSError, UnicodeError) as error:
         raise BadInput(f"no Ray cluster answers at {address} ({error}); {_FIX}") from None
 
 
 def _join(address: str) -> None:
-    """In a thread, since Ray tries for many minutes and has no time limit to set."""
+    """Connect in a thread, since Ray tries for many minutes and has no time limit to set."""
     import ray
 
     errors: list[str] = []

@@ -1,27 +1,34 @@
-"""Jobs on a Ray cluster whose nodes share a file system. One that is cut off starts again."""
+"""Jobs on a Ray cluster whose nodes share a file system. An interrupted job starts again.
+
+Ray is optional, so each function imports it for itself.
+"""
 
 import signal
 import socket
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
-
-import ray
-from ray.exceptions import RayError, RayTaskError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from glamor.errors import BadInput
 from glamor.jobs.executor import POLL_SECONDS, Job, JobResult, Resources
-from glamor.jobs.job_process import GRACE_SECONDS, JobProcess, is_running
+from glamor.jobs.job_process import GRACE_SECONDS, JobProcess, is_running, stop_jobs
+from glamor.jobs.locks import supports_flock
+from glamor.jobs.ray_connection import connected
+from glamor.runs.terminal import say
 from glamor.stopping import interruptible
+
+if TYPE_CHECKING:
+    from ray import ObjectRef
 
 TRIES = 4
 CHECK_SECONDS = 60.0  # for a node to start a worker and look at the folders
 NODE_POLL_SECONDS = 2.0
 _SHARE = "put --out and the current folder on a file system that all nodes mount at the same path"
+_LOCKS = "nodes need it to take turns, so use a folder on another, or run without a cluster"
 
 
 class Node(NamedTuple):
@@ -30,18 +37,37 @@ class Node(NamedTuple):
 
 
 class RayExecutor:
-    """Use it inside `ray_connection.connected`."""
+    """Runs jobs on the Ray cluster at `address`: HOST:PORT or "auto". Use it in a `with` block."""
 
-    def __init__(self, say: Callable[[str], None]) -> None:
-        self._say = say
-        self._tasks: dict[ray.ObjectRef[JobResult], Job] = {}
+    def __init__(self, address: str = "auto") -> None:
+        self._address = address
+        self._connection: ExitStack | None = None
+        self._tasks: dict[ObjectRef[JobResult], Job] = {}
         self._tries: Counter[Job] = Counter()
         self._nodes_seen_at = time.monotonic()
 
+    def __enter__(self) -> Self:
+        connection = ExitStack()
+        connection.enter_context(connected(self._address))
+        self._connection = connection
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
+
+    def _require_connection(self) -> None:
+        """Without one, Ray would silently start a cluster of its own."""
+        if self._connection is None:
+            raise BadInput("the executor is not connected; use `with RayExecutor() as executor:`")
+
     def has_gpus(self) -> bool:
+        self._require_connection()
         return any(room.gpus for room in _nodes().values())
 
     def check(self, jobs: Sequence[Job]) -> None:
+        self._require_connection()
         nodes = _nodes()
         for job in jobs:
             if refusal := _refusal(job, nodes):
@@ -51,9 +77,14 @@ class RayExecutor:
             logs.mkdir(parents=True, exist_ok=True)
             # A new file, since a node may well have a folder of its own by the same name.
             with tempfile.NamedTemporaryFile(dir=logs, prefix=".") as token:
+                if not supports_flock(Path(token.name)):
+                    raise BadInput(f"the file system of {logs} has no flock; {_LOCKS}")
                 _check_shared(used, Path(token.name), directory)
 
     def start(self, job: Job) -> bool:
+        import ray
+
+        self._require_connection()
         job.log.parent.mkdir(parents=True, exist_ok=True)
         job.log.touch()
         needs = job.needs
@@ -66,32 +97,38 @@ class RayExecutor:
         return True
 
     def ended(self) -> dict[Job, JobResult]:
-        outcomes = self._stranded()
+        results = self._stranded()
         for task in self._ready():
-            job, outcome = self._tasks.pop(task), _outcome(task)
-            if outcome.interrupted and self._tries[job] < TRIES:
-                self._say(f"{job.log.stem} starts again: {outcome.failure}")
+            job, result = self._tasks.pop(task), _result(task)
+            if result.interrupted and self._tries[job] < TRIES:
+                say(f"{job.log.stem} starts again: {result.failure}")
                 self.start(job)
             else:
-                outcomes[job] = outcome
-        return outcomes
+                results[job] = result
+        return results
 
-    def _ready(self) -> "list[ray.ObjectRef[JobResult]]":
+    def _ready(self) -> "list[ObjectRef[JobResult]]":
+        import ray
+
         tasks = list(self._tasks)
         return ray.wait(tasks, num_returns=len(tasks), timeout=0)[0] if tasks else []
 
     def _stranded(self) -> dict[Job, JobResult]:
-        """Jobs that no living node can hold, which Ray would keep waiting for ever."""
+        """Fail the jobs that no living node can hold, which Ray would keep waiting for ever."""
+        import ray
+
         if time.monotonic() - self._nodes_seen_at < NODE_POLL_SECONDS:
             return {}
-        nodes, self._nodes_seen_at, outcomes = _nodes(), time.monotonic(), {}
+        nodes, self._nodes_seen_at, results = _nodes(), time.monotonic(), {}
         for task, job in list(self._tasks.items()):
             if refusal := _refusal(job, nodes):
                 ray.cancel(task)
-                outcomes[self._tasks.pop(task)] = JobResult(failure=refusal)
-        return outcomes
+                results[self._tasks.pop(task)] = JobResult(failure=refusal)
+        return results
 
     def stop(self) -> None:
+        import ray
+
         tasks, self._tasks = self._tasks, {}
         for task in reversed(tasks):  # those that wait go first, or they would take the room
             ray.cancel(task)
@@ -101,6 +138,8 @@ class RayExecutor:
 
 
 def _nodes() -> dict[Node, Resources]:
+    import ray
+
     return {
         Node(node["NodeID"], node["NodeManagerHostname"]): Resources(
             int(offer.get("CPU", 0)), offer.get("GPU", 0), int(offer.get("memory", 0))
@@ -121,9 +160,12 @@ def _refusal(job: Job, nodes: dict[Node, Resources]) -> str:
 
 
 def _check_shared(nodes: Sequence[Node], token: Path, directory: Path) -> None:
-    look = ray.remote(_look)
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    check = ray.remote(_check_paths)
     tasks = {
-        node: look.options(
+        node: check.options(
             num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False)
         ).remote(token, directory)
         for node in nodes
@@ -136,11 +178,14 @@ def _check_shared(nodes: Sequence[Node], token: Path, directory: Path) -> None:
             with interruptible():
                 time.sleep(POLL_SECONDS)
         # A node that has just died is no reason to refuse.
-        if (outcome := _outcome(task)).failure and not outcome.interrupted:
-            raise BadInput(outcome.failure)
+        if (result := _result(task)).failure and not result.interrupted:
+            raise BadInput(result.failure)
 
 
-def _outcome(task: "ray.ObjectRef[JobResult]") -> JobResult:
+def _result(task: "ObjectRef[JobResult]") -> JobResult:
+    import ray
+    from ray.exceptions import RayError, RayTaskError
+
     try:
         return ray.get(task)
     except RayTaskError as error:
@@ -153,8 +198,8 @@ def _outcome(task: "ray.ObjectRef[JobResult]") -> JobResult:
         return JobResult(failure=f"Ray lost it ({type(error).__name__})", interrupted=True)
 
 
-def _look(file: Path, directory: Path) -> JobResult:
-    """On a node: whether it sees what the driver does."""
+def _check_paths(file: Path, directory: Path) -> JobResult:
+    """Check that this node sees the driver's file and directory."""
     for path, shown in ((file, file.parent), (directory, directory)):
         if not path.exists():
             node = socket.gethostname()
@@ -163,8 +208,10 @@ def _look(file: Path, directory: Path) -> JobResult:
 
 
 def _run(job: Job) -> JobResult:
-    """On a node, which may have joined since the check."""
-    if (seen := _look(job.log, job.directory)).failure:
+    """Run a job on this node, which may have joined since the folders were checked."""
+    import ray
+
+    if (seen := _check_paths(job.log, job.directory)).failure:
         return seen
     # A node that a script started in the background ignores SIGINT, and with it `ray.cancel`.
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -173,6 +220,6 @@ def _run(job: Job) -> JobResult:
         while not process.has_ended():
             time.sleep(POLL_SECONDS)
     finally:  # `ray.cancel` raises KeyboardInterrupt here
-        process.ask_to_stop()
-        outcome = process.outcome()
-    return outcome
+        stop_jobs([process])
+        result = process.result()
+    return result

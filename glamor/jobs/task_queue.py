@@ -1,10 +1,9 @@
-"""Many small orders for a few long jobs of any executor, which would take seconds to start each.
+"""A queue of small tasks for a few long-lived jobs, since starting a job takes seconds.
 
-Orders and answers are files. A job holds a lock on the order that it works on, so one whose job
-has died is taken by another.
+Requests and answers are files. A job locks the request that it works on, so if the job dies,
+another takes the request over.
 """
 
-import fcntl
 import secrets
 import shutil
 import time
@@ -16,6 +15,7 @@ from typing import Any, TypeAlias
 from glamor.data.trajectory import Array
 from glamor.errors import RunFailed
 from glamor.jobs.executor import Executor, Job
+from glamor.jobs.locks import locked, unlink_with_lock
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.stopping import interruptible
 
@@ -27,12 +27,15 @@ POLL_SECONDS = 0.004
 def task_queue(
     directory: Path, executor: Executor, jobs: Sequence[Job]
 ) -> Iterator[Callable[[Sequence[Message]], list[Message]]]:
-    """Starts as many of the jobs, which `serve` it, as fit. Gives what turns orders to answers."""
+    """Start as many of `jobs` as fit, and yield a function that sends requests and awaits answers.
 
-    def ask(orders: Sequence[Message]) -> list[Message]:
-        paths = [directory / f"{secrets.token_hex(6)}.order" for _ in orders]
-        for path, order in zip(paths, orders, strict=True):
-            write_arrays(path, *order)
+    Each job must call `serve` on the same directory.
+    """
+
+    def ask(requests: Sequence[Message]) -> list[Message]:
+        paths = [directory / f"{secrets.token_hex(6)}.request" for _ in requests]
+        for path, request in zip(paths, requests, strict=True):
+            write_arrays(path, *request)
         return [_answer(path, executor) for path in paths]
 
     executor.check(jobs)
@@ -47,36 +50,36 @@ def task_queue(
         shutil.rmtree(directory, ignore_errors=True)
 
 
-def _answer(order: Path, executor: Executor) -> Message:
-    while not (path := order.with_suffix(".answer")).exists():
+def _answer(request: Path, executor: Executor) -> Message:
+    while not (path := request.with_suffix(".answer")).exists():
         ended = executor.ended()
         with interruptible():  # first, so that a job which the same signal hit is no failure
             time.sleep(POLL_SECONDS)
-        for job, outcome in ended.items():
-            raise RunFailed(f"a task failed: {outcome.failure}; see {job.log}")
+        for job, result in ended.items():
+            raise RunFailed(f"a task failed: {result.failure}; see {job.log}")
     answer = read_arrays(path)
-    order.unlink()
+    unlink_with_lock(request)
     path.unlink()
     return answer
 
 
 def serve(directory: Path, answer: Callable[[Message], Message]) -> None:
-    """Until the job is stopped."""
+    """Answer the requests in `directory` until this job is stopped."""
     with interruptible():
         while True:
-            for path in directory.glob("*.order"):
-                with _claimed(path) as order:
-                    if order:
-                        write_arrays(path.with_suffix(".answer"), *answer(order))
+            for path in directory.glob("*.request"):
+                with _claimed(path) as request:
+                    if request:
+                        write_arrays(path.with_suffix(".answer"), *answer(request))
             time.sleep(POLL_SECONDS)
 
 
 @contextmanager
 def _claimed(path: Path) -> Iterator[Message | None]:
-    """None if another job has it or has answered it."""
+    """Lock and read a request. Yields None if another job has taken or answered it."""
     with ExitStack() as stack:
-        order = None
+        request = None
         with suppress(FileNotFoundError, BlockingIOError, Damaged):
-            fcntl.flock(stack.enter_context(path.open("r+b")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            order = None if path.with_suffix(".answer").exists() else read_arrays(path)
-        yield order
+            stack.enter_context(locked(path))
+            request = None if path.with_suffix(".answer").exists() else read_arrays(path)
+        yield request

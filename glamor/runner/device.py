@@ -8,21 +8,21 @@ import torch
 
 from glamor.config.schema import MachineConfig
 from glamor.errors import BadInput
-from glamor.jobs.hardware import MAX_THREADS, free_memory
+from glamor.jobs.hardware import MAX_THREADS, free_memory, usable_cores
 from glamor.models.compute import Compute
 
 
 def setup_device(machine: MachineConfig) -> tuple[MachineConfig, Compute]:
-    """Choose what was left open and changes a run's bits, and set this process up accordingly."""
+    """Set this process up, and return `machine` with its precision and threads filled in."""
     compute = Compute.choose(machine.device, machine.precision)
-    threads = machine.threads or min(torch.get_num_threads(), MAX_THREADS)
+    threads = machine.threads or min(torch.get_num_threads(), usable_cores(), MAX_THREADS)
     torch.set_num_threads(threads)
     _keep_freed_memory()
     return replace(machine, precision=compute.precision, threads=threads), compute
 
 
 def _keep_freed_memory() -> None:
-    """glibc gives large freed blocks back at once, and each update pays to fault them in again."""
+    """Stop glibc from releasing large freed blocks, which each update would fault in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         libc = ctypes.CDLL(None)
@@ -31,7 +31,7 @@ def _keep_freed_memory() -> None:
 
 
 def check_buffer_fits(frame_bytes: int, capacity: int) -> None:
-    """The ring fills slowly, so without this a run would be killed hours in."""
+    """Refuse a replay buffer that would run out of memory hours later, once it has filled."""
     needed, free = capacity * frame_bytes, free_memory()
     if needed > 0.9 * free:
         raise BadInput(
