@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.running import ROOT, glamor_process
 
@@ -53,6 +55,33 @@ def test_an_installed_package_trains_and_owns_no_other_name(tmp_path, repository
         "train", "gridworld", command=[tmp_path / "venv/bin/glamor"], cwd=tmp_path
     )
     assert "(49 of 49)" in done.stdout or "(48 of 49)" in done.stdout
+
+
+def pins(name):
+    lines = (line.partition("#")[0].strip() for line in (ROOT / name).read_text().splitlines())
+    listed = [Requirement(line) for line in lines if line and not line.startswith("-r")]
+    return {each.name: str(each.specifier).removeprefix("==") for each in listed}
+
+
+def test_the_demo_installs_just_the_dependencies_and_all_pins_are_in_range():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    core = [*map(Requirement, project["dependencies"])]
+    extras = [Requirement(x) for extra in project["optional-dependencies"].values() for x in extra]
+    assert pins("requirements.txt").keys() == {each.name for each in core}
+    pinned = pins("requirements.txt") | pins("requirements-dev.txt")
+    for each in core + extras:
+        assert pinned[each.name] in each.specifier
+
+
+def test_make_refuses_a_python_that_torch_has_no_build_for(tmp_path):
+    for name in ("Makefile", "requirements.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    (tmp_path / "python").write_text("#!/bin/sh\necho 3.15\n")
+    (tmp_path / "python").chmod(0o755)
+    command = ["env", "-u", "MAKEFLAGS", "make", "demo", "PYTHON=./python"]
+    [line] = glamor_process(code=2, command=command, cwd=tmp_path).stderr.splitlines()
+    assert "needs Python 3.11 to 3.14, and ./python is 3.15" in line
+    assert not (tmp_path / ".venv").exists()
 
 
 def test_the_engine_needs_only_torch_numpy_gymnasium_and_tqdm():
