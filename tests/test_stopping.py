@@ -5,11 +5,14 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.sweeping import wait_until
+from glamor.watchdog import SAVE_ENDED, SAVE_STARTED, Watchdog
+from tests.running import glamor_here
+from tests.sweeping import BRIEF, wait_until
 
 PRELUDE = """
 import ctypes, os, signal, subprocess, sys, time
@@ -121,3 +124,17 @@ def test_a_repeated_signal_reaches_a_job_that_is_stuck(tmp_path):
 def test_the_watchdog_follows_a_killed_process():
     with running("        deadlock(ctypes.CDLL)") as process:
         assert psutil.Process(process.pid).children()
+
+
+def test_the_watchdog_knows_of_every_checkpoint_while_it_is_written(tmp_path, monkeypatch):
+    events, replace = [], Path.replace
+
+    def note_rename(path, target):
+        events.extend(["checkpoint"] * (Path(target).suffix == ".state"))
+        return replace(path, target)
+
+    monkeypatch.setattr(Watchdog, "tell", lambda _, event: events.append(event))
+    monkeypatch.setattr(Path, "replace", note_rename)
+    assert glamor_here("train", "debug", "--run-dir", tmp_path, "--steps", 1, *BRIEF) == 0
+    assert events
+    assert events == [SAVE_STARTED, "checkpoint", SAVE_ENDED] * events.count("checkpoint")
