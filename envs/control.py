@@ -149,7 +149,7 @@ def _suite() -> Any:
     """dm_control reads how to render from the environment, once, as it is imported."""
     if importlib.util.find_spec("dm_control") is None:
         raise BadInput(
-            "DM Control needs the `control` extra; "
+            "DM Control needs Python 3.11 or 3.12, and the `control` extra; "
             "run `pip install '.[control]'` in glamor's folder"
         )
     render_off_screen()

@@ -8,6 +8,7 @@ changes, so acting takes the action with the highest f, and no actor is needed.
     glamor train gridworld --algo experiments.contrastive_rl:ContrastiveRL
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +36,7 @@ class Critic(glamor.GoalModel):
     def _represent(self, features: glamor.Features) -> tuple[Tensor, Tensor]:
         """φ(s, a) for every action [B, A, R], and ψ(g) [B, R]."""
         phi = self.phi(features.state).unflatten(1, (self.spaces.n_actions, -1))
-        return phi.float(), self.psi(features.goal).float()
+        return phi.float() / math.sqrt(phi.shape[2]), self.psi(features.goal).float()
 
     def action_scores(self, features: glamor.Features) -> Tensor:
         phi, psi = self._represent(features)

@@ -57,6 +57,12 @@ from .evals.label_compare import LabelCompareEval as LabelCompareEval
 from .evals.policy_video import PolicyVideoEval as PolicyVideoEval
 from .evals.review import ReviewEval as ReviewEval
 from .evals.trial import Trial as Trial
+from .jobs.executor import Job as Job
+from .jobs.executor import JobResult as JobResult
+from .jobs.executor import Resources as Resources
+from .jobs.local_executor import LocalExecutor as LocalExecutor
+from .jobs.ray_executor import RayExecutor as RayExecutor
+from .jobs.run import run_jobs as run_jobs
 from .models.batch import Batch as Batch
 from .models.batch import Features as Features
 from .models.compute import Compute as Compute

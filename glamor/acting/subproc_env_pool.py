@@ -1,10 +1,7 @@
 """A stage spread over worker processes. Run as a module, it is one worker."""
 
-import os
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -12,7 +9,7 @@ from multiprocessing.connection import Connection, Pipe
 import cloudpickle
 
 from glamor.acting.env_pool import EnvPool, MakeEnv, StepRequest, StepResult
-from glamor.children import start_child
+from glamor.children import exit_after_parent, start_child
 from glamor.data.spaces import Spaces
 from glamor.errors import RunFailed
 
@@ -82,15 +79,8 @@ class _Worker:
             return self._process.wait()
 
 
-def _exit_after_parent() -> None:
-    """End this worker even if its environment is stuck."""
-    os.read(sys.stdin.fileno(), 1)
-    time.sleep(GRACE_SECONDS)
-    os._exit(1)
-
-
 def _serve(connection: Connection) -> None:
-    threading.Thread(target=_exit_after_parent, daemon=True).start()
+    exit_after_parent(GRACE_SECONDS)
     with suppress(EOFError, ConnectionError):
         stage = EnvPool(*connection.recv())
         try:

@@ -29,7 +29,7 @@ class _StableBaselines(Algorithm):
         if not find_spec("stable_baselines3"):
             raise BadInput(
                 f"{config.algo} needs the `baselines` extra; "
-                "run `pip install '.[baselines]'` in glamor's folder"
+                "run `pip install -e '.[baselines]'` in glamor's folder"
             )
 
     def make_model(

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from glamor.models.lstm import LSTM
+
 EMBEDDING = 32
 
 
@@ -19,7 +21,7 @@ class SequenceHead(nn.Module):
         self.start = nn.Linear(context, 2 * units)
         self.narrow = nn.Linear(context, step_context) if step_context < context else nn.Identity()
         self.embedding = nn.Embedding(n_actions + 1, EMBEDDING)
-        self.lstm = nn.LSTM(min(context, step_context) + EMBEDDING, units)
+        self.lstm = LSTM(min(context, step_context) + EMBEDDING, units)
         self.output = nn.Linear(units, n_actions + 1)
 
     def forward(self, context: Tensor, actions: Tensor) -> Tensor:

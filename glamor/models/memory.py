@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from glamor.models.heads import EMBEDDING
+from glamor.models.lstm import LSTM
 
 
 class Memory(nn.Module):
@@ -13,7 +14,7 @@ class Memory(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.embedding = nn.Embedding(n_actions + 1, EMBEDDING)
-        self.lstm = nn.LSTM(features + EMBEDDING, features, batch_first=True)
+        self.lstm = LSTM(features + EMBEDDING, features, batch_first=True)
         self.output = nn.Linear(2 * features, features)
 
     def forward(self, frames: Tensor, actions: Tensor) -> Tensor:

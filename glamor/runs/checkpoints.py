@@ -17,6 +17,7 @@ from glamor.runs.episode_files import fills_a_file, read_episodes, write_episode
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.runs.folder import RunFolder
 from glamor.runs.migrations import upgraded_state
+from glamor.stopping import saving
 
 
 def checkpoint_files(folder: RunFolder) -> list[Path]:
@@ -55,6 +56,7 @@ class Checkpoints:
     def is_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._every_seconds
 
+    @saving()
     def save(self, state: Mapping[str, Any]) -> None:
         self._write_episodes()
         number = max((int(path.stem) for path in checkpoint_files(self._folder)), default=0) + 1

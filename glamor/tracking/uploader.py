@@ -19,6 +19,7 @@ from typing import Any
 import filelock
 import wandb
 
+from glamor.children import exit_after_parent
 from glamor.config.tracking import WandbConfig
 from glamor.errors import RunFailed
 from glamor.runs.folder import RunFolder
@@ -38,7 +39,7 @@ class Parent:
         self.has_new_rows = True
         self.finished = False
         self.closed = threading.Event()
-        threading.Thread(target=self._listen, args=[pid], daemon=True).start()
+        exit_after_parent(HURRY, lambda: self._listen(pid))  # wandb-core follows this process
 
     def _listen(self, pid: int) -> None:
         while message := os.read(0, 4096):
@@ -47,8 +48,6 @@ class Parent:
         self.closed.set()
         while os.getppid() == pid:
             time.sleep(0.1)
-        time.sleep(HURRY)
-        os._exit(1)  # wandb-core watches this process and follows it
 
 
 def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float) -> wandb.Run:

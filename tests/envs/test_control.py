@@ -10,6 +10,9 @@ from PIL import Image
 from glamor.envs.config import ControlConfig
 from glamor.envs.control import FRAME_SHAPE, TASKS, VIDEO_SHAPE
 from glamor.errors import BadInput
+from tests.suites import needs_dm_control
+
+pytestmark = needs_dm_control
 
 
 def chain(start, *links):

@@ -12,6 +12,7 @@ from glamor.envs.control import TASKS
 from glamor.envs.grid import GridWorld
 from glamor.envs.grid_layouts import LAYOUTS, read_layout
 from glamor.errors import BadInput
+from tests.suites import needs_dm_control
 
 EVERY = [
     GridConfig(),
@@ -19,7 +20,7 @@ EVERY = [
     OneDecisionConfig(),
     *(AtariConfig(id=game) for game in GAMES),
     AtariConfig(id="qbert", max_noops=0),  # its first frames do not fill the screen
-    *(ControlConfig(id=task) for task in TASKS),
+    *(pytest.param(ControlConfig(id=task), marks=needs_dm_control) for task in TASKS),
 ]
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from glamor import RunFolder
 from tests.running import glamor_process
+from tests.suites import needs_dm_control
 
 pytestmark = pytest.mark.slow
 
@@ -45,7 +46,11 @@ def test_atari_is_far_above_its_floors_after_a_third_of_its_budget(tmp_path, gam
     ("flags", "least"),
     [
         ("gym --env.id Pendulum-v1 --env.labels observation --steps 40000", 0.5),
-        ("control --env.id point_mass --steps 30000 --goals.train 50 --goals.test 64", 0.5),
+        pytest.param(
+            "control --env.id point_mass --steps 30000 --goals.train 50 --goals.test 64",
+            0.5,
+            marks=needs_dm_control,
+        ),
     ],
     ids=["vectors", "pixels"],
 )

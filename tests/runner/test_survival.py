@@ -182,7 +182,7 @@ def test_a_running_run_refuses_a_second_process_and_stops_soon_after_sigterm(tmp
 def test_a_dead_worker_stops_the_run_with_a_usable_checkpoint(tmp_path, unbroken):
     process = start(*GLAMOR, *train(GRID, tmp_path, "--machine.workers", "2"))
     wait_until(lambda: glamor.RunFolder(tmp_path).recorded_steps() > 0, 60)
-    psutil.Process(process.pid).children()[0].kill()
+    psutil.Process(process.pid).children()[-1].kill()  # the first is the watchdog
     assert "worker died" in finish(process, 1)
     assert glamor_here("resume", tmp_path) == 0
     assert_same_run(tmp_path, unbroken)
