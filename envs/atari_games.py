@@ -15,7 +15,7 @@ def _never(ram: Array) -> bool:
 
 @dataclass(frozen=True)
 class Game:
-    """`is_dying` sees a death begin; the life counter may fall only as it ends."""
+    """A game's RAM layout. `is_dying` detects a death before the life counter falls."""
 
     addresses: dict[str, int]
     is_dying: Callable[[Array], bool] = _never

@@ -19,8 +19,8 @@ DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas)]  # a list, or "a, b"
 
 
-class _FixedPace(Settings):
-    """An environment whose step is the agent's step."""
+class _NoActionRepeat(Settings):
+    """Settings of an environment whose every step is one step of the agent."""
 
     horizon: int
     stack: int
@@ -32,7 +32,7 @@ class _FixedPace(Settings):
 
 
 @dataclass(frozen=True)
-class GridConfig(_FixedPace):
+class GridConfig(_NoActionRepeat):
     kind: Literal["grid"] = setting("grid", "Grid worlds.")
     id: str = setting(
         "open", "A built-in map (open, maze, corridor, large-maze), or a name for your `layout`."
@@ -41,15 +41,18 @@ class GridConfig(_FixedPace):
         "", "Your own map, or its file's name. A row a line: # wall, . floor, S start."
     )
     pixels: bool = setting(False, "Observe a picture instead of the position.")
-    slip: float = setting(0.0, "Chance of moving sideways instead.", ge=0, le=1)
-    horizon: int = setting(10, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
-    stack: int = setting(1, "Frames in a state.", ge=1, le=64)
+    slip: float = setting(0.0, "Probability that a move goes sideways.", ge=0, le=1)
+    horizon: int = setting(10, "Maximum steps in an episode.", ge=1, le=MAX_HORIZON)
+    stack: int = setting(1, "Frames stacked into a state.", ge=1, le=64)
     controls: Annotated[tuple[Direction, ...], BeforeValidator(split_commas)] = setting(
-        DIRECTIONS, "The way that each of the four actions moves.", min_length=4, max_length=4
+        DIRECTIONS,
+        "The direction in which each of the four actions moves.",
+        min_length=4,
+        max_length=4,
     )
-    wind: float = setting(0.0, "Chance of being blown one cell after a move.", ge=0, le=1)
-    wind_to: Direction = setting("right", "The way that it blows.")
-    colours: Literal["day", "night"] = setting("day", "Of the picture: day or night.")
+    wind: float = setting(0.0, "Probability of being blown one cell after a move.", ge=0, le=1)
+    wind_to: Direction = setting("right", "The direction in which the wind blows.")
+    colours: Literal["day", "night"] = setting("day", "The colours of the picture: day or night.")
 
     def make(self) -> "Env":
         from glamor.envs.grid import GridWorld
@@ -60,7 +63,7 @@ class GridConfig(_FixedPace):
 
 
 @dataclass(frozen=True)
-class AppleConfig(_FixedPace):
+class AppleConfig(_NoActionRepeat):
     kind: Literal["apple"] = setting("apple", "AppleRetrieval: fetch an apple along a line.")
     id: Literal["full", "phase1", "phase2"] = setting(
         "full", "phase1 goes out to the apple, phase2 comes back with it, and full does both."
@@ -68,9 +71,11 @@ class AppleConfig(_FixedPace):
     distance: int = setting(20, "Steps from home to the apple.", ge=1, le=1000)
     cue: float = setting(0.5, "The observation has −cue going out, and cue coming back.", ge=0)
     bias: bool = setting(True, "The observation starts with a constant 1.")
-    position: bool = setting(True, "It ends with the position over `distance`; GLAMOR needs that.")
-    horizon: int = setting(50, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
-    stack: int = setting(1, "Frames in a state.", ge=1, le=64)
+    position: bool = setting(
+        True, "The observation ends with position ÷ distance, as GLAMOR needs."
+    )
+    horizon: int = setting(50, "Maximum steps in an episode.", ge=1, le=MAX_HORIZON)
+    stack: int = setting(1, "Frames stacked into a state.", ge=1, le=64)
 
     def make(self) -> "Env":
         from glamor.envs.apple import AppleRetrieval
@@ -79,11 +84,11 @@ class AppleConfig(_FixedPace):
 
 
 @dataclass(frozen=True)
-class OneDecisionConfig(_FixedPace):
+class OneDecisionConfig(_NoActionRepeat):
     kind: Literal["one-decision"] = setting("one-decision", "One choice between two gambles.")
-    id: Literal["one-decision"] = setting("one-decision", "Its name.")
-    horizon: int = setting(1, "Most steps in an episode.", ge=1, le=1)
-    stack: int = setting(1, "Frames in a state.", ge=1, le=1)
+    id: Literal["one-decision"] = setting("one-decision", "The environment's name.")
+    horizon: int = setting(1, "Maximum steps in an episode.", ge=1, le=1)
+    stack: int = setting(1, "Frames stacked into a state.", ge=1, le=1)
 
     def make(self) -> "Env":
         from glamor.envs.one_decision import OneDecision
@@ -92,15 +97,15 @@ class OneDecisionConfig(_FixedPace):
 
 
 @dataclass(frozen=True)
-class AtariConfig(_FixedPace):
+class AtariConfig(_NoActionRepeat):
     kind: Literal["atari"] = setting("atari", "Atari 2600 games.")
     id: str = setting("pong", "One of the 14 games, such as pong, seaquest or ms_pacman.")
     sticky: float = setting(
-        0.25, "Chance, per emulator frame, that the previous action is kept.", ge=0, lt=1
+        0.25, "Probability, per emulator frame, that the previous action is kept.", ge=0, lt=1
     )
-    max_noops: int = setting(30, "Most idle frames played at a reset.", ge=0, le=1000)
-    horizon: int = setting(50, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
-    stack: int = setting(4, "Frames in a state.", ge=1, le=64)
+    max_noops: int = setting(30, "Maximum no-op frames played at a reset.", ge=0, le=1000)
+    horizon: int = setting(50, "Maximum steps in an episode.", ge=1, le=MAX_HORIZON)
+    stack: int = setting(4, "Frames stacked into a state.", ge=1, le=64)
 
     def make(self) -> "Env":
         from glamor.envs.atari import Atari
@@ -109,15 +114,17 @@ class AtariConfig(_FixedPace):
 
 
 @dataclass(frozen=True)
-class ControlConfig(_FixedPace):
+class ControlConfig(_NoActionRepeat):
     kind: Literal["control"] = setting("control", "DM Control tasks, from pixels.")
     id: str = setting("point_mass", "One of the 7 tasks, such as point_mass, reacher or finger.")
-    repeat: int = setting(1, "Times the published frame skip in one step.", ge=1, le=100)
+    repeat: int = setting(
+        1, "Action repeat, as a multiple of the published frame skip.", ge=1, le=100
+    )
     plain: bool = setting(
         True, "Render faster: no shadows, reflections or multisampling, and fewer facets."
     )
-    horizon: int = setting(100, "Most steps in an episode.", ge=1, le=MAX_HORIZON)
-    stack: int = setting(4, "Frames in a state.", ge=1, le=64)
+    horizon: int = setting(100, "Maximum steps in an episode.", ge=1, le=MAX_HORIZON)
+    stack: int = setting(4, "Frames stacked into a state.", ge=1, le=64)
 
     def make(self) -> "Env":
         from glamor.envs.control import Control
@@ -135,7 +142,7 @@ class GymConfig(Settings):
         {}, "Keyword arguments of a wrapper, under its Name."
     )
     observation: Literal["auto", "vector", "channels-first", "channels-last", "render"] = setting(
-        "auto", "auto, vector, channels-first, channels-last, or render for rendered pictures."
+        "auto", "How observations are read; render uses the rendered picture instead."
     )
     keys: Names = setting((), "The keys of a Dict observation to read; by default all.")
     image_size: int = setting(96, "Larger images are shrunk to fit this.", ge=8, le=1024)
@@ -151,14 +158,16 @@ class GymConfig(Settings):
     )
     horizon: int = setting(
         0,
-        "Most steps of the environment in an episode; 0 for its own limit, up to 50 held actions.",
+        "Maximum environment steps in an episode; 0 for its own limit, up to 50 agent actions.",
         ge=0,
         le=MAX_HORIZON,
     )
     hold: int = setting(
-        0, "Steps of the environment that an action is held for; 0 to measure it.", ge=0, le=1000
+        0, "Action repeat: environment steps for each agent action; 0 to measure it.", ge=0, le=1000
     )
-    stack: int = setting(0, "Frames in a state; 0 for one, or three rendered ones.", ge=0, le=64)
+    stack: int = setting(
+        0, "Frames stacked into a state; 0 means 1, or 3 if they are rendered.", ge=0, le=64
+    )
 
     def __post_init__(self) -> None:
         names = [short_name(each) for each in self.wrappers]
@@ -171,7 +180,7 @@ class GymConfig(Settings):
         return make_gym(self)
 
     def spaces(self, env: "Env", hold: int = 0) -> "Spaces":
-        """`hold`, if given, is that of an earlier launch, and is not measured again."""
+        """The spaces of `env`. A given `hold` is used instead of measuring the action repeat."""
         from glamor.envs.gym_env import gym_spaces
 
         return gym_spaces(self, env, hold)

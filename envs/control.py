@@ -23,7 +23,7 @@ VIDEO_SHAPE = (240, 312)
 
 @dataclass(frozen=True)
 class Task:
-    """`labels` names the components of dm_control's observations; `angles` are circular."""
+    """A task. `labels` names the components of its observations, and `angles` are circular."""
 
     variant: str
     labels: dict[str, list[str]]
@@ -82,10 +82,10 @@ class Control(gymnasium.Env[Array, Array]):
         return self._observe(), reward, False, False, self._info(steps[-1].observation)
 
     def render(self) -> Any:
-        return _shared_camera(self._name, self._plain, VIDEO_SHAPE).shoot(self._world.physics)
+        return _shared_camera(self._name, self._plain, VIDEO_SHAPE).render(self._world.physics)
 
     def _observe(self) -> Array:
-        return np.array(Image.fromarray(self._camera.shoot(self._world.physics)).convert("L"))
+        return np.array(Image.fromarray(self._camera.render(self._world.physics)).convert("L"))
 
     def _info(self, state: dict[str, Array]) -> dict[str, Any]:
         labels: dict[str, float] = {}
@@ -119,8 +119,10 @@ class _Camera:
         self._viewport = mujoco.MjrRect(0, 0, shape[1], shape[0])
         self._pixels = np.empty((*shape, 3), np.uint8)
 
-    def shoot(self, physics: Any) -> Array:
+    def render(self, physics: Any) -> Array:
         with self._contexts.gl.make_current() as thread:
+            # dm_control does not notice when another library has switched contexts.
+            thread.call(self._contexts.gl._platform_make_current)
             thread.call(self._draw, physics.model.ptr, physics.data.ptr)
         return self._pixels[::-1].copy()  # OpenGL's rows run upwards
 
@@ -140,13 +142,13 @@ _shared_camera = functools.cache(_Camera)
 
 
 def _load(task: str) -> Any:
-    """dm_control's environment, without its time limit: at that it would reset unasked."""
+    """dm_control's environment, without the time limit at which it would reset itself."""
     return _suite().load(task, TASKS[task].variant, task_kwargs={"time_limit": math.inf})
 
 
 @functools.cache
 def _suite() -> Any:
-    """dm_control reads how to render from the environment, once, as it is imported."""
+    """Import dm_control's suite, after setting the variables that tell it how to render."""
     if importlib.util.find_spec("dm_control") is None:
         raise BadInput(
             "DM Control needs the `control` extra; "

@@ -1,4 +1,4 @@
-"""Grid worlds: open or walled, firm or slippery, seen as a position or as a picture."""
+"""Grid worlds: open or walled, deterministic or slippery, seen as a position or as a picture."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -35,7 +35,7 @@ class GridWorld(gymnasium.Env[Array, np.int64]):
         cells = read_layout(layout)
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
         self.render_mode = "rgb_array"
-        self.tolerances = {"x": 0.5, "y": 0.5}  # the very cell
+        self.tolerances = {"x": 0.5, "y": 0.5}  # the same cell
         self.action_names = list(controls)
         self._controls = [DIRECTIONS.index(each) for each in controls]
         self._wind, self._wind_chance = DIRECTIONS.index(wind[0]), wind[1]

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -17,14 +18,14 @@ from glamor.acting.env_pool import Env
 from glamor.data.action_map import ActionMap
 from glamor.data.preprocessing import Preprocessing
 from glamor.data.spaces import Spaces
-from glamor.envs.action_repeat import PLAN_STEPS, choose_hold
+from glamor.envs.action_repeat import PLAN_STEPS, choose_action_repeat
 from glamor.envs.config import GymConfig
 from glamor.envs.gym_labels import Labelled, Source
 from glamor.envs.headless import render_off_screen
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name
 
-# Packages that register ids with these parts when they are imported.
+# The package to import for an id that contains one of these strings.
 PACKAGES = {
     "MiniGrid-": "minigrid",
     "BabyAI-": "minigrid",
@@ -37,12 +38,14 @@ RENDERED_STACK = 3  # a single picture shows no motion
 
 
 def make_gym(config: GymConfig) -> Env:
-    """With its wrappers and labels; observations and actions stay its own."""
+    """The environment with its wrappers and labels. Observations and actions are unchanged."""
     render_off_screen()
     wrappers = [(load_plugin(name, "env.wrappers"), short_name(name)) for name in config.wrappers]
     sources = [Source(text) for text in config.labels]
     make, can_render = _maker(config)
+    _fix_mujoco_rendering()
     env = make(**({"render_mode": "rgb_array"} if can_render else {}) | deepcopy(config.kwargs))
+    _fix_mujoco_rendering()  # a factory may import MuJoCo only when it is called
     for wrapper, name in wrappers:
         env = wrapper(env, **deepcopy(config.wrapper_kwargs.get(name, {})))
     if not isinstance(env, gymnasium.Env):
@@ -54,8 +57,15 @@ def make_gym(config: GymConfig) -> Env:
     return Labelled(env, sources)
 
 
+def _fix_mujoco_rendering() -> None:
+    if "gymnasium.envs.mujoco.mujoco_rendering" in sys.modules:
+        from glamor.envs import mujoco_viewer
+
+        mujoco_viewer.install()
+
+
 def _maker(config: GymConfig) -> tuple[Callable[..., Any], bool]:
-    """What makes the environment, and whether it can be asked for pictures."""
+    """The function that makes the environment, and whether it takes a `render_mode`."""
     module, _, name = config.id.rpartition(":")
     if not name:
         raise BadInput("there is no environment; give --env.id, such as --env.id Pendulum-v1")
@@ -68,9 +78,12 @@ def _maker(config: GymConfig) -> tuple[Callable[..., Any], bool]:
             return factory, _takes_render_mode(factory)
         fix = "give module:ID if a module registers it, or module:function for a factory"
         raise unknown("Gymnasium id", name, gymnasium.registry, otherwise=fix)
-    creator: Any = gymnasium.registry[name].entry_point
+    spec = gymnasium.registry[name]
+    if spec.entry_point == "ale_py.env:AtariEnv":
+        spec = replace(spec, entry_point="glamor.envs.ale:QuickAtariEnv")
+    creator: Any = spec.entry_point
     creator = load_env_creator(creator) if isinstance(creator, str) else creator
-    return partial(gymnasium.make, name, disable_env_checker=True), _takes_render_mode(creator)
+    return partial(gymnasium.make, spec, disable_env_checker=True), _takes_render_mode(creator)
 
 
 def _takes_render_mode(creator: Any) -> bool:
@@ -85,7 +98,7 @@ def _takes_render_mode(creator: Any) -> bool:
 def gym_spaces(config: GymConfig, env: Env, hold: int = 0) -> Spaces:
     actions = ActionMap.of(env.action_space, config.bins, config.combine)
     limit = min((each._max_episode_steps for each in _time_limits(env)), default=0)
-    own = None  # what reads the environment's own observations
+    own = None  # the preprocessing of its observations, as opposed to its rendered pictures
     if config.observation == "render":
         pictures = Preprocessing.of(_picture_space(env), (), config.image_size, "channels-last")
         preprocessing = replace(pictures, rendered=True)
@@ -95,7 +108,7 @@ def gym_spaces(config: GymConfig, env: Env, hold: int = 0) -> Spaces:
         layout = None if config.observation == "auto" else config.observation
         own = Preprocessing.of(env.observation_space, config.keys, config.image_size, layout)
         preprocessing = own
-    hold = config.hold or hold or (choose_hold(env, own, actions, limit) if own else 1)
+    hold = config.hold or hold or (choose_action_repeat(env, own, actions, limit) if own else 1)
     horizon = math.ceil(limit / hold) if limit else PLAN_STEPS
     if not config.horizon:
         horizon = min(horizon, PLAN_STEPS)
@@ -104,7 +117,7 @@ def gym_spaces(config: GymConfig, env: Env, hold: int = 0) -> Spaces:
 
 
 def _time_limits(env: Env) -> Iterator[gymnasium.wrappers.TimeLimit[Any, Any]]:
-    """`env.spec` does not know of those that a factory made."""
+    """The time limits around `env`, including a factory's, which `env.spec` does not list."""
     while isinstance(env, gymnasium.Wrapper):
         if isinstance(env, gymnasium.wrappers.TimeLimit):
             yield env

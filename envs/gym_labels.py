@@ -43,7 +43,7 @@ class Source:
         self.fault = ""
 
     def read(self, env: Env, observation: Any, info: dict[str, Any]) -> Labels:
-        """A missing key gives no label: many are absent after a reset."""
+        """This source's labels. A missing key gives none, as is common after a reset."""
         if self.function:
             return self._named(self.function(env, observation, info), "label")
         value: Any = {"info": info, "observation": observation}
@@ -58,7 +58,7 @@ class Source:
         return self._named(value, "_".join(self.path[-2 if self.path[-1].isdecimal() else -1 :]))
 
     def exact(self, env: Env) -> Iterator[str]:
-        """The names of those of its labels that are known to be discrete."""
+        """The names of this source's labels that are known to be discrete."""
         if self.function is minigrid:
             yield from self._named(dict.fromkeys(("x", "y", "direction"), 0), "")
         elif not self.function and self.path[0] == "observation":
@@ -67,7 +67,7 @@ class Source:
             yield from (name for name, value in labels.items() if value == 0)
 
     def _named(self, value: Any, default: str) -> Labels:
-        """A dict's entries keep their own names, unless the source was given one."""
+        """Name the numbers in `value`. A dict's keep their keys, after any name of the source."""
         return dict(_numbers(self.name or ("" if isinstance(value, Mapping) else default), value))
 
 
@@ -81,7 +81,7 @@ def _marked(space: gymnasium.Space[Any]) -> Any:
 
 
 def _numbers(name: str, value: Any) -> Iterator[tuple[str, float]]:
-    """Each number in nested dicts and arrays, under a name that joins the way to it."""
+    """Each number in nested dicts and arrays, named by the keys and index that lead to it."""
     if isinstance(value, Mapping):
         for key, each in value.items():
             if key != "desired_goal":
@@ -103,7 +103,7 @@ def _numbers(name: str, value: Any) -> Iterator[tuple[str, float]]:
 
 
 class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Its `tolerances` are the inner environment's own, with discrete labels exact."""
+    """Adds `info["labels"]`, and makes the tolerances of discrete labels exact."""
 
     def __init__(self, env: Env, sources: Sequence[Source]) -> None:
         super().__init__(env)

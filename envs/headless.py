@@ -8,7 +8,7 @@ import sys
 
 @functools.cache
 def render_off_screen() -> None:
-    """Whatever the user has set is kept."""
+    """Choose back ends that need no display, unless the user has chosen others."""
     if sys.platform == "linux" and not os.environ.get("MUJOCO_GL"):
         os.environ["MUJOCO_GL"] = "osmesa" if ctypes.util.find_library("OSMesa") else "egl"
     os.environ.setdefault("LP_NUM_THREADS", "0")  # Mesa's threads cost more than they save here

@@ -19,27 +19,27 @@ NOT_MEASURED = {"total_achieved": math.nan, "ever_achieved": math.nan}
 
 @dataclass(frozen=True)
 class LabelCompareEval:
-    """Scores `trial`, and beside it `floors`: policies that do not learn, and so play only once."""
+    """Scores `trial`, and the reference policies in `floors`, which play only once."""
 
     trial: Trial
     every: int
     floors: Sequence[Trial] = ()
 
     def evaluate(self, moment: Progress) -> dict[str, Result]:
-        floor_scores = self._floor_scores  # first, so that their rollouts are freed again
+        references = self._reference_scores  # first, so that their rollouts are freed again
         rollouts, tolerances = self.trial.rollouts(moment), self.trial.tolerances
         records = [{"episode": n, **record(each, tolerances)} for n, each in enumerate(rollouts)]
         return {
             **scores_of(self.trial, rollouts),
             self.trial.key("records"): Records(records),
-            **floor_scores,
+            **references,
         }
 
     @cached_property
-    def _floor_scores(self) -> dict[str, float]:
+    def _reference_scores(self) -> dict[str, float]:
         scores: dict[str, float] = {}
-        for floor in self.floors if self.trial.tolerances else ():
-            scores |= scores_of(floor, floor.rollouts(Progress()))
+        for reference in self.floors if self.trial.tolerances else ():
+            scores |= scores_of(reference, reference.rollouts(Progress()))
         return scores
 
 
@@ -51,30 +51,35 @@ def scores_of(trial: Trial, rollouts: list[Trajectory]) -> dict[str, float]:
         "episode_reward": fmean(each.rewards.sum() for each in rollouts),
         **({"privileged": 1} if trial.privileged else {}),
     }
+    if glitched := sum(bool(each.glitch) for each in rollouts):
+        scores["glitched_episodes"] = glitched
+        scores["ended_in_glitch"] = sum(each.ends_in_glitch for each in rollouts)
     return {trial.key(metric): value for metric, value in scores.items()}
 
 
 def _label_scores(rollouts: list[Trajectory], tolerances: Tolerances) -> dict[str, float]:
     results = [Comparison(each, tolerances) for each in rollouts]
+    # An episode that ends in a glitch is a miss, but has no distance to its goal.
+    diffs = [x.diffs for x, each in zip(results, rollouts, strict=True) if not each.ends_in_glitch]
     low, high = wilson_interval(sum(each.achieved for each in results), len(results))
     scores = {
         "total_achieved": fmean(each.achieved for each in results),
         "total_achieved_low": low,
         "total_achieved_high": high,
         "ever_achieved": fmean(each.ever_achieved for each in results),
-        "avg_diff": fmean(diff for each in results for diff in each.diffs.values()),
+        "avg_diff": fmean(diff for each in diffs for diff in each.values()),
     }
     if pairs := _position_pairs(tolerances):
-        distances = (math.hypot(each.diffs[x], each.diffs[y]) for each in results for x, y in pairs)
+        distances = (math.hypot(each[x], each[y]) for each in diffs for x, y in pairs)
         scores["avg_pos_diff"] = fmean(distances)
     for name in tolerances:
         scores[f"achieved_{name}"] = fmean(each.within[name] for each in results)
-        scores[f"diff_{name}"] = fmean(each.diffs[name] for each in results)
+        scores[f"diff_{name}"] = fmean(each[name] for each in diffs)
     return scores
 
 
 def _position_pairs(labels: Iterable[str]) -> list[tuple[str, str]]:
-    """Such as (x, y) and (ball_x, ball_y)."""
+    """Pairs of labels that make a position, such as (x, y) and (ball_x, ball_y)."""
     names = list(labels)
     xs = [name for name in names if name == "x" or name.endswith("_x")]
     return [(x, y) for x in xs if (y := f"{x[:-1]}y") in names]

@@ -6,8 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from glamor.acting.glitches import as_scored, finite_goals
 from glamor.acting.policies import IdlePolicy
-from glamor.acting.sampler import Episode, TrajectorySampler
+from glamor.acting.sampler import Episode, TrajectorySampler, keeps_glitching
 from glamor.data.labels import Tolerances, check_label_names
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Goal, Trajectory
@@ -15,7 +16,7 @@ from glamor.interfaces import Policy
 
 
 class Trial:
-    """Every evaluation plays the same episodes, so scores differ only as the policy does."""
+    """The evaluation episodes of one policy. They are the same at every evaluation."""
 
     def __init__(
         self,
@@ -38,7 +39,7 @@ class Trial:
         self.name = name
         self.sampler = sampler
         self.policy = policy
-        self.goals = list(goals) * episodes_per_goal
+        self.goals = list(finite_goals(goals)) * episodes_per_goal
         self.tolerances = tolerances
         self.seed = seed
         self.privileged = privileged
@@ -65,24 +66,29 @@ class Trial:
                 replace(self._episode(n, n in self._filmed), film_end=self._film_endings)
                 for n in range(len(self.goals))
             ]
-            self._played[moment] = list(self.sampler.sample(self.policy, episodes))
+            rollouts = list(self.sampler.sample(self.policy, episodes))
+            glitches = [each.glitch for each in rollouts if each.ends_in_glitch]
+            if 2 * len(glitches) > len(rollouts):  # a score would say nothing about the policy
+                raise keeps_glitching(glitches[0])
+            self._played[moment] = list(map(as_scored, rollouts))
         return self._played[moment]
 
     def play(self, numbers: Sequence[int], policy: Policy) -> Iterator[Trajectory]:
-        """Those episodes, with the same goals and starts, under another policy."""
-        return self.sampler.sample(policy, [self._episode(n, False) for n in numbers])
+        """Play the numbered episodes under another policy, with the same goals and starts."""
+        episodes = [self._episode(n, False) for n in numbers]
+        return map(as_scored, self.sampler.sample(policy, episodes))
 
     def replay(self, numbers: Sequence[int], rollouts: list[Trajectory]) -> Iterator[Trajectory]:
-        """Those of `rollouts`, filmed by playing their actions again.
+        """Film the numbered `rollouts` by playing their actions again.
 
-        One that then goes otherwise, as the environment ignores its seed, comes without pictures.
+        A rollout gets no pictures if its replay differs, as when the environment ignores its seed.
         """
         for number in numbers:  # one by one, since pictures are large
             rollout = rollouts[number]
             opening = tuple(rollout.actions.tolist())
             episode = replace(self._episode(number, True), opening=opening, stop_after=len(opening))
             [again] = self.sampler.sample(IdlePolicy(), [episode])
-            is_same = np.array_equal(again.frames, rollout.frames, equal_nan=True)
+            is_same = np.array_equal(again.frames, rollout.frames)
             yield replace(rollout, pictures=again.pictures if is_same else {})
 
     def _episode(self, number: int, is_filmed: bool) -> Episode:
@@ -95,7 +101,7 @@ class Trial:
             goal,
             film=range(self.sampler.spaces.horizon + 1 if is_filmed else 0),
             reset_seed=start,
-            # Or the luck that led to the goal would lead there again, whatever the policy does.
+            # Otherwise the random events that led to the goal would repeat under any policy.
             new_chances=start is not None,
         )
 

@@ -1,13 +1,14 @@
-"""Stepping environments: the same code runs in this process and in workers."""
+"""Stepping environments. The same code runs in this process and in workers."""
 
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import gymnasium
 import numpy as np
 
+from glamor.data.finite import LARGEST, describe_value, frame_fault
 from glamor.data.images import resized, shrunk_size
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Labels
@@ -24,16 +25,16 @@ class StepRequest:
     """Reset if there is a seed, play the actions, and render the steps named in `film`."""
 
     actions: Array
-    film: range
+    film: range = range(0)
     reset_seed: int | None = None
-    chance_seed: int | None = None  # for what happens after the reset, if not `reset_seed`
+    chance_seed: int | None = None  # reseeds the environment's generator after the reset
     film_end: bool = False  # also render the episode's last step
-    is_last: bool = False  # no further order will come
+    is_last: bool = False  # no further request will come in this episode
 
 
 @dataclass
 class StepResult:
-    """What an environment returned, in order."""
+    """What an environment returned, in order. All frames and rewards are finite."""
 
     frames: list[Array] = field(default_factory=list)
     labels: list[Labels] = field(default_factory=list)
@@ -41,17 +42,32 @@ class StepResult:
     pictures: dict[int, Array] = field(default_factory=dict)
     terminated: bool = False
     truncated: bool = False
+    glitch: str = ""  # names a value that was not finite; the episode ends before its step
+
+    @property
+    def has_ended(self) -> bool:
+        return self.terminated or self.truncated or bool(self.glitch)
 
     def extend(self, more: "StepResult") -> None:
         self.frames += more.frames
         self.labels += more.labels
         self.rewards += more.rewards
         self.pictures |= more.pictures
-        self.terminated, self.truncated = more.terminated, more.truncated
+        self.terminated, self.truncated, self.glitch = more.terminated, more.truncated, more.glitch
+
+
+class Pool(Protocol):
+    """Environments in numbered slots, each made when it is first needed."""
+
+    def play(self, requests: Mapping[int, StepRequest | None]) -> dict[int, StepResult]:
+        """Answer each slot's request. None closes the slot's environment."""
+
+    def close(self) -> None:
+        """Close all environments. The pool can be used again."""
 
 
 class EnvPool:
-    """Environments in numbered slots, each made when it is first needed."""
+    """A pool whose environments live in this process."""
 
     def __init__(self, make_env: MakeEnv, spaces: Spaces) -> None:
         self._make_env = make_env
@@ -59,65 +75,92 @@ class EnvPool:
         self._envs: dict[int, Env] = {}
         self._steps: dict[int, int] = {}
 
-    def play(self, orders: Mapping[int, StepRequest]) -> dict[int, StepResult]:
+    def play(self, requests: Mapping[int, StepRequest | None]) -> dict[int, StepResult]:
         try:
-            return {slot: self.step(slot, order) for slot, order in orders.items()}
+            for slot in [s for s in self._envs if s in requests and requests[s] is None]:
+                self._envs.pop(slot).close()
+            return {slot: self.step(slot, each) for slot, each in requests.items() if each}
         except Exception as error:
             failure = RunFailed(f"the environment raised {describe(error)}")
             failure.add_note(traceback.format_exc().rstrip())  # as text, it can leave a worker
             raise failure from None
 
-    def step(self, slot: int, order: StepRequest) -> StepResult:
+    def step(self, slot: int, request: StepRequest) -> StepResult:
         if slot not in self._envs:
             self._envs[slot] = self._make_env()
-        env, spaces, footage = self._envs[slot], self._spaces, StepResult()
+        env, spaces, result = self._envs[slot], self._spaces, StepResult()
 
-        def record(observation: Any, info: dict[str, Any]) -> None:
-            # Copies, because an environment may reuse its arrays and dicts.
-            footage.frames.append(spaces.frame(env.render() if spaces.is_rendered else observation))
-            footage.labels.append({name: float(x) for name, x in info.get("labels", {}).items()})
-            if self._steps[slot] in order.film:
+        def record(observation: Any, info: dict[str, Any], reward: float = 0.0) -> bool:
+            """Keep copies, as an environment may reuse its arrays. False for a glitch."""
+            observation = env.render() if spaces.is_rendered else observation
+            with np.errstate(over="ignore"):
+                frame = spaces.frame(observation)
+            if fault := _observation_fault(frame, spaces) or _reward_fault(reward):
+                result.glitch = f"step {self._steps[slot]}: {fault}"
+                return False
+            result.frames.append(frame)
+            result.labels.append({name: float(x) for name, x in info.get("labels", {}).items()})
+            if self._steps[slot] in request.film:
                 film()
+            return True
 
         def film() -> None:
-            if env.render_mode == "rgb_array" and self._steps[slot] not in footage.pictures:
-                footage.pictures[self._steps[slot]] = picture_from(env)
+            if env.render_mode == "rgb_array" and self._steps[slot] not in result.pictures:
+                result.pictures[self._steps[slot]] = picture_from(env)
 
-        if order.reset_seed is not None:
+        if request.reset_seed is not None:
             self._steps[slot] = 0
-            record(*env.reset(seed=order.reset_seed))
-        if order.chance_seed is not None:
+            if not record(*env.reset(seed=request.reset_seed)):
+                return result
+        if request.chance_seed is not None:
             bits = env.np_random.bit_generator  # changed in place, as others may hold it too
-            bits.state = type(bits)(order.chance_seed).state
-        for action in order.actions.tolist():
-            footage.rewards.append(0.0)
+            bits.state = type(bits)(request.chance_seed).state
+        for action in request.actions.tolist():
+            total = 0.0
             for _ in range(spaces.hold):
                 seen, reward, terminated, truncated, info = env.step(spaces.env_action(action))
-                footage.rewards[-1] += float(reward)
+                total += float(reward)
                 if terminated or truncated:
                     break
             self._steps[slot] += 1
-            record(seen, info)
-            footage.terminated, footage.truncated = bool(terminated), bool(truncated)
+            if not record(seen, info, total):
+                return result
+            result.rewards.append(total)
+            result.terminated, result.truncated = bool(terminated), bool(truncated)
             if terminated or truncated:
                 break
-        if order.film_end and (order.is_last or footage.terminated or footage.truncated):
+        if request.film_end and (request.is_last or result.has_ended):
             film()
-        return footage
+        return result
 
     def close(self) -> None:
         while self._envs:
             self._envs.popitem()[1].close()
 
 
+def _observation_fault(frame: Array, spaces: Spaces) -> str:
+    """As `frame_fault`, but in terms of the observation's own parts."""
+    if not (fault := frame_fault(frame)) or not spaces.preprocessing or spaces.is_image:
+        return fault
+    for part in reversed(spaces.preprocessing.vectors):  # a frame ends with its vectors
+        frame, values = frame[: -part.features], frame[-part.features :]
+        if own := frame_fault(values, repr(part.name) if part.path else "the observation"):
+            fault = own
+    return (frame_fault(frame.reshape(spaces.image_shape)) if len(frame) else "") or fault
+
+
+def _reward_fault(reward: float) -> str:
+    return "" if abs(reward) <= LARGEST else f"the reward is {describe_value(reward)}"
+
+
 def attribute(env: Env, name: str, default: Any) -> Any:
-    """What the environment, or any wrapper around it, has under `name`."""
+    """The attribute `name` of the environment or of any wrapper around it."""
     return env.get_wrapper_attr(name) if env.has_wrapper_attr(name) else default
 
 
 def picture_from(env: Env) -> Array:
-    """What `env` renders, small enough to keep many of."""
+    """The picture that `env` renders, shrunk so that many can be kept."""
     picture = np.asarray(env.render())
-    is_shares = picture.dtype.kind == "f" and picture.max() <= 1
-    picture = np.array(picture * 255 if is_shares else picture, np.uint8)
+    is_unit_range = picture.dtype.kind == "f" and picture.max() <= 1
+    picture = np.array(picture * 255 if is_unit_range else picture, np.uint8)
     return resized(picture, *shrunk_size(picture.shape[0], picture.shape[1], PICTURE_SIDE))

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glamor.acting.goal_sets import filmed_goals
-from glamor.acting.policies import RandomPolicy
+from glamor.acting.goal_sets import filmed_goals, sound_rollouts
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import label_matrix
 from glamor.data.trajectory import Goal, Trajectory
@@ -28,27 +27,27 @@ class _Find:
 def every_goal(
     sampler: TrajectorySampler, seed: int, labels: Sequence[str], pictures: bool = False
 ) -> list[Goal]:
-    """Found by random play that also sets out from earlier finds, so that it reaches far corners.
+    """Search by random play that also continues from earlier finds, to reach far corners.
 
-    Endings count too. The goals are sorted by their labels.
+    Terminal states count too. The goals are sorted by their labels.
     """
     if not labels:
         raise BadInput("goals.kind every needs labels to tell goals apart; set env.labels")
     finds: dict[tuple[float, ...], _Find] = {}
-    policy, played, barren = RandomPolicy(sampler.spaces.n_actions), 0, 0
-    while barren < PATIENCE:
+    played = stale_rounds = 0
+    while stale_rounds < PATIENCE:
         episodes = [_next_episode(finds, seed, played + i) for i in range(ROUND)]
         played, known = played + ROUND, len(finds)
-        for episode, rollout in zip(episodes, sampler.sample(policy, episodes), strict=True):
+        for episode, rollout in sound_rollouts(sampler, episodes):
             _add_finds(finds, episode, rollout, labels)
         if len(finds) > MAX_VALUES:
             raise BadInput(
                 f"the labels {', '.join(labels)} take more than {MAX_VALUES:,} values; "
                 "score fewer with goals.labels, or set goals.kind to diverse"
             )
-        barren = barren + 1 if len(finds) == known else 0
+        stale_rounds = stale_rounds + 1 if len(finds) == known else 0
     if not finds:
-        raise BadInput(f"the labels {', '.join(labels)} are never all finite; mend or drop one")
+        raise BadInput(f"the labels {', '.join(labels)} are never all finite; fix or drop one")
     ordered = [finds[key] for key in sorted(finds)]
     goals = [find.goal for find in ordered]
     filmed = filmed_goals(sampler, [find.episode for find in ordered]) if pictures else goals
@@ -58,14 +57,14 @@ def every_goal(
 
 
 def _next_episode(finds: dict[tuple[float, ...], _Find], seed: int, number: int) -> Episode:
-    """One in four starts afresh; the others go on from the find that was tried least."""
+    """One episode in four starts afresh; the others continue from the least tried find."""
     open_finds = [find for find in finds.values() if not find.is_final]
     if number % 4 == 0 or not open_finds:
         return Episode(seed, "every goal", number)
     find = min(open_finds, key=lambda find: find.tries)
     find.tries += 1
-    way = find.episode
-    return Episode(seed, "every goal", number, reset_seed=way.reset_seed, opening=way.opening)
+    route = find.episode
+    return Episode(seed, "every goal", number, reset_seed=route.reset_seed, opening=route.opening)
 
 
 def _add_finds(
@@ -78,7 +77,7 @@ def _add_finds(
         goal = rollout.as_goal(step)
         key = tuple(label_matrix([goal], labels)[0].tolist())
         if np.isfinite(key).all() and (key not in finds or step < len(finds[key].episode.opening)):
-            way = Episode(
+            route = Episode(
                 episode.seed,
                 episode.stream,
                 episode.number,
@@ -86,4 +85,4 @@ def _add_finds(
                 reset_seed=rollout.reset_seed,
                 opening=tuple(rollout.actions[:step].tolist()),
             )
-            finds[key] = _Find(way, goal, is_final=step == len(rollout))
+            finds[key] = _Find(route, goal, is_final=step == len(rollout))

@@ -1,14 +1,15 @@
 """Goal sets and tolerances made from random rollouts. A goal set is a list of `Goal`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from glamor.acting.glitches import replace_glitched
 from glamor.acting.policies import RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import label_matrix, tolerances_from_ranges
-from glamor.data.trajectory import Array, Goal, Labels
+from glamor.data.trajectory import Array, Goal, Labels, Trajectory
 from glamor.seeds import random_stream
 
 TOLERANCE_ROLLOUTS = 500
@@ -25,7 +26,8 @@ def measure_tolerances(
     rng = random_stream(seed, "tolerance lengths")
     lengths = rng.integers(1, sampler.spaces.horizon + 1, rollouts).tolist()
     episodes = [Episode(seed, "tolerances", i, stop_after=n) for i, n in enumerate(lengths)]
-    return tolerances_from_ranges(_last_moments(sampler, episodes), periods)
+    ends = [each.as_goal(len(each)) for _, each in sound_rollouts(sampler, episodes)]
+    return tolerances_from_ranges(ends, periods)
 
 
 def terminal_goals(
@@ -54,7 +56,7 @@ def diverse_goals(
 
 
 def spread_out(points: Array, count: int, rng: np.random.Generator) -> list[int]:
-    """Indices of `count` points: each further one replaces a random member if it is lonelier."""
+    """Indices of `count` points: each further one replaces a random member if it is more remote."""
     members = np.arange(count)
     for candidate in range(count, len(points)):
         rival = rng.integers(count)
@@ -69,17 +71,17 @@ def spread_out(points: Array, count: int, rng: np.random.Generator) -> list[int]
 def _find_endings(
     sampler: TrajectorySampler, count: int, seed: int, stream: str
 ) -> dict[Episode, Goal]:
-    """Goals, each under the episode that ends on it.
+    """Goals, keyed by the episode that ends on each.
 
-    Where too few rollouts last, others give a random frame from before their ending.
+    If too few rollouts last the horizon, those that terminated give a random earlier frame.
     """
     lasting: dict[Episode, Goal] = {}
     early: dict[Episode, Goal] = {}
-    policy, tried = RandomPolicy(sampler.spaces.n_actions), 0
+    tried = 0
     while len(lasting) < count and tried < ROLLOUTS_PER_GOAL * count:
         episodes = [Episode(seed, stream, tried + i) for i in range(count - len(lasting))]
         tried += len(episodes)
-        for episode, rollout in zip(episodes, sampler.sample(policy, episodes), strict=True):
+        for episode, rollout in sound_rollouts(sampler, episodes):
             step = len(rollout)
             if rollout.terminated:
                 step = int(random_stream(seed, f"{stream} early", episode.number).integers(step))
@@ -92,9 +94,14 @@ def filmed_goals(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Go
     """Play the chosen episodes again, rendering only the last frame of each."""
     steps = [episode.stop_after or 0 for episode in episodes]
     filmed = [replace(each, film=range(n, n + 1)) for each, n in zip(episodes, steps, strict=True)]
-    return _last_moments(sampler, filmed)
-
-
-def _last_moments(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Goal]:
-    rollouts = sampler.sample(RandomPolicy(sampler.spaces.n_actions), episodes)
+    rollouts = sampler.sample(RandomPolicy(sampler.spaces.n_actions), filmed)
     return [rollout.as_goal(len(rollout)) for rollout in rollouts]
+
+
+def sound_rollouts(
+    sampler: TrajectorySampler, episodes: list[Episode]
+) -> Iterator[tuple[Episode, Trajectory]]:
+    """Random rollouts with their episodes. A rollout that ends in a glitch is replaced."""
+    policy = RandomPolicy(sampler.spaces.n_actions)
+    for episode, rollout in zip(episodes, sampler.sample(policy, episodes), strict=True):
+        yield replace_glitched(sampler, episode, rollout, policy)

@@ -47,9 +47,9 @@ class RandomPolicy:
 
     def act(self, situations: Situations) -> list[Chunk]:
         episodes = zip(situations.rngs, situations.steps_left, strict=True)
-        chance = 1 / self.n_actions
+        probability = 1 / self.n_actions
         return [
-            Chunk(rng.integers(self.n_actions, size=steps), None, np.full(steps, chance))
+            Chunk(rng.integers(self.n_actions, size=steps), None, np.full(steps, probability))
             for rng, steps in episodes
         ]
 
@@ -73,13 +73,13 @@ class EpsilonGreedyPolicy:
         return [self._mix(chunk, random.plan, rng) for chunk, random, rng in episodes]
 
     def _mix(self, chunk: Chunk, plan: Array, rng: np.random.Generator) -> Chunk:
-        """Write the chunk's actions over the random `plan`, each with chance 1 − ε."""
+        """Write the chunk's actions over the random `plan`, each with probability 1 − ε."""
         steps = min(len(chunk.plan), len(plan))
         kept = np.flatnonzero(rng.random(steps) >= self.epsilon)
         plan[kept] = chunk.plan[kept]
-        # Chances given the plan, which counts as part of what the policy knew.
-        chances = np.full(len(plan), 1 / self.n_actions)
-        chances[:steps] *= self.epsilon
-        chances[:steps] += (1 - self.epsilon) * (plan[:steps] == chunk.plan[:steps])
+        # Probabilities given the plan, which counts as part of what the policy knew.
+        probabilities = np.full(len(plan), 1 / self.n_actions)
+        probabilities[:steps] *= self.epsilon
+        probabilities[:steps] += (1 - self.epsilon) * (plan[:steps] == chunk.plan[:steps])
         end = steps if chunk.ask_again_after else None
-        return Chunk(plan[:end], chunk.ask_again_after, chances[:end])
+        return Chunk(plan[:end], chunk.ask_again_after, probabilities[:end])

@@ -6,13 +6,18 @@ from typing import Self
 
 import numpy as np
 
-from glamor.acting.env_pool import EnvPool, MakeEnv, StepRequest, StepResult
-from glamor.acting.subproc_env_pool import SubprocEnvPool
+from glamor.acting.env_pool import MakeEnv, Pool, StepRequest, StepResult
+from glamor.acting.isolation import MAX_PROCESSES, Isolation, say
 from glamor.data.situation import Chunk, Situations, View, view_of
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
+from glamor.errors import RunFailed
 from glamor.interfaces import Policy
 from glamor.seeds import draw_seed, random_stream
+
+ATTEMPTS = 4  # at an episode in which a value is not finite
+RESET_ATTEMPTS = 12  # if that value is in its first observation
+GLITCHES_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,26 @@ class Episode:
     stop_after: int | None = None  # steps; the policy is not told, so it acts as it would have
     film: range = range(0)  # the steps to render
     reset_seed: int | None = None  # by default it is drawn
-    new_chances: bool = False  # draw what happens after the reset, rather than follow its seed
+    new_chances: bool = False  # reseed the environment's generator after the reset
     opening: tuple[int, ...] = ()  # actions to play before the policy is asked
     film_end: bool = False  # render the last step, whichever that turns out to be
 
 
+def keeps_glitching(glitch: str) -> RunFailed:
+    """The error that ends a run whose environment gives too many values that are not finite."""
+    return RunFailed(
+        f"the environment keeps giving values that are not finite ({glitch}); "
+        "fix it, and run the command again"
+    )
+
+
 class TrajectorySampler:
-    """Plays `batch_size` episodes side by side, in `workers` processes or, with 0, in this one."""
+    """Plays `batch_size` episodes side by side, in `workers` processes or, with 0, in this one.
+
+    Unless the environment is `trusted`, the sampler first tests whether its instances disturb
+    each other, and if so gives each a process. An episode with a glitch, an observation or reward
+    that is not finite, is played again; see `Trajectory.glitch`.
+    """
 
     def __init__(
         self,
@@ -41,46 +59,79 @@ class TrajectorySampler:
         batch_size: int = 32,
         workers: int = 0,
         can_film: bool = True,
+        trusted: bool = False,
     ) -> None:
         self.can_film = can_film
         self.spaces = spaces
         self.batch_size = batch_size
-        self._stage = (
-            SubprocEnvPool(make_env, spaces, workers) if workers else EnvPool(make_env, spaces)
-        )
+        self._envs = Isolation(make_env, spaces, workers, can_film, trusted)
+        self._glitches = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stage.close()
+        self._envs.close()
+
+    @property
+    def interference(self) -> str:
+        """How two instances in one process disturb each other, or an empty string."""
+        return self._envs.interference
 
     def sample(self, policy: Policy, episodes: Sequence[Episode]) -> Iterator[Trajectory]:
         """One trajectory for each episode, in order; only one batch is in memory at a time."""
-        for first in range(0, len(episodes), self.batch_size):
-            batch = episodes[first : first + self.batch_size]
+        size = self.batch_size
+        if min(size, len(episodes)) > 1 and self.interference:
+            size = min(size, MAX_PROCESSES)
+        for first in range(0, len(episodes), size):
+            batch = episodes[first : first + size]
             if not self.can_film:
                 batch = [replace(episode, film=range(0), film_end=False) for episode in batch]
-            takes = [_EpisodeState(episode, self.spaces) for episode in batch]
-            orders = {slot: take.opening() for slot, take in enumerate(takes)}
-            while orders:
-                for slot, footage in self._stage.play(orders).items():
-                    takes[slot].footage.extend(footage)
-                waiting = {slot: takes[slot] for slot in orders if takes[slot].wants_actions}
-                chunks = policy.act(self._situations(list(waiting.values()))) if waiting else []
-                orders = {
-                    slot: take.order(chunk)
-                    for (slot, take), chunk in zip(waiting.items(), chunks, strict=True)
-                }
-            yield from [take.trajectory() for take in takes]
+            with self._envs.pool() as pool:
+                trajectories = self._play_batch(pool, policy, batch)
+            self._name_glitches(trajectories)
+            yield from trajectories
 
-    def _situations(self, takes: list["_EpisodeState"]) -> Situations:
-        steps_left = [self.spaces.horizon - take.steps for take in takes]
-        return Situations.of([x.view() for x in takes], steps_left, [x.rng for x in takes])
+    def _play_batch(self, pool: Pool, policy: Policy, batch: Sequence[Episode]) -> list[Trajectory]:
+        states = {slot: _EpisodeState(episode, self.spaces) for slot, episode in enumerate(batch)}
+        playing = states
+        while playing:
+            self._play(pool, policy, playing)
+            playing = {slot: each.retry() for slot, each in playing.items() if each.needs_retry}
+            states |= playing
+            # A glitch may have damaged the instance for good, so the first retry gets a new one.
+            pool.play({slot: None for slot, each in playing.items() if each.attempt == 1})
+        return [state.trajectory() for state in states.values()]
+
+    def _play(self, pool: Pool, policy: Policy, states: dict[int, "_EpisodeState"]) -> None:
+        requests = {slot: state.first_request() for slot, state in states.items()}
+        while requests:
+            for slot, result in pool.play(requests).items():
+                states[slot].result.extend(result)
+            waiting = {slot: states[slot] for slot in requests if states[slot].wants_actions}
+            chunks = policy.act(self._situations(list(waiting.values()))) if waiting else []
+            requests = {
+                slot: state.request(chunk)
+                for (slot, state), chunk in zip(waiting.items(), chunks, strict=True)
+            }
+
+    def _situations(self, states: list["_EpisodeState"]) -> Situations:
+        steps_left = [self.spaces.horizon - state.steps for state in states]
+        return Situations.of([x.view() for x in states], steps_left, [x.rng for x in states])
+
+    def _name_glitches(self, trajectories: list[Trajectory]) -> None:
+        if all(each.ends_in_glitch for each in trajectories):
+            return  # the caller ends the run, or has named these episodes already
+        for each in trajectories:
+            self._glitches += bool(each.glitch)
+            if each.glitch and self._glitches <= GLITCHES_NAMED:
+                rest = "; further glitches are only counted" * (self._glitches == GLITCHES_NAMED)
+                outcome = "it came back in each replay" if each.ends_in_glitch else "played again"
+                say(f"glitch in {each.glitch} ({outcome}){rest}")
 
 
 class _EpisodeState:
-    """An episode while it is being played."""
+    """One attempt at an episode, while it is being played."""
 
     def __init__(self, episode: Episode, spaces: Spaces) -> None:
         self.episode = episode
@@ -90,30 +141,59 @@ class _EpisodeState:
         drawn = draw_seed(self.rng)
         self.reset_seed = drawn if episode.reset_seed is None else episode.reset_seed
         self.chance_seed = drawn if episode.new_chances else None
-        self.footage = StepResult()
-        self.ordered = [np.array(episode.opening, np.int64)]
+        self.attempt, self.earlier_glitch = 0, ""
+        self.result = StepResult()
+        self.requested = [np.array(episode.opening, np.int64)]
+        self.rest_of_plan = NO_ACTIONS
         self.probabilities = np.full(max(self.limit, len(episode.opening)), np.nan)
         self.plans: dict[int, Array] = {}
         self.policy_is_done = False
 
     @property
     def steps(self) -> int:
-        return len(self.footage.rewards)
-
-    def view(self) -> View:
-        frames, goal = self.footage.frames, self.episode.goal
-        actions = np.concatenate(self.ordered) if self.spaces.memory else NO_ACTIONS
-        return view_of(frames, actions, goal.frame if goal else frames[-1], self.spaces)
+        return len(self.result.rewards)
 
     @property
     def wants_actions(self) -> bool:
-        ended = self.footage.terminated or self.footage.truncated
-        return not (ended or self.policy_is_done) and self.steps < self.limit
+        return not (self.result.has_ended or self.policy_is_done) and self.steps < self.limit
 
-    def opening(self) -> StepRequest:
-        return StepRequest(self.ordered[0], self.episode.film, self.reset_seed, self.chance_seed)
+    @property
+    def glitch(self) -> str:
+        """The first glitch of any attempt, with the name of its episode."""
+        name, own = f"{self.episode.stream} episode {self.episode.number}", self.result.glitch
+        return self.earlier_glitch or (own and f"{name} with reset seed {self.reset_seed}, {own}")
 
-    def order(self, chunk: Chunk) -> StepRequest:
+    @property
+    def needs_retry(self) -> bool:
+        attempts = ATTEMPTS if self.result.frames else RESET_ATTEMPTS
+        return bool(self.result.glitch) and self.attempt + 1 < attempts
+
+    def retry(self) -> "_EpisodeState":
+        """The next attempt. The first is an exact replay, so a passing fault changes no result.
+
+        Later ones reseed the environment after the reset, and keep the start unless that failed.
+        """
+        episode, new = self.episode, _EpisodeState(self.episode, self.spaces)
+        new.attempt, new.earlier_glitch = self.attempt + 1, self.glitch
+        new.reset_seed = self.reset_seed
+        if self.attempt:
+            stream = f"{episode.stream} attempt {new.attempt}"
+            seed = draw_seed(random_stream(episode.seed, stream, episode.number))
+            if self.result.frames:
+                new.chance_seed = seed
+            elif episode.reset_seed is None:
+                new.reset_seed = seed
+        return new
+
+    def view(self) -> View:
+        frames, goal = self.result.frames, self.episode.goal
+        actions = np.concatenate(self.requested) if self.spaces.memory else NO_ACTIONS
+        return view_of(frames, actions, goal.frame if goal else frames[-1], self.spaces)
+
+    def first_request(self) -> StepRequest:
+        return StepRequest(self.requested[0], self.episode.film, self.reset_seed, self.chance_seed)
+
+    def request(self, chunk: Chunk) -> StepRequest:
         if not isinstance(chunk, Chunk):
             raise TypeError(f"a policy gave a {type(chunk).__name__}; it must give Chunks")
         if (
@@ -124,31 +204,47 @@ class _EpisodeState:
             raise ValueError(f"a policy planned {chunk.plan}; actions are numbered 0 to {last}")
         self.plans[self.steps] = chunk.plan
         self.policy_is_done = chunk.ask_again_after is None
-        self.ordered.append(chunk.actions[: self.limit - self.steps])
+        self.requested.append(actions := chunk.actions[: self.limit - self.steps])
+        self.rest_of_plan = chunk.plan[len(actions) : self.limit - self.steps]
         if chunk.probabilities is not None:
-            count = len(self.ordered[-1])
-            self.probabilities[self.steps :][:count] = chunk.probabilities[:count]
-        is_last = self.policy_is_done or self.steps + len(self.ordered[-1]) == self.limit
-        film, film_end = self.episode.film, self.episode.film_end
-        return StepRequest(self.ordered[-1], film, film_end=film_end, is_last=is_last)
+            self.probabilities[self.steps :][: len(actions)] = chunk.probabilities[: len(actions)]
+        is_last = self.policy_is_done or self.steps + len(actions) == self.limit
+        return StepRequest(
+            actions, self.episode.film, film_end=self.episode.film_end, is_last=is_last
+        )
 
     def trajectory(self) -> Trajectory:
-        footage, ordered = self.footage, np.concatenate(self.ordered)
+        result = self.result
+        if not result.frames:
+            raise keeps_glitching(self.glitch)
         return Trajectory(
-            frames=np.array(footage.frames, self.spaces.frame_dtype),
-            actions=ordered[: self.steps],
-            rewards=np.array(footage.rewards, np.float32),
+            frames=np.array(result.frames, self.spaces.frame_dtype),
+            actions=np.concatenate(self.requested)[: self.steps],
+            rewards=np.array(result.rewards, np.float32),
             labels={
-                name: np.array([labels.get(name, np.nan) for labels in footage.labels])
-                for name in dict.fromkeys(name for labels in footage.labels for name in labels)
+                name: np.array([labels.get(name, np.nan) for labels in result.labels])
+                for name in dict.fromkeys(name for labels in result.labels for name in labels)
             },
-            terminated=footage.terminated,
-            unplayed=ordered[self.steps :] if footage.terminated else NO_ACTIONS,
+            terminated=result.terminated,
+            unplayed=self._unplayed() if result.terminated else NO_ACTIONS,
             reset_seed=self.reset_seed,
             goal=self.episode.goal,
             plans=self.plans,
-            pictures=footage.pictures,
+            pictures=result.pictures,
             chance_seed=self.chance_seed,
-            truncated=footage.truncated,
+            truncated=result.truncated or bool(result.glitch),
             probabilities=self.probabilities[: self.steps],
+            glitch=self.glitch,
+            ends_in_glitch=bool(result.glitch),
         )
+
+    def _unplayed(self) -> Array:
+        """The actions that termination cut off. Training on them gives dying its cost.
+
+        A policy that would have been asked again is taken to finish its plan, and then to act at
+        random up to the horizon.
+        """
+        planned = np.concatenate([*self.requested, self.rest_of_plan])
+        missing = 0 if self.policy_is_done else max(self.limit - len(planned), 0)
+        drawn = self.rng.integers(self.spaces.n_actions, size=missing)
+        return np.concatenate([planned[self.steps :], drawn])

@@ -1,4 +1,4 @@
-"""A stage spread over worker processes. Run as a module, it is one worker."""
+"""A pool of environments spread over worker processes. Run as a module, it is one worker."""
 
 import os
 import subprocess
@@ -20,28 +20,32 @@ GRACE_SECONDS = 1.0  # for a worker to close its environments
 
 
 class SubprocEnvPool:
-    """Slot i lives in worker i mod `count`. Workers start with the first order."""
+    """Slot i lives in worker i mod `count`. A worker starts with its first request."""
 
     def __init__(self, make_env: MakeEnv, spaces: Spaces, count: int) -> None:
         self._setup = cloudpickle.dumps((make_env, spaces))
         self._count = count
-        self._workers: list[_Worker] = []
+        self._workers: dict[int, _Worker] = {}
 
-    def play(self, orders: Mapping[int, StepRequest]) -> dict[int, StepResult]:
+    def play(self, requests: Mapping[int, StepRequest | None]) -> dict[int, StepResult]:
+        shares: dict[int, dict[int, StepRequest | None]] = {}
+        for slot, request in requests.items():
+            if request or slot % self._count in self._workers:
+                shares.setdefault(slot % self._count, {})[slot] = request
         try:
-            while len(self._workers) < self._count:
-                self._workers.append(_Worker(self._setup))
-            for number, worker in enumerate(self._workers):
-                worker.send({s: order for s, order in orders.items() if s % self._count == number})
-            return {s: each for worker in self._workers for s, each in worker.receive().items()}
+            for number in shares.keys() - self._workers.keys():
+                self._workers[number] = _Worker(self._setup)
+            for number, share in shares.items():
+                self._workers[number].send(share)
+            return {s: each for n in shares for s, each in self._workers[n].receive().items()}
         except BaseException:
             self.close()  # else the next call would read the answers to this one
             raise
 
     def close(self) -> None:
-        workers, self._workers = self._workers, []
+        workers, self._workers = self._workers.values(), {}
         for worker in workers:
-            worker.dismiss()
+            worker.ask_to_exit()
         for worker in workers:
             worker.wait()
 
@@ -56,9 +60,9 @@ class _Worker:
             )
         self._connection.send_bytes(setup)
 
-    def send(self, orders: dict[int, StepRequest]) -> None:
+    def send(self, requests: dict[int, StepRequest | None]) -> None:
         with suppress(OSError):  # `receive` reports a dead worker
-            self._connection.send(orders)
+            self._connection.send(requests)
 
     def receive(self) -> dict[int, StepResult]:
         try:
@@ -69,7 +73,7 @@ class _Worker:
             raise answer
         return answer
 
-    def dismiss(self) -> None:
+    def ask_to_exit(self) -> None:
         self._connection.close()
         assert self._process.stdin is not None
         self._process.stdin.close()
@@ -92,16 +96,16 @@ def _exit_after_parent() -> None:
 def _serve(connection: Connection) -> None:
     threading.Thread(target=_exit_after_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
-        stage = EnvPool(*connection.recv())
+        pool = EnvPool(*connection.recv())
         try:
             while True:
-                orders = connection.recv()
+                requests = connection.recv()
                 try:
-                    connection.send(stage.play(orders))
+                    connection.send(pool.play(requests))
                 except RunFailed as error:
                     connection.send(error)
         finally:
-            stage.close()
+            pool.close()
 
 
 if __name__ == "__main__":

@@ -59,16 +59,16 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
     shown = checkup.probe.action_names[:MOST_ACTIONS_SHOWN]
     more = " ..." if spaces.n_actions > len(shown) else ""
     yield "actions", f"{spaces.n_actions}: {' '.join(shown)}{more}"
-    held = f", each action held for {spaces.hold} steps of the environment"
-    yield "horizon", f"{spaces.horizon} steps{held if spaces.hold > 1 else ''}"
+    repeat = f", each action repeated for {spaces.hold} steps of the environment"
+    yield "horizon", f"{spaces.horizon} steps{repeat if spaces.hold > 1 else ''}"
     median = statistics.median(lengths)
     yield (
         "random play",
         f"{len(lengths)} episodes of {min(lengths)} to {max(lengths)} steps, median {median:g}",
     )
     yield "speed", f"{checkup.steps_per_second:,.0f} steps/s on one core"
-    floors = ", ".join(f"{name} {score:.2f}" for name, score in checkup.floors.items())
-    yield "success", f"{floors}, on {checkup.goals} goals" if floors else NOT_MEASURED
+    scores = ", ".join(f"{name} {score:.2f}" for name, score in checkup.reference_scores.items())
+    yield "success", f"{scores}, on {checkup.goals} goals" if scores else NOT_MEASURED
 
 
 def _state(spaces: "Spaces") -> str:

@@ -10,6 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from glamor.data.finite import describe_value, first_non_finite, frame_fault
+from glamor.errors import BadInput
+
 Array: TypeAlias = NDArray[Any]
 Labels: TypeAlias = dict[str, float]
 
@@ -28,7 +31,7 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """T actions and the T + 1 observations around them."""
+    """T actions and the T + 1 observations around them. Frames and rewards are finite."""
 
     frames: Array
     actions: Array
@@ -43,8 +46,10 @@ class Trajectory:
     pictures: dict[int, Array] = field(default_factory=dict)  # by step, where it was filmed
     chance_seed: int | None = None  # given to the environment's generator after the reset
     truncated: bool = False  # by the environment
-    # The chance that the policy gave each action; by default, and where not known, NaN.
+    # The probability that the policy gave each action; NaN where it is not known.
     probabilities: Array = field(default_factory=NO_ACTIONS.copy)
+    glitch: str = ""  # names a value that was not finite, for which the episode was played again
+    ends_in_glitch: bool = False  # every replay met one too; the steps before it are kept here
 
     def __post_init__(self) -> None:
         if len(self.probabilities) == 0:
@@ -52,6 +57,8 @@ class Trajectory:
         per_frame = {len(self.frames), *(len(values) for values in self.labels.values())}
         if per_frame != {len(self) + 1} or len(self.rewards) != len(self):
             raise ValueError("T actions need T rewards, and T + 1 frames and values of each label")
+        if fault := episode_fault(np.asarray(self.frames), np.asarray(self.rewards)):
+            raise BadInput(f"a trajectory must be finite, but at {fault}")
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -61,7 +68,7 @@ class Trajectory:
         return Goal(self.frames[step].copy(), labels, self.pictures.get(step), self.reset_seed)
 
     def pieces(self, longest: int) -> Iterator["Trajectory"]:
-        """Stretches of at most `longest` steps, each from the frame on which the last ended."""
+        """The episode in pieces of at most `longest` steps; neighbours share a frame."""
         for start in range(0, len(self), longest):
             done, seen = slice(start, start + longest), slice(start, start + longest + 1)
             is_last = start + longest >= len(self)
@@ -77,9 +84,19 @@ class Trajectory:
             )
 
     def remaining_plan(self, step: int) -> Array:
-        """What the policy still meant to do at `step`."""
+        """The actions that the policy still planned at `step`."""
         made = max(made for made in self.plans if made <= step)
         return self.plans[made][step - made :]
+
+
+def episode_fault(frames: Array, rewards: Array) -> str:
+    """Words that name an episode's first value that is not finite, or an empty string."""
+    if (index := first_non_finite(frames)) is not None:
+        step = index // frames[0].size
+        return f"step {step}: {frame_fault(frames[step])}"
+    if (index := first_non_finite(rewards)) is not None:
+        return f"step {index + 1}: the reward is {describe_value(rewards[index])}"
+    return ""
 
 
 def joined_labels(episodes: Sequence[Trajectory]) -> dict[str, Array]:

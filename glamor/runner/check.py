@@ -1,4 +1,4 @@
-"""A look at a task before training on it: what the agent will get, and what is wrong with it."""
+"""A check of a task before training on it: what the agent will get, and what is wrong with it."""
 
 import math
 import statistics
@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from glamor.acting.goal_sets import TOLERANCE_ROLLOUTS
+from glamor.acting.isolation import MAX_PROCESSES
 from glamor.acting.policies import IdlePolicy, RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.config.schema import Config
@@ -33,6 +34,8 @@ EASY_SCORE = 0.5
 
 @dataclass(frozen=True)
 class Checkup:
+    """The findings that `glamor check` prints."""
+
     probe: Probe
     lengths: list[int]  # of the random episodes
     steps_per_second: float
@@ -40,7 +43,7 @@ class Checkup:
     tolerances: Tolerances
     tolerance_rollouts: int
     goals: int
-    floors: dict[str, float]  # success of the random and the idle policy
+    reference_scores: dict[str, float]  # success of the random and the idle policy
     problems: list[str]
     sheet: Image.Image
 
@@ -62,8 +65,9 @@ def check_task(config: Config) -> Checkup:
         rollouts += sampler.sample(random, episodes[1:])
         speed = sum(map(len, rollouts[1:])) / (time.perf_counter() - started)
 
-    floors = {}
+    references = {}
     with make_sampler(config, probe) as sampler:
+        interference = sampler.interference
         sampler.can_film = False
         goals = make_goals(config, probe, sampler, "test")
         tolerances = make_tolerances(config, probe, sampler, tolerance_rollouts)
@@ -76,7 +80,7 @@ def check_task(config: Config) -> Checkup:
                     name, sampler, policy, scored, tolerances, 1, config.goals.seed, is_own
                 )
                 scores = scores_of(trial, trial.rollouts(Progress()))
-                floors[name] = scores[trial.key("total_achieved")]
+                references[name] = scores[trial.key("total_achieved")]
 
     values = {name: _values(rollouts, name) for name in probe.labels}
     return Checkup(
@@ -87,9 +91,10 @@ def check_task(config: Config) -> Checkup:
         tolerances=tolerances,
         tolerance_rollouts=tolerance_rollouts,
         goals=len(goals),
-        floors=floors,
+        reference_scores=references,
         problems=[
             *probe.warnings(),
+            *_interference_problems(interference),
             *_label_problems({name: values[name] for name in probe.scored}),
             *(
                 f"the label {name!r} appears in some episodes only, so it cannot be scored; "
@@ -100,7 +105,7 @@ def check_task(config: Config) -> Checkup:
             *(
                 f"the {name} policy reaches {score:.2f} of the goals, so a score will say little; "
                 "try goals.kind every, more labels or tighter tolerances"
-                for name, score in floors.items()
+                for name, score in references.items()
                 if score >= EASY_SCORE
             ),
         ],
@@ -109,7 +114,7 @@ def check_task(config: Config) -> Checkup:
 
 
 def _values(rollouts: list[Trajectory], label: str) -> Array:
-    """After every step. A reset may leave a label out."""
+    """A label's values after every step. Resets are skipped, as they may leave it out."""
     return np.concatenate(
         [each.labels.get(label, np.full(len(each) + 1, np.nan))[1:] for each in rollouts]
     )
@@ -120,13 +125,21 @@ def _range(values: Array) -> tuple[float, float]:
     return (float(finite.min()), float(finite.max())) if len(finite) else (math.nan, math.nan)
 
 
+def _interference_problems(interference: str) -> list[str]:
+    problem = (
+        f"instances in one process disturb each other ({interference}), so each gets a process and "
+        f"at most {MAX_PROCESSES} episodes run at once; for speed, keep all state in the instance"
+    )
+    return [problem] if interference else []
+
+
 def _label_problems(values: dict[str, Array]) -> list[str]:
     problems = []
     for name, each in values.items():
         if share := float(np.mean(~np.isfinite(each))):
             problems.append(
                 f"the label {name!r} is NaN, infinite or missing at {share:.1%} of the steps, "
-                "where it counts as missed; mend it, or leave it out of goals.labels"
+                "where it counts as missed; fix it, or leave it out of goals.labels"
             )
         elif np.ptp(each) == 0:
             problems.append(
@@ -143,9 +156,12 @@ def _episode_problems(rollouts: list[Trajectory], horizon: int) -> list[str]:
             f"random episodes are much shorter than the horizon, {length:g} steps of {horizon}, so "
             "goals from their ends lie near the start; lower env.horizon, or try goals.kind every"
         )
-    if not all(np.isfinite(each.frames).all() for each in rollouts):
-        problems.append("observations hold NaN or infinity, which would stop training")
-    elif all((each.frames == each.frames[0]).all() for each in rollouts):
+    if glitches := [each.glitch for each in rollouts if each.glitch]:
+        problems.append(
+            f"{len(glitches)} of {len(rollouts)} random episodes gave a value that is not finite "
+            f"({glitches[0]}); training discards such episodes"
+        )
+    if all((each.frames == each.frames[0]).all() for each in rollouts):
         problems.append(
             "the observation never changes within an episode, so nothing can be learned"
         )

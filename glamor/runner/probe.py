@@ -1,4 +1,4 @@
-"""One short look at the environment, before anything is written."""
+"""A short test of the environment, before anything is written."""
 
 import time
 from collections.abc import Mapping
@@ -8,7 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from glamor.acting.env_pool import Env, EnvPool, StepRequest, StepResult, attribute, picture_from
+from glamor.acting.isolation import close_idle_envs
+from glamor.acting.sampler import keeps_glitching
 from glamor.config.schema import Config
+from glamor.data.finite import frame_fault
 from glamor.data.labels import EXACT, check_label_names
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal, Labels
@@ -17,20 +20,23 @@ from glamor.errors import BadInput, describe
 from glamor.plugins import wrap_user_errors
 
 STEPS, USER_STEPS = 10, 200  # a user's labels may first appear late in an episode
+SEEDS = 12  # that are tried for an episode without a glitch
 
 
 @dataclass(frozen=True)
 class Probe:
+    """What a short test found out about an environment."""
+
     spaces: Spaces
     labels: tuple[str, ...] = ()
     scored: tuple[str, ...] = ()
-    tolerances: Labels = field(default_factory=dict)  # that the environment or the settings give
+    tolerances: Labels = field(default_factory=dict)  # given by the environment or the settings
     periods: Labels = field(default_factory=dict)  # of the circular labels
     listed_goals: list[Goal] = field(default_factory=list)
     action_names: list[str] = field(default_factory=list)
     step_seconds: float = 0
     obeys_seed: bool = True
-    render_fault: str = ""  # why it cannot be filmed though it says it can
+    render_fault: str = ""  # the error that render() raised, if any
 
     def warnings(self) -> list[str]:
         lines = []
@@ -46,8 +52,9 @@ class Probe:
 
 
 def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> Probe:
-    """Also refuses settings that do not fit it, and spaces that differ from `earlier` ones."""
+    """Test the environment. Refuses settings that do not fit it, and changed spaces."""
     goals, name = config.goals, config.env.id
+    close_idle_envs()
     with wrap_user_errors(f"making {name}"):
         env = config.env.make()
     with closing(env), wrap_user_errors(name):
@@ -56,7 +63,7 @@ def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> P
         if earlier:
             _check_unchanged(name, earlier, spaces)
         steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
-        (first, seconds), (second, seconds_again) = (_play(env, spaces, steps) for _ in range(2))
+        first, second, step_seconds = _play_twice(env, spaces, steps)
         attribute(env, "check_label_sources", lambda: None)()
         labels = tuple(dict.fromkeys(label for each in first.labels for label in each))
         scored = goals.labels or labels
@@ -70,8 +77,8 @@ def probe_env(config: Config, earlier: Spaces | None = None, hold: int = 0) -> P
             periods=as_numbers(attribute(env, "periods", {}) | goals.periods),
             listed_goals=_listed_goals(env, spaces, name) if goals.kind == "listed" else [],
             action_names=_action_names(env, spaces),
-            step_seconds=min(seconds, seconds_again),
-            obeys_seed=np.array_equal(first.frames, second.frames, equal_nan=True),
+            step_seconds=step_seconds,
+            obeys_seed=np.array_equal(first.frames, second.frames),
             render_fault=_render_fault(env),
         )
 
@@ -85,14 +92,23 @@ def _check_unchanged(name: str, earlier: Spaces, now: Spaces) -> None:
         )
 
 
-def _play(env: Env, spaces: Spaces, steps: int) -> tuple[StepResult, float]:
-    """The start of one fixed episode, and the seconds that a step of it took."""
-    stage = EnvPool(lambda: env, spaces)
-    actions = np.random.default_rng(0).integers(spaces.n_actions, size=steps)
-    footage = stage.step(0, StepRequest(actions[:0], range(0), reset_seed=0))
+def _play_twice(env: Env, spaces: Spaces, steps: int) -> tuple[StepResult, StepResult, float]:
+    """Two plays of one episode that has no glitch, and the seconds that a step took."""
+    for seed in range(SEEDS):
+        (first, seconds), (second, again) = (_play(env, spaces, steps, seed) for _ in range(2))
+        if not (glitch := first.glitch or second.glitch):
+            return first, second, min(seconds, again)
+    raise keeps_glitching(f"a random episode with reset seed {seed}, {glitch}")
+
+
+def _play(env: Env, spaces: Spaces, steps: int, seed: int) -> tuple[StepResult, float]:
+    pool = EnvPool(lambda: env, spaces)
+    actions = np.random.default_rng(seed).integers(spaces.n_actions, size=steps)
+    result = pool.step(0, StepRequest(actions[:0], reset_seed=seed))
     started = time.perf_counter()
-    footage.extend(stage.step(0, StepRequest(actions, range(0))))
-    return footage, (time.perf_counter() - started) / len(footage.rewards)
+    if not result.glitch:
+        result.extend(pool.step(0, StepRequest(actions)))
+    return result, (time.perf_counter() - started) / max(len(result.rewards), 1)
 
 
 def as_numbers(values: Mapping[str, float | str]) -> Labels:
@@ -102,7 +118,11 @@ def as_numbers(values: Mapping[str, float | str]) -> Labels:
 def _listed_goals(env: Env, spaces: Spaces, name: str) -> list[Goal]:
     if not (goals := attribute(env, "list_goals", list)()):
         raise BadInput(f"{name} lists no goals; set goals.kind to diverse, terminal or every")
-    return [replace(goal, frame=spaces.frame(goal.frame, "listed goal")) for goal in goals]
+    listed = [replace(goal, frame=spaces.frame(goal.frame, "listed goal")) for goal in goals]
+    for number, goal in enumerate(listed):
+        if fault := frame_fault(goal.frame):
+            raise BadInput(f"in listed goal {number} of {name}, {fault}; fix list_goals()")
+    return listed
 
 
 def _action_names(env: Env, spaces: Spaces) -> list[str]:

@@ -5,21 +5,22 @@ Episodes are written once, as they arrive, so a save never has much left to writ
 
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from glamor.data.trajectory import Array, Trajectory
+from glamor.errors import RunFailed
 from glamor.interfaces import Buffer
-from glamor.runs.episode_files import fills_a_file, read_episodes, write_episodes
+from glamor.runs.episode_files import fills_a_file, read_all_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.runs.folder import RunFolder
 
 
 def checkpoint_files(folder: RunFolder) -> list[Path]:
-    """The newest first."""
+    """The run's checkpoint files, the newest first."""
     paths = (path for path in folder.checkpoint_directory.glob("*.state") if path.stem.isdecimal())
     return sorted(paths, key=lambda path: -int(path.stem))
 
@@ -55,6 +56,8 @@ class Checkpoints:
         return time.monotonic() - self._saved_at >= self._every_seconds
 
     def save(self, state: Mapping[str, Any]) -> None:
+        if place := _find_nan(state):
+            raise RunFailed(f"{place} holds NaN, so it is not saved; lower the learning rate")
         self._write_episodes()
         number = max((int(path.stem) for path in checkpoint_files(self._folder)), default=0) + 1
         name = f"{number:06}.state"
@@ -75,35 +78,51 @@ class Checkpoints:
         self._saved_at = time.monotonic()
 
     def restore(self, say: Callable[[str], None]) -> dict[str, Any] | None:
-        """Refill the buffer from the newest whole checkpoint and return its state, if any."""
+        """Refill the buffer from the newest intact checkpoint and return its state, if any."""
         faults: list[str] = []
         for path in checkpoint_files(self._folder):
             try:
                 arrays, notes = read_arrays(path)
-                self._buffer.clear()
-                for name in notes["episode_files"]:
-                    self._buffer.append(list(read_episodes(self._directory / name)))
+                state: dict[str, Any] = _unpack(notes["state"], arrays)
+                if place := _find_nan(state):
+                    raise Damaged(f"{path} holds NaN in {place}")
+                glitches = self._refill(notes["episode_files"])
             except Damaged as error:
                 faults.append(str(error))
                 continue
             if faults:
                 say(f"{faults[0]}; falling back to the earlier checkpoint {path.name}")
+            if glitches:
+                say(f"stored episodes left out as not finite: {len(glitches)} ({glitches[0]})")
             if deleted := notes["deleted_files"]:
                 say(f"{deleted} episode files were deleted during the run; it goes on without them")
             if (lost := notes["rows"] - self._folder.count_rows()) > 0:
                 say(f"{self._folder.metrics_file} has lost {lost} rows, and W&B will miss as many")
-            self._episode_files = notes["episode_files"]
             self._kept = [[path.name, *self._episode_files]]
-            state: dict[str, Any] = _unpack(notes["state"], arrays)
             return state
         if faults:
             raise Damaged(
-                f"no checkpoint is whole: {faults[0]}; restore that file from a copy, "
+                f"every checkpoint is damaged: {faults[0]}; restore that file from a copy, "
                 f"or delete {self._directory} to train again from step 0"
             )
         if self._folder.count_rows():
             say(f"there is no checkpoint in {self._directory}; training starts again at step 0")
         return None
+
+    def _refill(self, names: Iterable[str]) -> list[str]:
+        """Refill the buffer from episode files, and return the glitches that they hold.
+
+        An episode with a glitch is appended without its steps, so that the others keep their
+        numbers, by which some learners look up their goals.
+        """
+        self._buffer.clear()
+        files, glitches = dict[str, int](), list[str]()
+        for name in names:
+            self._buffer.append(episodes := list(read_all_episodes(self._directory / name)))
+            files[name] = sum(len(each.frames) for each in episodes)
+            glitches += [each.glitch for each in episodes if each.glitch]
+        self._episode_files = files
+        return glitches
 
     def _write_episodes(self) -> None:
         self._folder.check_in_place()
@@ -124,6 +143,15 @@ class Checkpoints:
         for path in [*checkpoint_files(self._folder), *self._directory.glob("*.episodes")]:
             if path.name not in needed:
                 path.unlink()
+
+
+def _find_nan(value: Any, place: str = "state") -> str:
+    """The name of the first array that holds NaN. Infinities may be meant, as in a mask."""
+    if isinstance(value, Mapping):
+        found = (_find_nan(each, f"{place}/{key}") for key, each in value.items())
+        return next(filter(None, found), "")
+    is_floats = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    return place if is_floats and np.isnan(value).any() else ""
 
 
 def _pack(value: Any, arrays: dict[str, Array]) -> Any:

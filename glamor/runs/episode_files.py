@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from glamor.data.trajectory import Array, Trajectory, joined_labels
+from glamor.data.trajectory import Array, Trajectory, episode_fault, joined_labels
 from glamor.runs.files import read_arrays, write_arrays
 
 FILE_BYTES = 2**23  # of frames, before compression
@@ -16,7 +16,7 @@ _LABEL = "labels/"
 
 
 def write_episodes(path: Path, episodes: Sequence[Trajectory]) -> None:
-    """Everything that the environment was given and gave back; no goals, plans or pictures."""
+    """Write what the environment was given and gave back, but no goals, plans or pictures."""
     arrays = {name: np.concatenate([getattr(each, name) for each in episodes]) for name in _FIELDS}
     arrays |= {_LABEL + name: values for name, values in joined_labels(episodes).items()}
     notes = {
@@ -29,6 +29,12 @@ def write_episodes(path: Path, episodes: Sequence[Trajectory]) -> None:
 
 
 def read_episodes(path: Path) -> Iterator[Trajectory]:
+    """The file's episodes, less any that are not finite, which earlier versions stored."""
+    return (each for each in read_all_episodes(path) if not each.glitch)
+
+
+def read_all_episodes(path: Path) -> Iterator[Trajectory]:
+    """The file's episodes. One that is not finite comes without steps, and names its glitch."""
     arrays, notes = read_arrays(path)
     steps = np.array(notes["steps"])
     arrays.setdefault("probabilities", np.full(steps.sum(), np.nan))  # before format 4
@@ -39,10 +45,15 @@ def read_episodes(path: Path) -> Iterator[Trajectory]:
     }
     labels = [name for name in parts if name.startswith(_LABEL)]
     for number in range(len(steps)):
+        frames, actions, rewards = (parts[name][number] for name in _FIELDS[:3])
+        if fault := episode_fault(frames, rewards):
+            glitch = f"episode {number} of {path.name}, {fault}"
+            yield Trajectory(np.zeros_like(frames[:1]), actions[:0], rewards[:0], {}, glitch=glitch)
+            continue
         yield Trajectory(
-            frames=parts["frames"][number],
-            actions=parts["actions"][number],
-            rewards=parts["rewards"][number],
+            frames=frames,
+            actions=actions,
+            rewards=rewards,
             labels={name.removeprefix(_LABEL): parts[name][number] for name in labels},
             terminated=notes["terminated"][number],
             unplayed=parts["unplayed"][number],
@@ -56,7 +67,7 @@ def fills_a_file(episodes: int, frame_bytes: int) -> bool:
 
 
 def in_files(episodes: Iterable[tuple[str, Trajectory]]) -> Iterator[tuple[str, list[Trajectory]]]:
-    """Gathers those of each name, a file's worth at a time."""
+    """Group named episodes by name, in lists that each fill a file."""
     waiting, sizes = defaultdict[str, list[Trajectory]](list), Counter[str]()
     for name, episode in episodes:
         waiting[name].append(episode)

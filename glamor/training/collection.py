@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from glamor.acting.glitches import finite_goals, replace_glitched
 from glamor.acting.policies import EpsilonGreedyPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.progress import Progress
@@ -26,6 +27,9 @@ class Collection:
     seed: int = 0
     other_goals: GoalSource | None = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "goals", finite_goals(self.goals))
+
     def collect(self, progress: Progress) -> list[Trajectory]:
         epsilon = self.config.epsilon.at(progress.env_steps)
         policy = EpsilonGreedyPolicy(self.policy, self.sampler.spaces.n_actions, epsilon)
@@ -35,20 +39,21 @@ class Collection:
         episodes = [
             Episode(self.seed, "collection", *each) for each in zip(numbers, goals, strict=True)
         ]
-        return list(self.sampler.sample(policy, episodes))
+        played = zip(episodes, self.sampler.sample(policy, episodes), strict=True)
+        return [replace_glitched(self.sampler, *each, policy)[1] for each in played]
 
     def metrics(self, progress: Progress) -> dict[str, float]:
         return {"train/epsilon": self.config.epsilon.at(progress.env_steps)}
 
     def goal(self, number: int) -> Goal:
-        """The one of `goals` for the episode with that number."""
+        """The member of `goals` that is drawn for the episode with that number."""
         rng = random_stream(self.seed, "goal choice", number)
         return self.goals[int(rng.integers(len(self.goals)))]
 
 
 @dataclass(frozen=True)
 class SwitchingSource:
-    """One source, and from `step` on another."""
+    """A source that collects from `first` until `step`, and from `second` after that."""
 
     first: TrajectorySource
     second: TrajectorySource

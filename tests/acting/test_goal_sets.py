@@ -44,7 +44,7 @@ def test_only_kept_goals_are_rendered_and_each_picture_is_of_its_goal():
             renders.append(self)
             return super().render()
 
-    sampler = sampler_for(lambda: Counted(LAYOUTS["open"], slip=0.3), 10)
+    sampler = sampler_for(lambda: Counted(LAYOUTS["open"], slip=0.3), 10, trusted=True)
     goals = diverse_goals(sampler, 15, 0, "test", ["x", "y"], pictures=True)
     unfilmed = diverse_goals(sampler, 15, 0, "test", ["x", "y"])
     assert len(renders) == 15

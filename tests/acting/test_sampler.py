@@ -7,16 +7,18 @@ import psutil
 import pytest
 
 from glamor import (
+    BufferConfig,
     Chunk,
     ClosedLoopPolicy,
     Episode,
     EpsilonGreedyPolicy,
+    FrameBuffer,
     IdlePolicy,
     OpenLoopPolicy,
     RandomPolicy,
 )
 from glamor.errors import RunFailed
-from tests.worlds import Counter, random_rollouts, sampler_for
+from tests.worlds import Counter, ShortCut, random_rollouts, sampler_for
 
 
 @dataclass
@@ -46,7 +48,7 @@ def test_every_observation_is_kept_with_the_labels_of_its_own_instant():
         assert codes[1:].tolist() == ((codes[:-1] * 3 + each.actions + 1) % 9973).tolist()
 
 
-@pytest.mark.parametrize("options", [{"batch_size": 1}, {"batch_size": 5, "workers": 2}])
+@pytest.mark.parametrize("options", [{"batch_size": 1}, {"batch_size": 5, "workers": 2, "trusted": True}])
 def test_an_episode_depends_on_its_address_alone(options):
     expected = random_rollouts(sampler_for(Counter, 6), 12)
     with sampler_for(Counter, 6, **options) as sampler:
@@ -110,7 +112,7 @@ class Dies(Counter):
 def test_a_fault_in_an_environment_names_its_cause_and_leaves_no_worker(env, workers, cause):
     before = psutil.Process().children()
     with pytest.raises(RunFailed, match=cause):
-        random_rollouts(sampler_for(env, 4, workers=workers), 4)
+        random_rollouts(sampler_for(env, 4, workers=workers, trusted=workers > 0), 4)
     assert psutil.Process().children() == before
 
 
@@ -129,3 +131,29 @@ def test_an_actions_recorded_chance_is_how_often_it_is_played(ask_again_after):
     for step in range(3):
         shares = np.bincount(actions[:, step]) / 2000
         np.testing.assert_allclose(chances[:, step], shares[actions[:, step]], atol=0.03)
+
+
+def test_a_closed_loop_that_dies_keeps_its_plan_and_then_random_actions_to_the_horizon():
+    episodes = [Episode(0, "test", n) for n in range(300)]
+    sampler = sampler_for(lambda: Counter(dies_at=3), 10)
+    unplayed = np.array([x.unplayed for x in sampler.sample(ClosedLoopPolicy(WalkTo(5)), episodes)])
+    assert unplayed.shape == (300, 7)
+    assert (unplayed[:, :2] == 2).all()
+    assert np.bincount(unplayed[:, 2:].ravel()) / 1500 == pytest.approx([1 / 3] * 3, abs=0.04)
+    [stops] = sampler.sample(OpenLoopPolicy(WalkTo(5)), episodes[:1])
+    assert stops.unplayed.tolist() == [2, 2]
+
+
+def test_dying_has_its_cost_in_closed_loop_data():
+    class Gambler:
+        def plan(self, situations):
+            return [np.zeros(1, int) for _ in situations.rngs]
+
+    sampler = sampler_for(ShortCut, 2)
+    buffer = FrameBuffer(sampler.spaces, BufferConfig(2000))
+    episodes = [Episode(0, "test", n) for n in range(500)]
+    buffer.append(list(sampler.sample(ClosedLoopPolicy(Gambler()), episodes)))
+    segments = buffer.segments(np.arange(len(buffer)), np.full(len(buffer), 2))
+    from_start = segments.goals[(segments.lengths == 2)]
+    # Two steps by the short cut get home 40% of the time, and not always, as survivors would say.
+    assert from_start[:, ShortCut.HOME].mean() == pytest.approx(0.4, abs=0.06)

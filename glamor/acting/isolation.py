@@ -1,0 +1,94 @@
+"""Choosing where environments live, so that no instance disturbs another."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from weakref import WeakSet
+
+from tqdm import tqdm
+
+from glamor.acting.env_pool import EnvPool, MakeEnv, Pool
+from glamor.acting.interference import find_interference
+from glamor.acting.subproc_env_pool import SubprocEnvPool
+from glamor.data.spaces import Spaces
+from glamor.errors import RunFailed
+
+MAX_PROCESSES = 8  # fixed, so that results do not depend on the machine
+
+_idle: WeakSet["Isolation"] = WeakSet()
+
+
+class Isolation:
+    """Holds a sampler's pool, and gives each instance a process if they disturb each other.
+
+    A `trusted` environment is known to keep all of its state in the instance.
+    """
+
+    def __init__(
+        self, make_env: MakeEnv, spaces: Spaces, workers: int, can_film: bool, trusted: bool
+    ) -> None:
+        self._make_env, self._spaces, self._workers = make_env, spaces, workers
+        self._can_film, self._trusted = can_film, trusted
+        self._is_isolated = False
+        self._pool: Pool = (
+            SubprocEnvPool(make_env, spaces, workers) if workers else EnvPool(make_env, spaces)
+        )
+
+    @cached_property
+    def interference(self) -> str:
+        """How instances in one process disturb each other, or an empty string. Tested once."""
+        if self._trusted:
+            return ""
+        with self.pool() as pool:
+            neighbours = (0, self._workers or 1)  # two slots of one process
+            cause = find_interference(pool, neighbours, self._spaces, self._can_film)
+        if not cause:
+            return ""
+        self._pool.close()
+        apart = SubprocEnvPool(self._make_env, self._spaces, MAX_PROCESSES)
+        if remaining := find_interference(apart, (0, 1), self._spaces, self._can_film):
+            apart.close()
+            raise RunFailed(
+                "instances of the environment disturb each other even in separate processes "
+                f"({remaining}); give each instance its own server, port or file"
+            )
+        self._pool, self._is_isolated = apart, True
+        say(f"each instance of the environment gets its own process, because {cause}")
+        return cause
+
+    @contextmanager
+    def pool(self) -> Iterator[Pool]:
+        """The pool, for the length of one batch. Between batches it holds no state that matters.
+
+        Other samplers' idle instances are closed first: one with other settings, such as a
+        parent run's, may overwrite a global that these read.
+        """
+        _idle.discard(self)
+        if self._takes_turns:
+            close_idle_envs()
+        try:
+            yield self._pool
+        finally:
+            if self._takes_turns:
+                _idle.add(self)
+
+    def close(self) -> None:
+        _idle.discard(self)
+        self._pool.close()
+
+    @property
+    def _takes_turns(self) -> bool:
+        """Isolated pools take turns too, which bounds the processes of all samplers together."""
+        return self._is_isolated or not (self._trusted or self._workers)
+
+
+def close_idle_envs() -> None:
+    """Call this before making a user's environment in a process where samplers may be open."""
+    for each in list(_idle):
+        each.close()
+
+
+def say(message: str) -> None:
+    """Print a line above the progress bar, if there is one."""
+    tqdm.write(message, sys.stderr)
