@@ -19,9 +19,8 @@ class OwnContextViewer(mujoco_rendering.OffScreenViewer):
 
     def __init__(self, model: Any, data: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(model, data, *args, **kwargs)
-        self._is_open, reference = True, weakref.ref(self)
-        # Later in the shutdown, the OpenGL library is gone.
-        atexit.register(lambda: (viewer := reference()) and viewer.free())
+        self._is_open = True
+        atexit.register(_free, weakref.ref(self))  # later in the shutdown, OpenGL is gone
         # Gymnasium aims the free camera at the state in which the first picture is taken.
         mujoco.mj_kinematics(model, initial := mujoco.MjData(model))
         self.cam.lookat[:] = np.median(initial.geom_xpos, axis=0)
@@ -47,6 +46,11 @@ class OwnContextViewer(mujoco_rendering.OffScreenViewer):
 
     def close(self) -> None:
         self.free()  # Gymnasium's also shuts GLFW down, for every viewer
+
+
+def _free(reference: weakref.ref[OwnContextViewer]) -> None:
+    if viewer := reference():
+        viewer.free()
 
 
 def install() -> None:

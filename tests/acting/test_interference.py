@@ -12,6 +12,7 @@ from glamor.acting.env_pool import EnvPool
 from glamor.acting.interference import find_interference
 from glamor.envs.config import GymConfig
 from glamor.errors import RunFailed
+from glamor.runner.families import Pooled
 from tests import faulty_worlds as worlds
 from tests.running import assert_same_run, glamor_here, train_here
 from tests.worlds import random_rollouts
@@ -68,7 +69,7 @@ def test_gymnasiums_environments_raise_no_alarm(name):
 
 
 @pytest.mark.usefixtures("_two_processes")
-@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_shared_simulator_gives_the_healthy_episodes_in_a_few_processes(workers):
     before = len(psutil.Process().children())
     expected = frames_of(TrajectorySampler(worlds.Yard, SPACES))
@@ -84,6 +85,17 @@ def test_samplers_with_different_settings_do_not_overwrite_each_others():
         return [frames_of(each) for each in (short, long, short, long)]
 
     assert two(worlds.OneSetting) == two(worlds.Yard)
+
+
+def test_pooled_tasks_do_not_overwrite_each_others_settings():
+    def pooled(env):
+        make = partial(Pooled, [partial(env, stride) for stride in (1, 2)], trusted=False)
+        return make, frames_of(TrajectorySampler(make, SPACES, batch_size=1), 12)
+
+    (shared, frames), (healthy, expected) = pooled(worlds.OneSetting), pooled(worlds.Yard)
+    assert frames == expected
+    assert cause_in(shared)  # so a larger batch gets processes
+    assert not cause_in(healthy)
 
 
 def test_state_that_processes_share_too_is_refused(tmp_path):

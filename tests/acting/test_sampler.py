@@ -48,7 +48,9 @@ def test_every_observation_is_kept_with_the_labels_of_its_own_instant():
         assert codes[1:].tolist() == ((codes[:-1] * 3 + each.actions + 1) % 9973).tolist()
 
 
-@pytest.mark.parametrize("options", [{"batch_size": 1}, {"batch_size": 5, "workers": 2, "trusted": True}])
+@pytest.mark.parametrize(
+    "options", [{"batch_size": 1}, {"batch_size": 5, "workers": 2, "trusted": True}]
+)
 def test_an_episode_depends_on_its_address_alone(options):
     expected = random_rollouts(sampler_for(Counter, 6), 12)
     with sampler_for(Counter, 6, **options) as sampler:

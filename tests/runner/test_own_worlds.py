@@ -318,12 +318,14 @@ def test_the_example_runs_from_its_own_folder_with_workers_and_on_old_snapshots(
         shutil.copy(ROOT / "docs" / "examples" / name, tmp_path)
     (tmp_path / "wandb").mkdir()  # such folders must not hide installed packages
     plugins = ("--model.encoder", "boat:wide_encoder", "--evaluators.labels.policy", "boat:HalfWay")
-    flags = ("--config", "boat.toml", *QUIET, *SMALL, *plugins, "--steps", 3000)
+    flags = ("--config", "boat.toml", *QUIET, *SMALL, *plugins, "--steps", 8000)
+    flags += ("--loop.replay-ratio", 8, "--goals.train", 32, "--goals.test", 32)
     glamor_process("train", "gym", "--run-dir", "run", *flags, "--machine.workers", 2)
     run = train_here("gym", "alone", *flags)
     assert_same_run(tmp_path / "run", run.path)
     first, last = run.rows()[0], run.rows()[-1]
-    assert last["eval/HalfWay_test/avg_diff"] < first["eval/HalfWay_test/avg_diff"]
+    assert last["eval/HalfWay_test/total_achieved"] > first["eval/HalfWay_test/total_achieved"]
+    assert last["eval/HalfWay_test/diff_heading"] < np.pi / 2
     tolerances = json.loads((run.goal_directory / "tolerances.json").read_text())
     assert tolerances["heading"] == pytest.approx({"within": 0.62, "period": 2 * np.pi}, abs=0.01)
 
