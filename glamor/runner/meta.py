@@ -14,6 +14,7 @@ from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.data.matching import new_task
 from glamor.data.progress import Progress
+from glamor.envs.config import GymConfig
 from glamor.evals.adaptation import AdaptationEval
 from glamor.interfaces import Evaluator
 from glamor.jobs.executor import Job, Placement
@@ -78,8 +79,9 @@ def build_meta_run(
 
         loop: MetaLoop | BatchTrainGLAMOR
         if meta.method == "pooled":
-            make_env = partial(Pooled, [each.env.make for each in configs[: len(tasks)]])
-            sampler = stack.enter_context(TrajectorySampler(make_env, probe.spaces))
+            trusted = not isinstance(config.env, GymConfig)
+            make_env = partial(Pooled, [each.env.make for each in configs[: len(tasks)]], trusted)
+            sampler = stack.enter_context(TrajectorySampler(make_env, probe.spaces, trusted=trusted))
             # The preset's schedule is a single task's, and would end early in this budget.
             own = replace(config, optimiser=replace(config.optimiser, rate_share=meta.outer_share))
             trials = Trials(own, tasks[0], sampler, agent_of(model, planner, compute))

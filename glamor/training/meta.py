@@ -43,6 +43,7 @@ class InnerLoopResult:
     env_steps: int
     episodes: int
     metrics: dict[str, float]  # of its own updates
+    glitched_episodes: int = 0
 
 
 class MetaLearner:
@@ -118,6 +119,7 @@ class MetaLoop:
             self.progress.updates += 1
             self.progress.env_steps += sum(each.env_steps for each in results)
             self.progress.episodes += sum(each.episodes for each in results)
+            self.progress.glitched_episodes += sum(each.glitched_episodes for each in results)
 
     def state_dict(self) -> dict[str, Any]:
         return {**self._books.state_dict(), "learner": self.learner.state_dict()}

@@ -25,6 +25,7 @@ def settings_in_use(*parts: Any) -> dict[str, str]:
         seen.add(id(part))
         for name, value in _own_settings(part).items():
             text = json.dumps(value, default=lambda each: type(each).__name__, skipkeys=True)
+            text = json.dumps(json.loads(text), sort_keys=True)
             found.setdefault(f"{type(part).__name__}.{name}", text)
         if not isinstance(part, Settings | Spaces):
             values = getattr(part, "__dict__", {}).values()
