@@ -1,22 +1,17 @@
 """The settings of each kind of environment. Reading them imports no environment."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Discriminator
 
-from glamor.errors import unknown
-from glamor.plugins import short_name
+from glamor.envs.grid_layouts import DIRECTIONS, Direction, built_in_layout
+from glamor.envs.gym_settings import MAX_HORIZON, GymSettings
 from glamor.settings import Settings, setting, split_commas
 
 if TYPE_CHECKING:
     from glamor.acting.env_pool import Env
     from glamor.data.spaces import Spaces
-
-MAX_HORIZON = 10_000
-Direction: TypeAlias = Literal["up", "right", "down", "left"]
-DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(split_commas)]  # a list, or "a, b"
 
 
 class _NoActionRepeat(Settings):
@@ -56,7 +51,6 @@ class GridConfig(_NoActionRepeat):
 
     def make(self) -> "Env":
         from glamor.envs.grid import GridWorld
-        from glamor.envs.grid_layouts import built_in_layout
 
         layout, wind = self.layout or built_in_layout(self.id), (self.wind_to, self.wind)
         return GridWorld(layout, self.pixels, self.slip, self.controls, wind, self.colours)
@@ -133,47 +127,7 @@ class ControlConfig(_NoActionRepeat):
 
 
 @dataclass(frozen=True)
-class GymConfig(Settings):
-    kind: Literal["gym"] = setting("gym", "Any Gymnasium environment.")
-    id: str = setting("", "A Gymnasium id, module:ID, or module:function for a factory.")
-    kwargs: dict[str, Any] = setting({}, "Keyword arguments of the environment.")
-    wrappers: Names = setting((), "Wrappers as module:Name, the innermost first.")
-    wrapper_kwargs: dict[str, dict[str, Any]] = setting(
-        {}, "Keyword arguments of a wrapper, under its Name."
-    )
-    observation: Literal["auto", "vector", "channels-first", "channels-last", "render"] = setting(
-        "auto", "How observations are read; render uses the rendered picture instead."
-    )
-    keys: Names = setting((), "The keys of a Dict observation to read; by default all.")
-    image_size: int = setting(96, "Larger images are shrunk to fit this.", ge=8, le=1024)
-    labels: Names = setting(
-        ("info.labels",),
-        "Where labels come from: info.KEY, observation, observation.KEY, achieved_goal, minigrid "
-        "or module:function, each with an optional NAME= in front.",
-    )
-    bins: int = setting(3, "Values that each dimension of a Box action takes.", ge=2, le=4096)
-    combine: Literal["auto", "all", "single"] = setting(
-        "auto",
-        "Move a Box's dimensions together or singly; auto: together up to 81 actions.",
-    )
-    horizon: int = setting(
-        0,
-        "Maximum environment steps in an episode; 0 for its own limit, up to 50 agent actions.",
-        ge=0,
-        le=MAX_HORIZON,
-    )
-    hold: int = setting(
-        0, "Action repeat: environment steps for each agent action; 0 to measure it.", ge=0, le=1000
-    )
-    stack: int = setting(
-        0, "Frames stacked into a state; 0 means 1, or 3 if they are rendered.", ge=0, le=64
-    )
-
-    def __post_init__(self) -> None:
-        names = [short_name(each) for each in self.wrappers]
-        for name in self.wrapper_kwargs.keys() - names:
-            raise unknown("wrapper", name, names, otherwise="list it in env.wrappers")
-
+class GymConfig(GymSettings):
     def make(self) -> "Env":
         from glamor.envs.gym_env import make_gym
 

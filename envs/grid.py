@@ -7,8 +7,7 @@ import gymnasium
 import numpy as np
 
 from glamor.data.trajectory import Array, Goal, Labels
-from glamor.envs.config import DIRECTIONS
-from glamor.envs.grid_layouts import read_layout
+from glamor.envs.grid_layouts import DIRECTIONS, read_layout
 
 MOVES = ((0, -1), (1, 0), (0, 1), (-1, 0))  # of DIRECTIONS, as (x, y)
 CELL_PIXELS = 4

@@ -1,10 +1,14 @@
 """Maps of grid worlds: the built-in ones, and reading any."""
 
+from typing import Literal, TypeAlias, get_args
+
 import numpy as np
 
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput, unknown
 
+Direction: TypeAlias = Literal["up", "right", "down", "left"]
+DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
 LAYOUTS = {
     "open": """
         .......

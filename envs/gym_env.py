@@ -19,8 +19,8 @@ from glamor.data.action_map import ActionMap
 from glamor.data.preprocessing import Preprocessing
 from glamor.data.spaces import Spaces
 from glamor.envs.action_repeat import PLAN_STEPS, choose_action_repeat
-from glamor.envs.config import GymConfig
 from glamor.envs.gym_labels import Labelled, Source
+from glamor.envs.gym_settings import GymSettings
 from glamor.envs.headless import render_off_screen
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name
@@ -37,7 +37,7 @@ PACKAGES = {
 RENDERED_STACK = 3  # a single picture shows no motion
 
 
-def make_gym(config: GymConfig) -> Env:
+def make_gym(config: GymSettings) -> Env:
     """The environment with its wrappers and labels. Observations and actions are unchanged."""
     render_off_screen()
     wrappers = [(load_plugin(name, "env.wrappers"), short_name(name)) for name in config.wrappers]
@@ -64,7 +64,7 @@ def _fix_mujoco_rendering() -> None:
         mujoco_viewer.install()
 
 
-def _maker(config: GymConfig) -> tuple[Callable[..., Any], bool]:
+def _maker(config: GymSettings) -> tuple[Callable[..., Any], bool]:
     """The function that makes the environment, and whether it takes a `render_mode`."""
     module, _, name = config.id.rpartition(":")
     if not name:
@@ -95,7 +95,7 @@ def _takes_render_mode(creator: Any) -> bool:
     return "rgb_array" in modes and (is_open or "render_mode" in parameters)
 
 
-def gym_spaces(config: GymConfig, env: Env, hold: int = 0) -> Spaces:
+def gym_spaces(config: GymSettings, env: Env, hold: int = 0) -> Spaces:
     actions = ActionMap.of(env.action_space, config.bins, config.combine)
     limit = min((each._max_episode_steps for each in _time_limits(env)), default=0)
     own = None  # the preprocessing of its observations, as opposed to its rendered pictures

@@ -172,7 +172,10 @@ class PpoLearner(_Learner):
     def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
         if (new := progress.episodes - self._episodes) == 0:
             return
-        ppo, config, episodes = self._sb3, self._task.config, episodes[-new:]
+        ppo, config = self._sb3, self._task.config
+        # A stored episode that was not finite comes back without steps.
+        if not (episodes := [each for each in episodes[-new:] if len(each.actions)]):
+            return
         ppo.rollout_buffer = rollouts = DictRolloutBuffer(
             sum(len(each.actions) for each in episodes),
             ppo.observation_space,

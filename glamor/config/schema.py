@@ -8,7 +8,8 @@ from pydantic import BeforeValidator
 from glamor.acting.config import PlannerConfig
 from glamor.config.tracking import WandbConfig
 from glamor.data.config import BufferConfig
-from glamor.envs.config import EnvConfig, GridConfig, GymConfig, Names
+from glamor.envs.config import EnvConfig, GridConfig, GymConfig
+from glamor.envs.gym_settings import Names
 from glamor.evals.config import EvaluatorConfig, GoalsName, with_feature_kinds
 from glamor.models.config import ModelConfig, OutcomeConfig
 from glamor.settings import Settings, setting

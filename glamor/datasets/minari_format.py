@@ -148,5 +148,6 @@ def _buffer(episode: Trajectory) -> Any:
 def _check_installed() -> None:
     if not (find_spec("minari") and find_spec("h5py")):
         raise BadInput(
-            "Minari datasets need the `data` extra; run `pip install -e '.[data]'` in glamor's folder"
+            "Minari datasets need the `data` extra; "
+            "run `pip install -e '.[data]'` in glamor's folder"
         )

@@ -12,8 +12,8 @@ from glamor.acting.env_pool import Env, MakeEnv
 from glamor.config.overrides import Table, with_table
 from glamor.config.schema import Config
 from glamor.data.trajectory import Goal
-from glamor.envs.config import DIRECTIONS, GridConfig
-from glamor.envs.grid_layouts import built_in_layout, read_layout
+from glamor.envs.config import GridConfig
+from glamor.envs.grid_layouts import DIRECTIONS, built_in_layout, read_layout
 from glamor.errors import BadInput
 from glamor.seeds import draw_seed, random_stream
 from glamor.training.collection import Collection
@@ -71,8 +71,8 @@ def _walled(layout: str, rng: np.random.Generator) -> str:
 class Pooled(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Several environments as one: each episode's reset seed picks which it is played in."""
 
-    def __init__(self, makers: Sequence[MakeEnv]) -> None:
-        self._makers = makers
+    def __init__(self, makers: Sequence[MakeEnv], trusted: bool = True) -> None:
+        self._makers, self._trusted = makers, trusted
         self._made: dict[int, Env] = {0: makers[0]()}
         super().__init__(self._made[0])
 
@@ -80,6 +80,8 @@ class Pooled(gymnasium.Wrapper[Any, Any, Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         if (number := (seed or 0) % len(self._makers)) not in self._made:
+            while self._made and not self._trusted:  # instances may share a simulator
+                self._made.popitem()[1].close()
             self._made[number] = self._makers[number]()
         self.env = self._made[number]
         return self.env.reset(seed=seed, options=options)

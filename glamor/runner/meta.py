@@ -81,7 +81,9 @@ def build_meta_run(
         if meta.method == "pooled":
             trusted = not isinstance(config.env, GymConfig)
             make_env = partial(Pooled, [each.env.make for each in configs[: len(tasks)]], trusted)
-            sampler = stack.enter_context(TrajectorySampler(make_env, probe.spaces, trusted=trusted))
+            sampler = stack.enter_context(
+                TrajectorySampler(make_env, probe.spaces, trusted=trusted)
+            )
             # The preset's schedule is a single task's, and would end early in this budget.
             own = replace(config, optimiser=replace(config.optimiser, rate_share=meta.outer_share))
             trials = Trials(own, tasks[0], sampler, agent_of(model, planner, compute))

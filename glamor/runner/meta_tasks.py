@@ -64,6 +64,7 @@ class TaskAdaptation:
         fresh.append(episodes := self._source.collect(self.progress))
         self.progress.env_steps += sum(map(len, episodes))
         self.progress.episodes += len(episodes)
+        self.progress.glitched_episodes += sum(bool(each.glitch) for each in episodes)
         rng = random_stream(config.seed, "fresh segments")
         segments = fresh.sample(FRESH_BATCHES * config.loop.batch_size, rng)
         model.set_training(True)
@@ -112,7 +113,8 @@ def serve_tasks(folder: RunFolder, directory: Path, config: Config, spaces: Spac
             return {}, {"unadapted": before, "closed": after, "records": records}
         gradient = outer_gradient(config.meta.method, weights, adaptation)
         steps, episodes = adaptation.progress.env_steps, adaptation.progress.episodes
-        return gradient, {"env_steps": steps, "episodes": episodes, "metrics": adaptation.metrics}
+        notes = {"env_steps": steps, "episodes": episodes, "metrics": adaptation.metrics}
+        return gradient, notes | {"glitched_episodes": adaptation.progress.glitched_episodes}
 
     with ExitStack() as stack:
         serve(directory, answer)

@@ -11,6 +11,7 @@ from typing import Self
 from glamor.acting import goal_search, goal_sets
 from glamor.acting.sampler import TrajectorySampler
 from glamor.config.schema import Config
+from glamor.data.finite import frame_fault
 from glamor.data.labels import Circular, Tolerances, check_label_names, with_periods
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
@@ -132,6 +133,9 @@ def goals_from(path: Path, env: str, spaces: Spaces, scored: tuple[str, ...]) ->
         )
     if goals[0].labels:
         check_label_names(scored, goals[0].labels)
+    for number, goal in enumerate(goals):
+        if fault := frame_fault(goal.frame):
+            raise BadInput(f"in goal {number} of {path}, {fault}; make the goals again")
     return [replace(goal, frame=goal.frame.astype(spaces.frame_dtype)) for goal in goals]
 
 

@@ -80,7 +80,7 @@ def test_with_no_whole_checkpoint_nothing_starts_afresh_or_is_deleted(tmp_path):
     add_and_save(*opened(tmp_path), range(3))
     next(tmp_path.rglob("*.episodes")).unlink()
     before = contents(tmp_path)
-    with pytest.raises(Damaged, match="no checkpoint is whole"):
+    with pytest.raises(Damaged, match="every checkpoint is damaged"):
         opened(tmp_path)[1].restore(pytest.fail)
     assert contents(tmp_path) == before
 

@@ -93,7 +93,7 @@ class BreaksLater(Counter):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause", "saved_step"), [("raise", "cable pulled", 600), ("nan", "finite", 400)]
+    ("fault", "cause", "saved_step"), [("raise", "cable pulled", 600), ("nan", "finite", 600)]
 )
 def test_a_fault_stops_the_run_with_its_cause_and_a_checkpoint_that_continues_exactly(
     tmp_path, fault, cause, saved_step
