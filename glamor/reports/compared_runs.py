@@ -1,4 +1,4 @@
-"""Finding the runs that paths mean, and reading what a comparison needs of each."""
+"""Finds the runs under given paths, and reads what a comparison needs from each."""
 
 import math
 import os
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from glamor.data.metric_keys import EvalKey
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
 from glamor.runs.folder import RunFolder
@@ -23,7 +24,7 @@ class Run:
     name: str
     id: str
     settings: Settings  # empty if a script assembled it
-    keys: frozenset[str]  # all that it logged
+    keys: frozenset[str]  # every key that the run logged
     series: dict[str, Array]  # by key, a line for each row where it is finite
     records: dict[str, Path]  # by goal set, the latest file of scored episodes
 
@@ -33,7 +34,7 @@ class Run:
 
 
 def find_runs(paths: Sequence[str], say: Callable[[str], None]) -> list[RunFolder]:
-    """Runs, and the runs directly inside folders, once each. Files are passed over."""
+    """The runs at `paths` or directly inside them, once each. Files are skipped."""
     found: dict[Path, RunFolder] = {}
     empty = []
     for path in map(Path, paths):
@@ -61,7 +62,7 @@ def common_parent(folders: Sequence[RunFolder]) -> Path:
 
 
 def absolute(path: Path) -> Path:
-    """Links are not followed, so that a folder of links to runs is where they lie."""
+    """The absolute path without following links, so that linked runs keep the links' names."""
     return Path(os.path.normpath(path.absolute()))
 
 
@@ -71,7 +72,7 @@ def read_runs(
     settings_of: Callable[[RunFolder], Settings],
     notes: list[str],
 ) -> list[Run]:
-    """Those that can be read. Of a run and its copies, the one that got furthest."""
+    """Read the runs, leaving out damaged ones and all but the longest of a run's copies."""
     root, by_id = common_parent(folders), dict[str, list[Run]]()
     for folder in folders:
         name = one_line(absolute(folder.path).relative_to(root).as_posix())
@@ -108,22 +109,16 @@ def _read(
     only_scores = all(each.startswith("eval/") or "/" not in each for each in metrics)
     rows = folder.rows(containing=b"eval" if only_scores else b"")
     keys = frozenset[str]().union(*rows)
-    endings = {each.rpartition("/")[2] for each in metrics}  # so that the floors come along
+    endings = {each.rpartition("/")[2] for each in metrics}  # for reference policies too
     series = {key: _series(rows, key) for key in sorted(keys) if key.rpartition("/")[2] in endings}
     records = {}
     for key in sorted(keys):
-        if (goals := goal_set_of(key)) and key.endswith("/records"):
+        if (parts := EvalKey.parse(key)) and parts.name == "records":
             entry = next(row[key] for row in reversed(rows) if key in row)
             if isinstance(entry, dict):
-                records[goals] = folder.path / str(entry.get("records"))
+                records[parts.goals] = folder.path / str(entry.get("records"))
     series = {key: each for key, each in series.items() if len(each)}
     return Run(folder, name, folder.id, settings_of(folder), keys, series, records)
-
-
-def goal_set_of(key: str) -> str | None:
-    """The GOALS of eval/POLICY_GOALS/NAME."""
-    parts = key.split("/")
-    return parts[1].rpartition("_")[2] if parts[0] == "eval" and len(parts) > 2 else None
 
 
 def _series(rows: Sequence[Mapping[str, Any]], key: str) -> Array:

@@ -1,4 +1,4 @@
-"""A comparison of runs, with all that a reader must be told. Figures, tables and pages show it."""
+"""A comparison of runs and its caveats, which figures, tables and pages then show."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
+from glamor.data.metric_keys import MAIN_TRIAL, REFERENCE_POLICIES, EvalKey, main_success_key
 from glamor.errors import BadInput, unknown
 from glamor.reports.bootstrap import ENOUGH_SEEDS
 from glamor.reports.compared_runs import (
@@ -14,7 +15,6 @@ from glamor.reports.compared_runs import (
     VALUE,
     Run,
     Settings,
-    goal_set_of,
     names_of,
     one_line,
     read_runs,
@@ -22,8 +22,6 @@ from glamor.reports.compared_runs import (
 from glamor.reports.curves import GroupCurve, is_finished, onset, reach
 from glamor.reports.groups import env_differences, grouped
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import REFERENCE_POLICIES, scored_trials
-from glamor.tracking.overview import MAIN_TRIAL
 
 SUCCESS = {"total_achieved": "Goals achieved at the end", "ever_achieved": "Goals ever achieved"}
 _MUCH_LONGER = 1.25
@@ -42,16 +40,14 @@ class Panel:
     def runs(self) -> list[Run]:
         return [run for each in self.outcomes for run in each.group.runs]
 
-    def floors(self, metric: str) -> dict[str, float]:
-        """The scores of policies that do not learn, if all runs had the same environment."""
-        if not (goals := goal_set_of(metric)) or env_differences(self.runs):
+    def reference_scores(self, metric: str) -> dict[str, float]:
+        """The scores of the reference policies, if all runs had the same environment."""
+        if not (parts := EvalKey.parse(metric)) or env_differences(self.runs):
             return {}
-        keys = {
-            floor: f"eval/{floor}_{goals}/{metric.split('/', 2)[2]}" for floor in REFERENCE_POLICIES
-        }
+        keys = {policy: parts.for_policy(policy) for policy in REFERENCE_POLICIES}
         return {
-            floor: fmean(values)
-            for floor, key in keys.items()
+            policy: fmean(values)
+            for policy, key in keys.items()
             if (values := [run.series[key][-1, VALUE] for run in self.runs if key in run.series])
         }
 
@@ -70,8 +66,14 @@ class Comparison:
 
 
 def metric_title(key: str) -> str:
-    name = key.removeprefix(f"{MAIN_TRIAL}/")
+    name = _short_name(key)
     return SUCCESS.get(name, one_line(name))
+
+
+def _short_name(key: str) -> str:
+    """A metric of the main trial goes by its name alone."""
+    parts = EvalKey.parse(key)
+    return parts.name if parts and parts.trial == MAIN_TRIAL else key
 
 
 def compare(
@@ -93,7 +95,7 @@ def compare(
     runs = [run for run in runs if run not in unscored]
     if x == SECONDS:
         _check_clocks(runs, notes)
-    goal_sets = {goals for key in keys if (goals := goal_set_of(key))}
+    goal_sets = {parts.goals for parts in map(EvalKey.parse, keys) if parts}
     panels = [
         Panel(title, [GroupCurve.of(group, keys, until) for group in groups])
         for title, groups in grouped(runs, goal_sets, by, notes).items()
@@ -108,30 +110,23 @@ def compare(
 
 
 def _key(name: str, runs: Sequence[Run]) -> str:
-    keys = (f"{MAIN_TRIAL}/{name}", name)
+    keys = (str(EvalKey(MAIN_TRIAL, name)), name)
     for key in keys:
         if any(key in run.series for run in runs):
             return key
     logged = sorted({key for run in runs for key in run.keys})
     if set(keys) & set(logged):
         raise BadInput(f"no run has a number for {name}; choose another --metric")
-    names = [key if "/" in name else key.removeprefix(f"{MAIN_TRIAL}/") for key in logged]
+    names = [key if "/" in name else _short_name(key) for key in logged]
     raise unknown("metric", name, names, otherwise="see a run's metrics.jsonl for the names")
 
 
 def _default_keys(runs: Sequence[Run]) -> list[str]:
-    trials = {key.rpartition("/")[0] for run in runs for key in scored_trials(run.series)}
-    agents = [
-        each
-        for each in trials
-        if each.removeprefix("eval/").split("_")[0] not in REFERENCE_POLICIES
-    ]
-    if not agents:
+    if not (main := main_success_key(key for run in runs for key in run.series)):
         raise NothingScored("no run has a success rate; wait for one, or choose another --metric")
-    trial = MAIN_TRIAL if MAIN_TRIAL in agents else min(agents)
     # Only GLAMOR chooses when to stop, so the last step alone would be unfair to the others.
     has_others = any(run.settings.get("algo", "glamor") != "glamor" for run in runs)
-    return [f"{trial}/{name}" for name in list(SUCCESS)[: 1 + has_others]]
+    return [main.for_metric(name) for name in list(SUCCESS)[: 1 + has_others]]
 
 
 def _check_clocks(runs: Sequence[Run], notes: list[str]) -> None:

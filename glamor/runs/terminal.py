@@ -8,12 +8,11 @@ from typing import Any, Self
 
 from tqdm import tqdm
 
+from glamor.data.metric_keys import main_success_key, success_keys
 from glamor.data.results import Result
 
-REFERENCE_POLICIES = ("random", "idle")  # the policies whose scores stand beside an agent's
 NOT_MEASURED = "not measured: no labels"
 PRIVILEGED = "privileged: it plans with the outcome model, which learns from labels and rewards"
-_SUCCESS = "/total_achieved"
 _COLUMNS = (
     "total_achieved_low",
     "total_achieved_high",
@@ -24,33 +23,30 @@ _COLUMNS = (
 
 
 def say(message: str) -> None:
-    """A line above the bar. Standard output is left to results."""
+    """Print a line above the progress bar, on standard error. Standard output is for results."""
     tqdm.write(message, sys.stderr)
 
 
-def scored_trials(row: Mapping[str, Any]) -> list[str]:
-    """The keys of the row's success rates."""
-    return [key for key in row if re.fullmatch(f"eval/[^/]+_[^/]+{_SUCCESS}", key)]
-
-
 def score_table(row: Mapping[str, Any]) -> str:
-    """A line for each policy and goal set that `row` scores, under a heading; or nothing."""
-    trials = [key.removesuffix(_SUCCESS) for key in scored_trials(row)]
+    """A table with a line for each policy and goal set that `row` scores; empty if none."""
+    keys = success_keys(row)
     step = f"step {row['env_steps']:,}"
-    lines = [f"{step:16}achieved  95% interval  ever  avg_diff  length"] if trials else []
-    for trial in trials:
-        low, high, ever, diff, length = (row.get(f"{trial}/{name}", math.nan) for name in _COLUMNS)
-        success = row[trial + _SUCCESS]
+    lines = [f"{step:16}achieved  95% interval  ever  avg_diff  length"] if keys else []
+    for key in keys:
+        low, high, ever, diff, length = (row.get(key.for_metric(x), math.nan) for x in _COLUMNS)
+        success = row[str(key)]
         scores = f"{success:8.2f}  {low:.2f} to {high:.2f}  {ever:4.2f}{diff:10.2f}"
         if math.isnan(success):
             scores = f"{NOT_MEASURED:{len(scores)}}"
-        lines.append(f"  {trial.removeprefix('eval/'):14}{scores}{length:8.1f}")
-        if row.get(f"{trial}/privileged"):
-            lines[-1] += f"  privileged; reward {row[f'{trial}/episode_reward']:.4g}"
+        lines.append(f"  {key.trial:14}{scores}{length:8.1f}")
+        if row.get(key.for_metric("privileged")):
+            lines[-1] += f"  privileged; reward {row[key.for_metric('episode_reward')]:.4g}"
     return "\n".join(lines)
 
 
 class TerminalSink:
+    """Shows training as a progress bar, and prints the scores of each evaluation."""
+
     def __init__(self, total_steps: int, first_step: int = 0) -> None:
         self._shown = dict.fromkeys(("speed", "loss", "success"), "")
         self._bar = tqdm(
@@ -75,8 +71,8 @@ class TerminalSink:
             self._shown["speed"] = f"{row['time/steps_per_second']:.0f} steps/s"
         if losses := [f"{row[key]:.2f}" for key in row if re.fullmatch(r"train/\w+_loss", key)]:
             self._shown["loss"] = f"loss {'/'.join(losses)}"
-        for key in scored_trials(row)[:1]:
-            self._shown["success"] = f"success {row[key]:.2f}".replace("nan", "not measured")
+        if main := main_success_key(row):
+            self._shown["success"] = f"success {row[str(main)]:.2f}".replace("nan", "not measured")
         self._bar.set_postfix_str(", ".join(filter(None, self._shown.values())), refresh=False)
         self._bar.total = max(self._bar.total or 0, step)  # the last round may pass the budget
         self._bar.update(step - self._bar.n)

@@ -1,4 +1,4 @@
-"""The runs of a sweep: where each stands, as its files tell, and the table of them."""
+"""The status of each run of a sweep, read from its files, and a table of them all."""
 
 import re
 from collections import Counter
@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from glamor.config.schema import Config
+from glamor.data.metric_keys import main_success_key
 from glamor.errors import BadInput
 from glamor.jobs.job_process import is_running
 from glamor.runner.train import is_finished
 from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import REFERENCE_POLICIES, scored_trials
 
 State: TypeAlias = Literal["finished", "running", "stopped", "waiting", "failed"]
 
@@ -34,30 +34,30 @@ class SweepRun:
 
     @property
     def log(self) -> Path:
-        """Outside the run's folder, which must be empty at the start and goes if it is refused."""
+        """The job's output. It lies outside the run's folder, which must be empty at the start."""
         return self.path.parent / "logs" / f"{self.path.name}.log"
 
     @property
-    def _owed(self) -> Path:
-        """There from a launch until it ends well. It holds the cause of a failure."""
+    def _unfinished_marker(self) -> Path:
+        """A file that exists from a launch until it succeeds, and holds the cause of a failure."""
         return self.log.with_suffix(".unfinished")
 
     def needs_launch(self) -> bool:
-        """A run that was cut off after its last row still owes its report and W&B's copy."""
-        return self._owed.exists() or self.status().state != "finished"
+        """Whether work is left. After its last row, a run still writes its report and uploads."""
+        return self._unfinished_marker.exists() or self.status().state != "finished"
 
     def note_launch(self) -> None:
-        write_atomically(self._owed, b"")
+        write_atomically(self._unfinished_marker, b"")
 
     def note_end(self, failure: str) -> None:
         if failure:
-            write_atomically(self._owed, failure.encode(errors="replace"))
+            write_atomically(self._unfinished_marker, failure.encode(errors="replace"))
         else:
-            self._owed.unlink(missing_ok=True)
+            self._unfinished_marker.unlink(missing_ok=True)
 
     def status(self) -> Status:
         try:
-            failure = self._owed.read_text("utf-8")
+            failure = self._unfinished_marker.read_text("utf-8")
         except FileNotFoundError:
             failure = ""
         try:
@@ -76,11 +76,10 @@ class SweepRun:
 
 
 def _last_scores(rows: Sequence[dict[str, Any]]) -> tuple[float | None, float | None]:
-    for row in reversed(rows):
-        for key in scored_trials(row):
-            if key.split("/")[1].rpartition("_")[0] not in REFERENCE_POLICIES:
-                return row[key], row.get(key.replace("total_achieved", "ever_achieved"))
-    return None, None
+    if not (key := main_success_key(set[str]().union(*rows))):
+        return None, None
+    row = next(row for row in reversed(rows) if str(key) in row)
+    return row[str(key)], row.get(key.for_metric("ever_achieved"))
 
 
 def status_table(statuses: Mapping[SweepRun, Status]) -> str:
@@ -97,5 +96,5 @@ def status_table(statuses: Mapping[SweepRun, Status]) -> str:
 
 
 def _natural(name: str) -> list[str | int]:
-    """So that s2 comes before s10."""
+    """A sort key that puts s2 before s10."""
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
