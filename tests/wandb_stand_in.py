@@ -2,7 +2,7 @@
 
 with StandIn() as server:
     subprocess.run([...], env={**os.environ, **safe_environment(tmp_path, server)})
-    server.runs[run_id].rows
+    server.run(run_id).rows
 """
 
 import gzip
@@ -14,7 +14,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -24,6 +25,7 @@ from urllib.parse import quote, unquote
 
 NOBODY = "http://127.0.0.1:1"
 ENTITY = "tester"
+FILES_PER_PAGE = 3
 
 
 @dataclass
@@ -53,6 +55,9 @@ class Copy:
     summary: dict[str, Any] = field(default_factory=dict)
     artifacts: list[Artifact] = field(default_factory=list)
     exit_code: int | None = None
+    is_stopped: bool = False  # by the Stop button
+    stale_counts: list[int] = field(default_factory=list)  # the next answers to "how many rows?"
+    raw_config: str = "{}"
 
 
 def safe_environment(scratch: Path, server: "StandIn | None" = None) -> dict[str, str]:
@@ -121,9 +126,12 @@ def _as_on_server(item: dict[str, Any]) -> dict[str, Any]:
 class StandIn(ThreadingHTTPServer):
     """Set `fault` to "down" (503), "silent", "wrong key" (401) or "no files" (403 on uploads).
 
-    Rows are appended whatever offset the client names, so one that is sent twice shows twice.
-    An artifact that is sent twice shows twice too, but a file's content is asked for only once.
+    `runs` is keyed by "entity/project/id", and the id of a deleted run is refused with 409.
+    The next `rate_limited[operation]` requests of each kind are refused with 429.
+    Rows are written at the offset that the client names, and files are listed in short pages.
+    An artifact that is sent twice shows twice, but a file's content is asked for only once.
     An agent is handed `trials`, the parameters by run id, and runs `sweep_config` on each.
+    It is told to stop a running trial once `trial_stops(run_id)` is true.
     """
 
     request_queue_size = 256  # wandb uploads many files at once
@@ -132,6 +140,8 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.runs: dict[str, Copy] = {}
+        self.deleted: set[str] = set()
+        self.rate_limited: Counter[str] = Counter()  # by GraphQL operation, "file_stream" or "PUT"
         self.uploads: list[str] = []
         self.fault: Literal["down", "silent", "wrong key", "no files"] | None = None
         self.closing = threading.Event()
@@ -140,9 +150,9 @@ class StandIn(ThreadingHTTPServer):
         self.sweep_config = ""
         self.trials: dict[str, dict[str, Any]] = {}
         self.blobs: dict[str, bytes] = {}  # artifacts' files, by digest
+        self.trial_stops: Callable[[str], bool] = lambda run_id: False
         self._artifacts: list[Artifact] = []  # an id is a place in this list
         self._digests: dict[int, dict[str, str]] = defaultdict(dict)
-        self._raw_configs: dict[str, str] = defaultdict(lambda: "{}")
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
@@ -153,22 +163,42 @@ class StandIn(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def run(self, run_id: str) -> Copy:
+        """The run of that id, which must be in exactly one project."""
+        [run] = [run for path, run in list(self.runs.items()) if path.endswith(f"/{run_id}")]
+        return run
+
+    def delete(self, path: str) -> None:
+        self.deleted.add(path)
+        del self.runs[path]
+
     def answer(self, operation: str, given: dict[str, Any]) -> dict[str, Any]:
-        run_id = given.get("name") or given.get("run") or given.get("id") or ""
+        run_id = given.get("name") or given.get("run") or given.get("runId")
+        entity = given.get("entity") or given.get("entityName") or ENTITY
+        path = f"{entity}/{given.get('project') or given.get('projectName')}/{run_id}"
         match operation:
             case "UpsertBucket":
-                self._update(run_id, given)
-                return {"upsertBucket": {"bucket": self._describe(run_id), "inserted": False}}
+                path = given.get("id") or path
+                if path in self.deleted:
+                    why = "was previously created and deleted; try a new run id"
+                    raise _Refusal(409, f"run {run_id} {why}")
+                self._update(path, given)
+                bucket = self._describe(path, may_lag=True)  # the client's offset comes from here
+                return {"upsertBucket": {"bucket": bucket, "inserted": False}}
             case "RunResumeStatus":
-                return {"model": {"bucket": self._describe(run_id)}}
-            case "Run" | "RunFiles":
-                return {"project": {"run": self._describe(run_id)}}
+                return {"model": {"bucket": self._describe(path, may_lag=True)}}
+            case "Run":
+                return {"project": {"run": self._describe(path, may_lag=True)}}
+            case "RunFiles":
+                return {"project": {"run": self._describe(path, given.get("fileCursor"))}}
+            case "RunStoppedStatus":
+                return {"project": {"run": self._describe(path)}}
             case "CreateRunFiles":
                 files = [
-                    {"name": name, "uploadUrl": f"{self.url}/{run_id}/{quote(name)}"}
+                    {"name": name, "uploadUrl": f"{self.url}/{quote(f'{path}/{name}')}"}
                     for name in given["files"]
                 ]
-                return {"createRunFiles": {"runID": run_id, "uploadHeaders": [], "files": files}}
+                return {"createRunFiles": {"runID": path, "uploadHeaders": [], "files": files}}
         viewer = {"id": "1", "entity": ENTITY, "username": ENTITY}
         return (
             self._about_artifacts(operation, given.get("input", given))
@@ -185,7 +215,8 @@ class StandIn(ThreadingHTTPServer):
                 aliases = [each["alias"] for each in given["aliases"]]
                 name, kind = given["artifactCollectionName"], given["artifactTypeName"]
                 self._artifacts.append(Artifact(name, kind, aliases, given["clientID"]))
-                self.runs[given["runName"]].artifacts.append(self._artifacts[-1])
+                path = "{entityName}/{projectName}/{runName}".format(**given)
+                self.runs[path].artifacts.append(self._artifacts[-1])
                 made = {"id": str(len(self._artifacts) - 1), "state": "PENDING"}
                 return {"createArtifact": {"artifact": {**made, "artifactSequence": {}}}}
             case "CreateArtifactManifest" | "UpdateArtifactManifest":
@@ -210,10 +241,11 @@ class StandIn(ThreadingHTTPServer):
                 return {"artifact": self._describe_artifact(int(given["id"]))}
             case "ArtifactMembershipByName":
                 name, alias = given["name"].split(":")
-                found = None
-                for number, each in enumerate(self._artifacts):
+                found, project = None, "{entity}/{project}/".format(**given)
+                runs = [run for path, run in list(self.runs.items()) if path.startswith(project)]
+                for each in [each for run in runs for each in run.artifacts]:
                     if each.is_committed and each.name == name and alias in each.aliases:
-                        artifact = self._describe_artifact(number)
+                        artifact = self._describe_artifact(self._artifacts.index(each))
                         collection = artifact["artifactSequence"]
                         found = {**artifact, "artifact": artifact, "artifactCollection": collection}
                 return {"project": {"artifactCollectionMembership": found}}
@@ -265,23 +297,24 @@ class StandIn(ThreadingHTTPServer):
             case "CreateAgent":
                 return {"createAgent": {"agent": {"id": "0"}}}
             case "Heartbeat":
-                is_idle, commands = not json.loads(given["runState"]), []
-                for run_id in list(self.trials)[:1] if is_idle else []:
+                running = json.loads(given["runState"])
+                stopping = filter(self.trial_stops, running)
+                commands = [{"type": "stop", "run_id": run_id} for run_id in stopping]
+                for run_id in [] if running else list(self.trials)[:1]:
                     args = {key: {"value": each} for key, each in self.trials.pop(run_id).items()}
                     commands.append({"type": "run", "run_id": run_id, "program": "", "args": args})
                 return {"agentHeartbeat": {"commands": json.dumps(commands)}}
         return None
 
-    def _update(self, run_id: str, given: dict[str, Any]) -> None:
-        run = self.runs.setdefault(run_id, Copy())
+    def _update(self, path: str, given: dict[str, Any]) -> None:
+        entity, project, _ = path.split("/")
+        run = self.runs.setdefault(path, Copy(entity=entity, project=project))
         run.name = given.get("displayName") or run.name
-        run.project = given.get("project") or run.project
-        run.entity = given.get("entity") or run.entity
         run.group = given.get("groupName") or run.group
         run.job_type = given.get("jobType") or run.job_type
         run.sweep = given.get("sweep") or run.sweep
         if given.get("config"):
-            self._raw_configs[run_id] = given["config"]
+            run.raw_config = given["config"]
             run.config = {key: item["value"] for key, item in json.loads(given["config"]).items()}
             # Protobuf field numbers: 1 is a name, 2 a pattern, 5 the x axis's place in the list.
             metrics = run.config.pop("_wandb", {}).get("m", [])
@@ -291,75 +324,110 @@ class StandIn(ThreadingHTTPServer):
                 if "5" in metric
             }
 
-    def _describe(self, run_id: str) -> dict[str, Any] | None:
-        if (run := self.runs.get(run_id)) is None:
+    def _describe(
+        self, path: str, cursor: str | None = None, may_lag: bool = False
+    ) -> dict[str, Any] | None:
+        if (run := self.runs.get(path)) is None:
             return None
+        rows = run.rows[: run.stale_counts.pop(0) if may_lag and run.stale_counts else None]
+        start = int(cursor or 0)
+        end = start + FILES_PER_PAGE
         files = [
-            {"node": {"name": name, "sizeBytes": len(content)}}
-            for name, content in list(run.files.items())
+            {"node": {"name": name, "sizeBytes": len(content)}, "cursor": str(number)}
+            for number, (name, content) in enumerate(list(run.files.items()), 1)
         ]
         return {
-            "id": run_id,
-            "name": run_id,
+            "id": path,
+            "name": path.split("/")[2],
+            "stopped": run.is_stopped,
             "displayName": run.name,
             "state": "running",
             "project": {"name": run.project, "entity": {"name": run.entity}},
-            "config": self._raw_configs[run_id],
+            "config": run.raw_config,
             "wandbConfig": '{"t": {}}',
             "summaryMetrics": json.dumps(run.summary),
-            "historyLineCount": len(run.rows),
-            "historyTail": json.dumps([json.dumps(row) for row in run.rows[-1:]]),
+            "historyLineCount": len(rows),
+            "historyTail": json.dumps([json.dumps(row) for row in rows[-1:]]),
             "eventsLineCount": 0,
             "eventsTail": "[]",
             "logLineCount": 0,
             "fileCount": len(files),
-            "files": {"edges": files, "pageInfo": {"hasNextPage": False}},
+            "files": {
+                "edges": files[start:end],
+                "pageInfo": {"hasNextPage": end < len(files), "endCursor": str(end)},
+            },
         }
+
+
+class _Refusal(Exception):
+    """An HTTP status and its message."""
 
 
 class _Handler(BaseHTTPRequestHandler):
     server: StandIn
 
     def do_POST(self) -> None:
-        if (body := self._receive()) is None:
-            return
-        request = json.loads(body)
-        if self.path.endswith("/file_stream"):
-            run = self.server.runs[self.path.split("/")[-2]]
-            lines = {name: part["content"] for name, part in request.get("files", {}).items()}
-            run.rows += [json.loads(line) for line in lines.get("wandb-history.jsonl", [])]
-            for line in lines.get("wandb-summary.json", []):
-                run.summary = json.loads(line)
-            run.exit_code = request.get("exitcode")
-            self._reply(200, {})
-        else:
-            operation = re.findall(r"(?:query|mutation) (\w+)", request["query"])[0]
-            self._reply(
-                200, {"data": self.server.answer(operation, request.get("variables") or {})}
-            )
+        self._serve(self._stream if self.path.endswith("/file_stream") else self._query)
 
     def do_PUT(self) -> None:
-        if (body := self._receive()) is None:
-            return
-        if self.server.fault == "no files":
-            self._reply(403, {})
-            return
-        _, run_id, name = unquote(self.path).split("/", 2)
-        (self.server.blobs if run_id == "blobs" else self.server.runs[run_id].files)[name] = body
-        self.server.uploads.append(name)
-        self._reply(200, {})
+        self._serve(self._store)
 
-    def _receive(self) -> bytes | None:
+    def _serve(self, answer: Callable[[bytes], dict[str, Any]]) -> None:
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if self.server.fault == "silent":
             self.server.closing.wait()
-        elif self.server.fault == "down":
-            self._reply(503, {})
-        elif self.server.fault == "wrong key":
-            self._reply(401, {"errors": [{"message": "user is not logged in"}]})
+            return
+        try:
+            if self.server.fault == "down":
+                raise _Refusal(503, "down")
+            if self.server.fault == "wrong key":
+                raise _Refusal(401, "user is not logged in")
+            is_packed = self.headers["Content-Encoding"] == "gzip"
+            self._reply(200, answer(gzip.decompress(body) if is_packed else body))
+        except _Refusal as refusal:
+            status, message = refusal.args
+            self._reply(status, {"errors": [{"message": message}]})
+
+    def _limit_rate(self, kind: str) -> None:
+        if self.server.rate_limited[kind]:
+            self.server.rate_limited[kind] -= 1
+            raise _Refusal(429, "rate limit exceeded")
+
+    def _find_run(self, *path: str) -> Copy:
+        if (run := self.server.runs.get("/".join(path))) is None:
+            raise _Refusal(404, "run not found")
+        return run
+
+    def _query(self, body: bytes) -> dict[str, Any]:
+        request = json.loads(body)
+        operation = re.findall(r"(?:query|mutation) (\w+)", request["query"])[0]
+        self._limit_rate(operation)
+        return {"data": self.server.answer(operation, request.get("variables") or {})}
+
+    def _stream(self, body: bytes) -> dict[str, Any]:
+        self._limit_rate("file_stream")
+        request, run = json.loads(body), self._find_run(*unquote(self.path).split("/")[-4:-1])
+        files = request.get("files", {})
+        if history := files.get("wandb-history.jsonl"):
+            start, rows = history["offset"], [json.loads(line) for line in history["content"]]
+            run.rows[start : start + len(rows)] = rows
+        for line in files.get("wandb-summary.json", {}).get("content", []):
+            run.summary = json.loads(line)
+        run.exit_code = request.get("exitcode")
+        return {"stopped": run.is_stopped}
+
+    def _store(self, body: bytes) -> dict[str, Any]:
+        self._limit_rate("PUT")
+        if self.server.fault == "no files":
+            raise _Refusal(403, "forbidden")
+        if self.path.startswith("/blobs/"):
+            files, name = self.server.blobs, unquote(self.path).removeprefix("/blobs/")
         else:
-            return gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
-        return None
+            _, *path, name = unquote(self.path).split("/", 4)
+            files = self._find_run(*path).files
+        files[name] = body
+        self.server.uploads.append(name)
+        return {}
 
     def _reply(self, status: int, content: dict[str, Any]) -> None:
         body = json.dumps(content).encode()

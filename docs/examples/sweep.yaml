@@ -5,6 +5,10 @@ run_cap: 12
 metric:
   name: success/final
   goal: maximize
+early_terminate:  # compares trials at their 3rd and 9th evaluations
+  type: hyperband
+  min_iter: 3
+  eta: 3
 parameters:
   optimiser.learning_rate:
     values: [0.0003, 0.001, 0.003]

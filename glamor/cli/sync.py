@@ -4,8 +4,7 @@ Sends each run's W&B copy the rows and files that it lacks, so it is harmless to
 """
 
 import argparse
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict
 
 from glamor.errors import BadInput, RunFailed
 from glamor.stopping import interruptible
@@ -13,14 +12,14 @@ from glamor.stopping import interruptible
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folders", metavar="DIR", nargs="+", help="a run folder")
-    parser.add_argument("--project", help="the W&B project; default: the run's wandb.project")
-    parser.add_argument("--entity", help="the W&B team or user; default: the run's wandb.entity")
+    parser.add_argument("--project", help="the W&B project; default: the run's own")
+    parser.add_argument("--entity", help="the W&B team or user; default: the run's own")
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.config.tracking import destination
+    from glamor.config.tracking import destination_flags
 
-    flags = destination(args.project, args.entity)
+    flags = destination_flags(args.project, args.entity)
     failures: dict[str, Exception] = {}
     for path in args.folders:
         try:
@@ -36,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
         raise (BadInput if all_bad_input else RunFailed)(". ".join(lines))
 
 
-def _sync(path: str, flags: dict[str, Any]) -> str:
+def _sync(path: str, flags: dict[str, str]) -> str:
     import pydantic
 
     from glamor.config.tracking import WandbConfig
@@ -56,6 +55,6 @@ def _sync(path: str, flags: dict[str, Any]) -> str:
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, ["wandb", *first["loc"]]))
-        raise BadInput(f"mend {key} in {folder.config_file} ({first['msg']})") from None
+        raise BadInput(f"fix {key} in {folder.config_file} ({first['msg']})") from None
     with interruptible():
-        return sync(folder, replace(config, **flags))
+        return sync(folder, config, flags)

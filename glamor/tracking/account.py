@@ -1,4 +1,4 @@
-"""Whether W&B can be used, without a prompt, and its failures in one line."""
+"""Checks the W&B login without a prompt, and words W&B's failures in one line."""
 
 import os
 from typing import Literal
@@ -13,10 +13,10 @@ Mode = Literal["online", "offline"]
 def choose_mode(wanted: str) -> Mode | Literal["disabled"]:
     if wanted != "auto":
         os.environ["WANDB_MODE"] = wanted
-    users = wandb.setup().settings.mode
-    if users == "disabled":
+    configured = wandb.setup().settings.mode
+    if configured == "disabled":
         return "disabled"
-    if users in ("offline", "dryrun"):
+    if configured in ("offline", "dryrun"):
         return "offline"
     if wandb.login(prompt=False, verify=False):
         return "online"
@@ -25,10 +25,28 @@ def choose_mode(wanted: str) -> Mode | Literal["disabled"]:
     return "offline"
 
 
+def shell_settings() -> dict[str, str | None]:
+    """What WANDB_PROJECT and the like, or wandb's settings file, say about a run."""
+    settings = wandb.setup().settings
+    return {
+        "entity": settings.entity,
+        "project": settings.project,
+        "group": settings.run_group,
+        "job_type": settings.run_job_type,
+        "name": settings.run_name,
+    }
+
+
+def default_entity(api: wandb.Api) -> str:
+    if not (entity := api.default_entity):
+        raise RunFailed("your W&B account has no default entity; set WANDB_ENTITY")
+    return entity
+
+
 def explain(error: BaseException) -> str:
     if isinstance(error, RunFailed | BadInput):
         return str(error)
-    # wandb words a server's silence as "the service process is busy".
+    # wandb reports a server that does not answer as "the service process is busy".
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, TimeoutError):

@@ -16,7 +16,7 @@ _COLUMNS = ("episode", "goal", "final", "outcome", "cause", "evidence", "missed"
 
 
 class EpisodeTable:
-    """Pictures are files named by their content, so each is stored and uploaded once a run."""
+    """The table of one review. Its pictures are named by content, so each is uploaded once."""
 
     def __init__(self, review: Path, sheet: Path | None, run: wandb.Run) -> None:
         self._directory = Path(run.settings.sync_dir, "pictures")
@@ -29,10 +29,10 @@ class EpisodeTable:
             raise Damaged(f"{review} or its pictures are damaged; delete it to go on") from None
 
     def as_artifact(self, name: str) -> wandb.Artifact:
-        """W&B shows the pictures of a table only from an artifact."""
+        """The table as an artifact, without which W&B does not show its pictures."""
         artifact = wandb.Artifact(name, "episodes")
         for path in self._pictures:
-            # Left to the table, each would be copied twice for every evaluation.
+            # The table by itself would copy each picture twice for every evaluation.
             entry = f"media/images/{path.name}"
             artifact.add_file(str(path), entry, policy="immutable", skip_cache=True)
         artifact.add(self.table, "episodes")

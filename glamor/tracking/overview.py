@@ -1,13 +1,11 @@
-"""What W&B's list of runs shows of a run: its group and summary."""
+"""A run's group and summary, which W&B shows in its list of runs."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from glamor.data.metric_keys import REFERENCE_POLICIES, main_success_key
 from glamor.runs.files import digest, safe_name
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
-from glamor.runs.terminal import REFERENCE_POLICIES, scored_trials
-
-MAIN_TRIAL = "eval/closed_test"
 
 
 def default_group(folder: RunFolder) -> str | None:
@@ -21,22 +19,22 @@ def default_group(folder: RunFolder) -> str | None:
 
 
 def summary(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """The agent's last and best success, and the floors; nothing if it was not measured."""
-    keys = [key for row in rows for key in scored_trials(row) if row[key] is not None]
-    agents = [key for key in keys if key.split("/")[1].rsplit("_", 1)[0] not in REFERENCE_POLICIES]
-    if not agents:
+    """The agent's last and best success and the reference policies'; empty if not measured."""
+    if not (key := main_success_key(measured_keys(rows))):
         return {}
-    key = min(agents, key=lambda each: each != f"{MAIN_TRIAL}/total_achieved")
-    scored = [row for row in rows if row.get(key) is not None]
-    last, best = scored[-1], max(scored, key=lambda row: row[key])
-    goals = key.split("/")[1].rsplit("_", 1)[1]
+    scored = [row for row in rows if row.get(str(key)) is not None]
+    last, best = scored[-1], max(scored, key=lambda row: row[str(key)])
     values = {
-        "final": last[key],
+        "final": last[str(key)],
         "final_low": last.get(f"{key}_low"),
         "final_high": last.get(f"{key}_high"),
-        "final_ever": last.get(key.replace("total_", "ever_")),
-        "best": best[key],
+        "final_ever": last.get(key.for_metric("ever_achieved")),
+        "best": best[str(key)],
         "best_env_steps": best["env_steps"],
-        **{floor: last.get(f"eval/{floor}_{goals}/total_achieved") for floor in REFERENCE_POLICIES},
+        **{policy: last.get(key.for_policy(policy)) for policy in REFERENCE_POLICIES},
     }
     return {f"success/{name}": value for name, value in values.items() if value is not None}
+
+
+def measured_keys(rows: Sequence[dict[str, Any]]) -> set[str]:
+    return {key for row in rows for key, value in row.items() if value is not None}

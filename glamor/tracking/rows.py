@@ -1,7 +1,7 @@
-"""How rows and their files become a W&B run, and what the server holds of them.
+"""Sends a run's rows and files to W&B, and asks the server which of them it has.
 
 Each row of metrics.jsonl is one line of W&B's history, so the server's line count says how far
-it got. `run.step` does not: it starts at 0 after a resume.
+the upload got. `run.step` does not: it starts at 0 after a resume.
 """
 
 import math
@@ -13,21 +13,39 @@ from typing import Any, TypeAlias
 import wandb
 
 from glamor.config.tracking import WandbConfig
+from glamor.data.metric_keys import main_success_key, success_keys
 from glamor.errors import RunFailed
 from glamor.runs.files import safe_name
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import scored_trials
 from glamor.tracking.episode_table import EpisodeTable
-from glamor.tracking.overview import summary
+from glamor.tracking.overview import measured_keys, summary
 
 Media: TypeAlias = wandb.Image | wandb.Video | wandb.Table
 
 
+def ask_server(api: wandb.Api, address: str) -> Any:
+    """The run at "entity/project/id" as the server has it now."""
+    api.flush()  # type: ignore[no-untyped-call]
+    return api.run(address)
+
+
+def rows_on_server(api: wandb.Api, address: str) -> int:
+    return int(ask_server(api, address).historyLineCount or 0)
+
+
 class RowCopier:
-    """Sends an open W&B run the rows and files that it lacks. An offline run has no `api`."""
+    """Sends an open W&B run the rows from number `start` on, and any files that it lacks.
+
+    An offline run has no `api`.
+    """
 
     def __init__(
-        self, folder: RunFolder, run: wandb.Run, api: wandb.Api | None, config: WandbConfig
+        self,
+        folder: RunFolder,
+        run: wandb.Run,
+        api: wandb.Api | None,
+        config: WandbConfig,
+        start: int,
     ) -> None:
         self.run = run
         self._folder, self._root = folder, folder.path.resolve()
@@ -35,11 +53,13 @@ class RowCopier:
         self._api = api
         self._sent_files: dict[str, Path] = {}
         self._sent_weights = ""
-        self._sent = self._confirmed = self._held_rows() if self._api else 0
-        if self._sent:
+        self._sent = self._confirmed = start
+        earlier_rows = folder.rows()[:start]
+        self._measured_keys = measured_keys(earlier_rows)
+        if start:
             # Files travel apart from rows, so a row may have arrived without them.
             held = self._held_files()
-            for number, row in enumerate(folder.rows()[: self._sent]):
+            for number, row in enumerate(earlier_rows):
                 self._send_files(row, number, held)
             self._send_summary()
 
@@ -51,15 +71,19 @@ class RowCopier:
                 for key, value in row.items()
                 if not isinstance(value, dict)
             }
+            self._measured_keys |= measured_keys([row])
+            if (main := main_success_key(self._measured_keys)) and row.get(str(main)) is not None:
+                # A sweep's early termination reads its metric from the history, not the summary.
+                values["success/final"] = row[str(main)]
             self.run.log(values | self._send_files(row, self._sent))
             self._sent += 1
             after_each()
-        if any(map(scored_trials, rows)):
+        if any(map(success_keys, rows)):
             self._send_summary()
         self._drop_thinned_snapshots()
 
     def send_final_weights(self) -> None:
-        """As an artifact, if the run has used up its steps and the server lacks them."""
+        """Send the last weights as an artifact, if the run is finished and the server lacks it."""
         rows = self._folder.rows()[: self._sent]
         budget = self._folder.read_config().get("steps", 0)
         if not (self._config.weights and rows and rows[-1]["env_steps"] >= budget):
@@ -79,11 +103,11 @@ class RowCopier:
         """Whether the server has every row that was sent, or more than when it was last asked."""
         before = self._confirmed
         if self._confirmed < self._sent:
-            self._confirmed = self._held_rows() if self._api else self._sent
+            self._confirmed = self._held_rows()
         return self._confirmed >= self._sent or self._confirmed > before
 
     def what_is_missing(self) -> str:
-        """What was sent and is not on the server, in words; empty if nothing is."""
+        """Name something that was sent but is not on the server; empty if all has arrived."""
         if self._api is None:
             return ""
         if (rows := self._sent - self._held_rows()) > 0:
@@ -99,7 +123,7 @@ class RowCopier:
     def _send_files(
         self, row: dict[str, Any], number: int, held: Set[str] = frozenset()
     ) -> dict[str, Media]:
-        """Send those of the row's files that are not `held`, and return its media."""
+        """Send the row's files, except those that the server has (`held`), and return its media."""
         media: dict[str, Media] = {}
         step = row["env_steps"]
         for key, value in row.items():
@@ -140,7 +164,7 @@ class RowCopier:
         self.run.summary.update(summary(self._folder.rows()[: self._sent]))
 
     def _send_table(self, episodes: EpisodeTable, label: str, step: int) -> None:
-        """Before its row, which names it by an id that no later uploader could give it again."""
+        """Send a table before its row, which refers to it by an id that only this process has."""
         artifact = episodes.as_artifact(f"{label[:100]}-{self.run.id}")
         self.run.log_artifact(artifact, aliases=[f"step-{step}"])
         if self._api:
@@ -150,24 +174,21 @@ class RowCopier:
                 raise RunFailed(f"the server did not take the table of step {step:,}") from None
 
     def _find(self, file: str | Path) -> Path | None:
-        """The file, unless it was thinned away or a stranger's row points out of the folder."""
+        """The file's path, or None if it was deleted or lies outside the run folder."""
         path = (self._root / file).resolve()
         return path if path.is_file() and path.is_relative_to(self._root) else None
 
     def _drop_thinned_snapshots(self) -> None:
-        """wandb's hard links would keep them on the disk."""
+        """Remove wandb's hard links to deleted snapshots, which would keep them on the disk."""
         for files in self._root.glob("wandb/*run-*/files"):
             for link in (files / self._folder.snapshot_directory.name).glob("*"):
                 if not (self._root / link.relative_to(files)).exists():
                     link.unlink(missing_ok=True)
 
     def _held_rows(self) -> int:
-        return int(self._ask().historyLineCount or 0)
+        return rows_on_server(self._api, self._address) if self._api else self._sent
 
     def _held_files(self) -> set[str]:
-        return {file.name for file in self._ask().files(per_page=500) if file.size}
-
-    def _ask(self) -> Any:
         assert self._api is not None
-        self._api.flush()  # type: ignore[no-untyped-call]
-        return self._api.run(self._address)
+        files = ask_server(self._api, self._address).files(per_page=500)
+        return {file.name for file in files if file.size}

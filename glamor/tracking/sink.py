@@ -1,12 +1,13 @@
 """Keeps a run's copy on Weights & Biases up to date, from a process that cannot harm training.
 
-Every fault has one cure: end the uploader and start another, which asks W&B how far it got.
+After any failure the uploader is replaced by a new one, which asks W&B how far the last one got.
 """
 
 import json
 import os
 import select
 import shlex
+import signal
 import subprocess
 import tempfile
 import threading
@@ -15,57 +16,77 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Self
+from typing import Any, BinaryIO, Self
 
 import psutil
 
 from glamor.children import start_child
 from glamor.config.tracking import WandbConfig
-from glamor.errors import RunFailed
+from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
-from glamor.stopping import interruptible
+from glamor.runs.terminal import say as say_in_terminal
+from glamor.stopping import Stopped, interruptible
 from glamor.tracking.sweep_trials import join_sweep
 
-PATIENCE = 60.0  # seconds that W&B may go without taking anything, and may take at the end
-HURRY = 2.5  # seconds that it may take once training was stopped or killed
-NEW_ROWS, LAST_ROW = b"+", b"."  # what the uploader reads on its standard input
+PATIENCE = 60.0  # seconds that an upload may go without progress, and may take after training
+HURRY = 2.5  # seconds that an upload may take once training was stopped or killed
+MOST_RESTARTS = 5  # in a row, that uploaders may ask for
+# The messages on the uploader's standard input, and the exit codes that W&B is given for them.
+NEW_ROWS, FINISHED, FAILED, INTERRUPTED = b"+", b".", b"!", b"c"
+EXIT_CODES = {FINISHED: 0, FAILED: 1, INTERRUPTED: 255}  # wandb itself gives 255 after Ctrl-C
 
 
 class WandbSink:
-    """Copies the rows of metrics.jsonl to W&B as they come. `say` is called from a thread."""
+    """Copies a run to Weights & Biases while it trains. Use it in a `with` block.
 
-    def __init__(self, folder: RunFolder, config: WandbConfig, say: Callable[[str], None]) -> None:
-        self._folder, self._config, self._say = folder, config, say
-        self._orders = _Orders()
+    It uploads what a `FileSink` has written to `folder`, so list it after that sink.
+    `say` is given status lines, from another thread. W&B's Stop button acts as Ctrl-C.
+    """
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        config: WandbConfig | None = None,
+        say: Callable[[str], None] = say_in_terminal,
+    ) -> None:
+        self._folder, self._config, self._say = folder, config or WandbConfig(), say
+        self._requests = _Requests()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_copying, name="wandb", daemon=True)
         self._sync = f"`glamor sync {shlex.quote(str(folder.path))}`"
-        self._announced = self._troubled = False
+        self._announced = ""
+        self._troubled = False
 
     def __enter__(self) -> Self:
-        join_sweep(self._folder)
-        self._thread.start()
+        if self._config.mode != "off":
+            if not self._folder.holds_run():
+                raise BadInput(f"{self._folder.path} holds no run; enter its own() block first")
+            join_sweep(self._folder)
+            self._thread.start()
         return self
 
     def write(self, row: Mapping[str, Any]) -> None:
         """Note that metrics.jsonl has grown. The uploader reads the row from there."""
-        self._orders.new_rows = True
+        self._requests.new_rows = True
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if self._config.mode == "off":
+            return
         try:
             if error_type is None:
-                self._close("finished", PATIENCE)
+                self._close(FINISHED, PATIENCE)
                 with interruptible():
                     while self._thread.is_alive():
-                        time.sleep(0.02)  # an interrupted join() takes the thread for ended
+                        time.sleep(0.02)  # an interrupted join() marks the thread as ended
         finally:
-            self._close("stopped", HURRY)
+            is_stop = error_type and issubclass(error_type, Stopped | KeyboardInterrupt)
+            self._close(INTERRUPTED if is_stop else FAILED, HURRY)
             self._thread.join()
 
-    def _close(self, ending: Literal["finished", "stopped"], seconds: float) -> None:
-        self._orders.deadline = min(self._orders.deadline, time.monotonic() + seconds)
-        self._orders.ending = self._orders.ending or ending
+    def _close(self, ending: bytes, seconds: float) -> None:
+        self._requests.deadline = min(self._requests.deadline, time.monotonic() + seconds)
+        self._requests.ending = self._requests.ending or ending
         self._closing.set()
 
     def _keep_copying(self) -> None:
@@ -73,10 +94,10 @@ class WandbSink:
         while True:
             is_last_try = self._closing.is_set()
             try:
-                _upload(self._folder, self._config, self._orders, self._hear)
+                _upload(self._folder, self._config, {}, self._requests, self._hear)
                 return
             except (RunFailed, OSError) as error:
-                if is_last_try or time.monotonic() >= self._orders.deadline:
+                if is_last_try or time.monotonic() >= self._requests.deadline:
                     self._say(f"W&B's copy may be incomplete ({error}); {self._sync} completes it")
                     return
                 if not self._troubled and not self._closing.is_set():
@@ -97,8 +118,11 @@ class WandbSink:
         if kind == "done" and (self._folder.path / "wandb").is_dir():
             self._folder.check_in_place()
             write_atomically(*_receipt(self._folder, self._config))
-        if kind in places and not self._announced:
-            self._announced, self._troubled = True, False
+        if kind == "stop" and not self._closing.is_set():
+            self._say("W&B asked this run to stop")
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+        elif kind in places and places[kind] != self._announced:
+            self._announced, self._troubled = places[kind], False
             self._say(places[kind])
         elif kind in ("progress", "done") and self._troubled:
             self._troubled = False
@@ -118,40 +142,55 @@ def _receipt(folder: RunFolder, config: WandbConfig) -> tuple[Path, bytes]:
     return folder.path / "wandb" / "copied.json", json.dumps(copied).encode()
 
 
-def sync(folder: RunFolder, config: WandbConfig) -> str:
-    """Send W&B what it lacks of a run and return the run's URL, or raise `RunFailed`."""
+def sync(folder: RunFolder, config: WandbConfig, flags: Mapping[str, str]) -> str:
+    """Send W&B what it lacks of a run and return the run's URL, or raise `RunFailed`.
+
+    `flags` may name another project or entity than the run's own.
+    """
     heard: dict[str, str] = {}
     online = replace(config, mode="online")
-    _upload(folder, online, _Orders(ending="finished"), heard.__setitem__)
+    _upload(folder, online, flags, _Requests(ending=FINISHED), heard.__setitem__)
     return heard["online"]
 
 
 @dataclass
-class _Orders:
-    """What the training thread wants of the uploader."""
+class _Requests:
+    """What the training thread asks of the uploader."""
 
     new_rows: bool = False
-    ending: Literal["finished", "stopped"] | None = None
+    ending: bytes | None = None
     deadline: float = float("inf")
 
 
+class _RestartWanted(RunFailed):
+    """The uploader asks to be replaced at once."""
+
+
 def _upload(
-    folder: RunFolder, config: WandbConfig, orders: _Orders, hear: Callable[[str, str], None]
+    folder: RunFolder,
+    config: WandbConfig,
+    flags: Mapping[str, str],
+    requests: _Requests,
+    hear: Callable[[str, str], None],
 ) -> None:
-    """Run one uploader until the copy is whole, or raise `RunFailed` with the cause."""
+    """Upload until the copy is complete, or raise `RunFailed` with the cause."""
+    job = {"path": str(folder.path.absolute()), "config": asdict(config), "flags": dict(flags)}
+    for _ in range(MOST_RESTARTS):
+        with suppress(_RestartWanted):
+            return _run_uploader(job, requests, hear)
+    return _run_uploader(job, requests, hear)
+
+
+def _run_uploader(
+    job: dict[str, Any], requests: _Requests, hear: Callable[[str, str], None]
+) -> None:
     reading, writing = os.pipe()
     with (
         os.fdopen(reading, "rb", buffering=0) as reports,
         os.fdopen(writing, "wb") as their_end,
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
     ):
-        job = {
-            "path": str(folder.path.absolute()),
-            "config": asdict(config),
-            "patience": PATIENCE,
-            "reports": writing,
-            "parent": os.getpid(),
-        }
+        job = {**job, "patience": PATIENCE, "reports": writing, "parent": os.getpid()}
         # wandb leaves sockets and logs behind at every start.
         env = {"TMPDIR": scratch, "WANDB_CACHE_DIR": scratch}
         child = start_child(
@@ -159,7 +198,7 @@ def _upload(
         )
         try:
             their_end.close()
-            _follow(child, reports, orders, hear)
+            _follow(child, reports, requests, hear)
         finally:
             _kill(child)
 
@@ -167,7 +206,7 @@ def _upload(
 def _follow(
     child: subprocess.Popen[bytes],
     reports: BinaryIO,
-    orders: _Orders,
+    requests: _Requests,
     hear: Callable[[str, str], None],
 ) -> None:
     assert child.stdin is not None
@@ -175,25 +214,27 @@ def _follow(
     waiting = select.poll()
     waiting.register(reports, select.POLLIN)
     heard_at = time.monotonic()
-    while time.monotonic() < orders.deadline:
+    while time.monotonic() < requests.deadline:
         if not child.stdin.closed:
             with suppress(BrokenPipeError):
-                if orders.ending:
+                if requests.ending:
                     with child.stdin:
-                        child.stdin.write(LAST_ROW if orders.ending == "finished" else NEW_ROWS)
-                elif orders.new_rows:
-                    orders.new_rows = False
+                        child.stdin.write(requests.ending)
+                elif requests.new_rows:
+                    requests.new_rows = False
                     child.stdin.write(NEW_ROWS)
         if waiting.poll(50):
             kind, _, text = reports.readline().decode().rstrip("\n").partition(" ")
             if kind in ("failed", ""):
                 raise RunFailed(text or "the uploader died")
+            if kind == "restart":
+                raise _RestartWanted(text)
             hear(kind, text)
             if kind == "done":
                 return
             heard_at = time.monotonic()
         elif time.monotonic() - heard_at > PATIENCE:
-            raise RunFailed(f"it took nothing for {PATIENCE:.0f} s")
+            raise RunFailed(f"the upload made no progress for {PATIENCE:.0f} s")
     raise RunFailed("the upload did not end in time")
 
 
@@ -202,7 +243,7 @@ def _kill(child: subprocess.Popen[bytes]) -> None:
     descendants = []
     with suppress(psutil.Error):
         uploader = psutil.Process(child.pid)
-        uploader.suspend()  # so that it starts nothing after the count
+        uploader.suspend()  # so that it starts no child after they are listed
         descendants = uploader.children(recursive=True)
     for process in descendants:
         with suppress(psutil.Error):

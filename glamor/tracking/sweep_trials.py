@@ -23,7 +23,7 @@ class SweepTrial:
 
 
 def trial_folder(path: str | Path) -> Path:
-    """Under an agent, `path` with the trial's id: a sweep may well repeat its settings."""
+    """Add the trial's id to `path` when run by an agent, as a sweep may repeat its settings."""
     if (trial := _agents_trial()) is None:
         return Path(path)
     suffix = f"-{safe_name(trial.run_id)}"
@@ -32,7 +32,7 @@ def trial_folder(path: str | Path) -> Path:
 
 
 def join_sweep(folder: RunFolder) -> None:
-    """Under an agent, make a new run the trial, unless the trial's W&B run is taken."""
+    """Record a new run as the agent's trial, if there is one and no other run has claimed it."""
     if (trial := _agents_trial()) is None:
         return
     if (saved := saved_trial(folder)) and saved.run_id != trial.run_id:
@@ -61,8 +61,13 @@ def saved_trial(folder: RunFolder) -> SweepTrial | None:
 
 
 def parameters_file(folder: RunFolder) -> Path:
-    """A copy of the agent's. The sweep's charts look for a parameter under its name in there."""
+    """The run's copy of the agent's parameter file, whose names the sweep's charts use."""
     return folder.path / "sweep.yaml"
+
+
+def stopped_exit_code(usual: int) -> int:
+    """The exit code after a stop signal: 0 in a trial, since an agent counts others as failures."""
+    return 0 if _agents_trial() else usual
 
 
 def _agents_trial() -> SweepTrial | None:

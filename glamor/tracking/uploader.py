@@ -1,7 +1,7 @@
-"""The uploader: a child process that copies a run folder to W&B. `wandb_sink` starts it.
+"""The uploader: a child process that copies a run folder to W&B. `sink.py` starts it.
 
 It reports in lines of "kind text": first online, offline or disabled; then progress for as long
-as W&B keeps up; last done or failed.
+as W&B keeps up, and stop if W&B asks for it; last done, failed, or restart if it needs replacing.
 """
 
 import json
@@ -18,32 +18,40 @@ from typing import Any
 
 import filelock
 import wandb
+from wandb.apis.public.runs import RunNotFoundError
 
 from glamor.config.tracking import WandbConfig
 from glamor.errors import RunFailed
 from glamor.runs.folder import RunFolder
-from glamor.tracking.account import Mode, choose_mode, explain
-from glamor.tracking.overview import default_group
-from glamor.tracking.rows import RowCopier
-from glamor.tracking.sink import HURRY, LAST_ROW
-from glamor.tracking.sweep_trials import AGENT_VARIABLES, parameters_file, saved_trial
+from glamor.tracking.account import Mode, choose_mode, default_entity, explain, shell_settings
+from glamor.tracking.destination import Destination
+from glamor.tracking.rows import RowCopier, ask_server, rows_on_server
+from glamor.tracking.sink import EXIT_CODES, HURRY
+from glamor.tracking.sweep_trials import AGENT_VARIABLES, parameters_file
 
 Report = Callable[[str], object]
+_IS_STOPPED = """query RunStoppedStatus($entity: String!, $project: String!, $name: String!) {
+    project(name: $project, entityName: $entity) { run(name: $name) { stopped } }
+}"""
+
+
+class Restart(Exception):
+    """This uploader cannot go on, but a new one can."""
 
 
 class Parent:
-    """What the parent has said on standard input. This process does not outlive it for long."""
+    """Reads the parent's messages on standard input, and ends this process soon after it dies."""
 
     def __init__(self, pid: int) -> None:
         self.has_new_rows = True
-        self.finished = False
+        self.exit_code = 1  # for W&B; it stays 1 if the parent fails or is killed
         self.closed = threading.Event()
         threading.Thread(target=self._listen, args=[pid], daemon=True).start()
 
     def _listen(self, pid: int) -> None:
         while message := os.read(0, 4096):
             self.has_new_rows = True
-            self.finished = message.endswith(LAST_ROW)
+            self.exit_code = EXIT_CODES.get(message[-1:], 1)
         self.closed.set()
         while os.getppid() == pid:
             time.sleep(0.1)
@@ -51,17 +59,20 @@ class Parent:
         os._exit(1)  # wandb-core watches this process and follows it
 
 
-def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float) -> wandb.Run:
+def open_run(
+    folder: RunFolder, place: Destination, mode: Mode, patience: float, on_stop: Callable[[], None]
+) -> wandb.Run:
     """Continue the run on the server, or start an offline copy in place of the last one."""
     for earlier in folder.path.glob("wandb/run-*" if mode == "online" else "wandb/offline-run-*"):
         shutil.rmtree(earlier, ignore_errors=True)
-    trial = saved_trial(folder)
     settings = wandb.Settings(
-        sweep_id=trial.sweep if trial else None,
+        sweep_id=place.sweep,
+        stop_fn=on_stop,
+        sagemaker_disable=True,  # on SageMaker, wandb would replace the run's id and group
         console="off",
         init_timeout=patience / 2,
         x_file_stream_transmit_interval=patience / 6,
-        # Left alone it retries for days. A new uploader does that better.
+        # By default wandb retries for days; starting a new uploader recovers sooner.
         x_file_stream_retry_max=4,
         x_file_transfer_retry_max=4,
         x_file_transfer_timeout_seconds=10 * patience,
@@ -77,25 +88,67 @@ def open_run(folder: RunFolder, config: WandbConfig, mode: Mode, patience: float
         x_save_requirements=False,
     )
     run = wandb.init(
-        id=trial.run_id if trial else folder.id,
-        name=folder.path.resolve().name,
-        project=(trial and trial.project) or config.project,
-        entity=(trial and trial.entity) or config.entity or None,
-        group=config.group or wandb.setup().settings.run_group or default_group(folder),
-        job_type=config.job_type,
-        config=folder.read_config(),
+        id=place.run_id,
+        name=place.fields["name"],
+        project=place.fields["project"],
+        entity=place.fields.get("entity"),
+        group=place.fields.get("group"),
+        job_type=place.fields["job_type"],
+        config=folder.read_config() | provenance(folder),
         dir=folder.path,
         mode=mode,
         resume="allow" if mode == "online" else None,
         settings=settings,
     )
-    # It links to a scratch folder, and a dangling link makes copying the run folder fail.
+    # This file links to a scratch folder, and a dangling link makes copying the run folder fail.
     Path(run.settings.log_dir, "debug-core.log").unlink(missing_ok=True)
     # Artifacts are staged there. In the home folder, an offline run's would stay for ever.
     os.environ["WANDB_DATA_DIR"] = run.settings.sync_dir
     run.define_metric("env_steps")
     run.define_metric("*", step_metric="env_steps")
     return run
+
+
+def provenance(folder: RunFolder) -> dict[str, Any]:
+    """The config entries that say which code and packages each launch of the run used."""
+    if not (launches := folder.launches()):
+        return {}
+    return {"provenance": launches[-1], "earlier_provenance": launches[:-1]}
+
+
+def open_online(
+    folder: RunFolder, place: Destination, api: wandb.Api, report: Report, patience: float
+) -> tuple[wandb.Run, int]:
+    """Open the run on the server, and return it with the number of rows that it has."""
+    address = f"{place.project_path}/{place.run_id}"
+    try:
+        rows = rows_on_server(api, address)
+    except wandb.errors.CommError as error:
+        if not isinstance(error.exc, RunNotFoundError):
+            raise
+        rows = 0
+    stop_is_new = False
+
+    def on_stop() -> None:
+        if stop_is_new:
+            report("stop")
+
+    try:
+        run = open_run(folder, place, "online", patience, on_stop)
+    except wandb.errors.CommError as error:
+        if "previously created and deleted" not in str(error):  # it has no type of its own
+            raise
+        place.note_deletion()
+        raise Restart(f"{address} was deleted") from None
+    place.note_upload(run.entity, run.project)
+    # wandb.init asked for this count too, and will write from that line on, but does not tell it.
+    # A count that lags behind the last uploader only rises, so it is known if it has not changed.
+    held = ask_server(api, run.path)
+    if int(held.historyLineCount or 0) != rows:
+        raise Restart("the server's count of rows keeps changing")
+    # A stop that the server still holds from an earlier launch must not end this one.
+    stop_is_new = not held._exec(_IS_STOPPED)["project"]["run"]["stopped"]
+    return run, rows
 
 
 def copy(copier: RowCopier, parent: Parent, report: Report, patience: float) -> None:
@@ -120,9 +173,9 @@ def copy(copier: RowCopier, parent: Parent, report: Report, patience: float) -> 
         check_if_due()
         parent.closed.wait(patience / 60)
 
-    if parent.finished:
+    if parent.exit_code == 0:
         copier.send_final_weights()
-    finishing = threading.Thread(target=copier.run.finish, args=[int(not parent.finished)])
+    finishing = threading.Thread(target=copier.run.finish, args=[parent.exit_code])
     finishing.start()
     finishing.join(patience / 6)
     while finishing.is_alive():
@@ -138,10 +191,15 @@ def copy(copier: RowCopier, parent: Parent, report: Report, patience: float) -> 
 
 
 def upload(
-    folder: RunFolder, config: WandbConfig, parent: Parent, report: Report, patience: float
+    folder: RunFolder,
+    config: WandbConfig,
+    flags: dict[str, str],
+    parent: Parent,
+    report: Report,
+    patience: float,
 ) -> None:
     if parameters_file(folder).exists():
-        # Before wandb starts, which reads it once and adds it to the config.
+        # wandb reads this variable once, when it starts, and adds the file to the config.
         os.environ["WANDB_SWEEP_PARAM_PATH"] = str(parameters_file(folder))
     mode = choose_mode(config.mode)
     if mode == "disabled":
@@ -153,15 +211,31 @@ def upload(
     except filelock.Timeout:
         raise RunFailed("another process is uploading this run; let it end first") from None
     with lock:
-        # Before wandb.init, whose own first question to the server has no time limit.
-        api = wandb.Api(timeout=math.ceil(patience / 4)) if mode == "online" else None
-        run = open_run(folder, config, mode, patience)
-        report(f"online {run.url}" if mode == "online" else mode)
-        copy(RowCopier(folder, run, api, config), parent, report, patience)
+        place = Destination(folder, config, flags, shell_settings())
+        place.note_launch()
+        if mode == "online":
+            # wandb.Api comes first, as wandb.init's own first request has no time limit.
+            api = wandb.Api(timeout=math.ceil(patience / 4))
+            if "entity" not in place.fields:
+                place.fields["entity"] = default_entity(api)
+            run, rows = open_online(folder, place, api, report, patience)
+            report(f"online {run.url}")
+        else:
+            api, rows = None, 0
+            run = open_run(folder, place, mode, patience, lambda: None)
+            report(mode)
+        copy(RowCopier(folder, run, api, config, rows), parent, report, patience)
         wandb.teardown()
 
 
-def main(path: str, config: dict[str, Any], patience: float, reports: int, parent: int) -> None:
+def main(
+    path: str,
+    config: dict[str, Any],
+    flags: dict[str, str],
+    patience: float,
+    reports: int,
+    parent: int,
+) -> None:
     # The terminal belongs to the progress bar. wandb keeps its own logs in the run folder.
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
@@ -175,8 +249,10 @@ def main(path: str, config: dict[str, Any], patience: float, reports: int, paren
             os.write(reports, f"{' '.join(line.split())[:500]}\n".encode(errors="replace"))
 
     try:
-        upload(RunFolder(path), WandbConfig(**config), Parent(parent), report, patience)
+        upload(RunFolder(path), WandbConfig(**config), flags, Parent(parent), report, patience)
         report("done")
+    except Restart as cause:
+        report(f"restart {cause}")
     except Exception as error:
         report(f"failed {explain(error)}")
     os._exit(0)  # wandb's exit hooks would wait for the server

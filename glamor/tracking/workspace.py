@@ -8,10 +8,10 @@ import wandb
 import wandb_workspaces.reports.v2.interface as panels
 import wandb_workspaces.workspaces as workspaces
 
+from glamor.data.metric_keys import MAIN_TRIAL, REFERENCE_POLICIES, EvalKey
 from glamor.errors import RunFailed
-from glamor.runs.terminal import REFERENCE_POLICIES
-from glamor.tracking.account import choose_mode, explain
-from glamor.tracking.overview import MAIN_TRIAL
+from glamor.tracking.account import choose_mode, default_entity, explain, shell_settings
+from glamor.tracking.destination import DEFAULTS
 
 NAME = "glamor"
 X_AXIS = "env_steps"
@@ -20,31 +20,34 @@ _SHARE = (0.0, 1.0)
 
 
 def sections() -> list[workspaces.Section]:
-    """Labels, causes and modules differ between runs, so patterns pick their keys."""
-    agent = MAIN_TRIAL
-    floors = [f"eval/{floor}_test/total_achieved" for floor in REFERENCE_POLICIES]
-    interval = [f"{agent}/total_achieved{end}" for end in ("_low", "", "_high")]
+    """The view's panels. Labels, causes and modules differ between runs, so patterns pick them."""
+    success = EvalKey(MAIN_TRIAL)
+    agent = success.for_metric
+    references = [success.for_policy(policy) for policy in REFERENCE_POLICIES]
+    interval = [f"{success}{end}" for end in ("_low", "", "_high")]
     return [
         _section(
             "Success",
-            _lines("Agent, random and idle", f"{agent}/total_achieved", *floors, y_range=_SHARE),
+            _lines("Agent, random and idle", str(success), *references, y_range=_SHARE),
             _lines("With its 95% interval", *interval, y_range=_SHARE),
-            _lines("At any step of the episode", f"{agent}/ever_achieved", y_range=_SHARE),
+            _lines("At any step of the episode", agent("ever_achieved"), y_range=_SHARE),
             _lines("Every policy and goal set", like="^eval/.+/total_achieved$", y_range=_SHARE),
             columns=2,
         ),
         _section(
             "Labels and failures",
-            _lines("Error per label", like=f"^{agent}/diff_"),
-            _lines("Share within tolerance per label", like=f"^{agent}/achieved_", y_range=_SHARE),
-            _lines("Share of episodes per cause of failure", like=f"^{agent}/cause_"),
-            _lines("Episode length", f"{agent}/episode_length"),
+            _lines("Error per label", like="^" + agent("diff_")),
+            _lines(
+                "Share within tolerance per label", like="^" + agent("achieved_"), y_range=_SHARE
+            ),
+            _lines("Share of episodes per cause of failure", like="^" + agent("cause_")),
+            _lines("Episode length", agent("episode_length")),
             columns=2,
         ),
         _section(
             "Episodes",
-            panels.MediaBrowser(title="Videos", media_keys=[f"{agent}/video"]),
-            panels.WeavePanelSummaryTable(table_name=f"{agent}/review"),
+            panels.MediaBrowser(title="Videos", media_keys=[agent("video")]),
+            panels.WeavePanelSummaryTable(table_name=agent("review")),
             columns=1,
         ),
         _section(
@@ -54,7 +57,7 @@ def sections() -> list[workspaces.Section]:
             _lines("Share of random actions", "train/epsilon", y_range=_SHARE),
         ),
         _section(
-            "Logs, exploration and fine-tuning",
+            "Datasets, exploration and fine-tuning",
             _lines("Held-out losses", like="^held_out/"),
             _lines("Places covered", "coverage/places"),
             panels.MediaBrowser(title="Novelty", media_keys=["novelty/least_to_most"]),
@@ -101,15 +104,15 @@ def _section(
     )
 
 
-def save_workspace(project: str, entity: str = "") -> tuple[str, bool]:
+def save_workspace(project: str = "", entity: str = "") -> tuple[str, bool]:
     """Create or update the view. Returns its URL and whether it is new, or raises `RunFailed`."""
     os.environ["WANDB_SILENT"] = "true"
     try:
         choose_mode("online")
         api = wandb.Api(timeout=PATIENCE)
-        entity = entity or api.settings["entity"] or api.default_entity or ""
-        if not entity:
-            raise RunFailed("your account has no default entity; give --entity")
+        shell = shell_settings()
+        project = project or shell["project"] or DEFAULTS["project"]
+        entity = entity or shell["entity"] or default_entity(api)
         view = _blank_view(entity, project)
         saved = _saved_view(view, api)
         view = saved or view
@@ -123,18 +126,18 @@ def save_workspace(project: str, entity: str = "") -> tuple[str, bool]:
 
 def _blank_view(entity: str, project: str) -> workspaces.Workspace:
     view = workspaces.Workspace(entity=entity, project=project, name=NAME)
-    # Left to itself it draws a new name each time, and a view can be found only by that name.
+    # By default this name is random, and a saved view can be found only by it.
     digest = hashlib.sha256(f"{NAME}/{entity}/{project}".lower().encode()).hexdigest()
     view._internal_name = f"nw-{digest[:11]}-v"
     return view
 
 
 def _saved_view(blank: workspaces.Workspace, api: wandb.Api) -> workspaces.Workspace | None:
-    """The server's version, with the user's choice of runs. A missing project is created."""
+    """The view as the server has it, if it does. A missing project is created."""
     try:
         saved: workspaces.Workspace = workspaces.Workspace.from_url(blank.url)
     except ValueError as error:
-        # Only the wording tells these from a view that is there and cannot be read.
+        # Only the message tells a missing project or view from one that cannot be read.
         if str(error).startswith("Project `"):
             api.create_project(blank.project, blank.entity)
         elif not str(error).startswith("Workspace `"):

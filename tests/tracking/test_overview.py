@@ -20,10 +20,10 @@ def test_a_group_holds_the_seeds_of_one_experiment(tmp_path):
 
 
 def test_the_summary_follows_the_closed_loop_or_else_another_agent():
-    floor = {"env_steps": 0, "eval/random_train/total_achieved": 0.25}
-    other = {**floor, "eval/open_train/total_achieved": 0.5}
-    assert summary([floor]) == {}
-    assert summary([{**floor, "eval/closed_test/total_achieved": None}]) == {}
+    reference = {"env_steps": 0, "eval/random_train/total_achieved": 0.25}
+    other = {**reference, "eval/open_train/total_achieved": 0.5}
+    assert summary([reference]) == {}
+    assert summary([{**reference, "eval/closed_test/total_achieved": None}]) == {}
     assert summary([other, {"env_steps": 10}]) == {
         "success/final": 0.5,
         "success/best": 0.5,

@@ -1,18 +1,22 @@
 """Trials of the real `wandb agent`, which the stand-in hands their parameters."""
 
 import os
-import subprocess
+import signal
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from glamor.cli.parser import exit_code_of
 from glamor.errors import BadInput
 from glamor.runs.folder import RunFolder
+from glamor.stopping import Stopped
 from glamor.tracking.sweep_trials import SweepTrial, join_sweep, saved_trial, trial_folder
 from tests.running import ROOT, glamor_here, glamor_process
 from tests.wandb_stand_in import StandIn, safe_environment
 
+EXAMPLE = (ROOT / "docs/examples/sweep.yaml").read_text()
 SUCCESS = "eval/closed_test/total_achieved"
 
 
@@ -58,6 +62,43 @@ def test_a_script_that_uses_wandb_itself_keeps_the_trial(start_trial, tmp_path, 
     assert joined(tmp_path / "a") is None
 
 
+@pytest.mark.parametrize(("is_trial", "code"), [(True, 0), (False, 143)])
+def test_a_stopped_trial_exits_without_an_error(start_trial, is_trial, code):
+    def command():
+        raise Stopped(signal.SIGTERM)
+
+    if is_trial:
+        start_trial("one")
+    assert exit_code_of(command) == code
+
+
+def run_agent(server, scratch, trials, **variables):
+    server.sweep_config, server.trials = EXAMPLE.replace("gridworld", "debug"), dict(trials)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = {**os.environ, **safe_environment(scratch, server), "PATH": path, **variables}
+    env |= {"WANDB_CACHE_DIR": str(scratch / "cache"), "PYTHONPATH": str(ROOT)}
+    command = (sys.executable, "-m", "wandb", "agent", "--count")
+    agent = glamor_process(len(trials), "team/tuning/abc", command=command, cwd=scratch, env=env)
+    return agent, env
+
+
+@pytest.mark.slow
+def test_the_agent_goes_on_after_a_trial_is_stopped_early_by_the_examples_metric(tmp_path):
+    metric = yaml.safe_load(EXAMPLE)["metric"]["name"]
+    with StandIn() as server:
+
+        def has_history(run_id):
+            run = server.runs.get(f"team/tuning/{run_id}")
+            return run_id == "long" and run and any(metric in row for row in run.rows)
+
+        server.trial_stops = has_history
+        trials = {"long": {"steps": 200_000}, "next": {"steps": 100}}
+        agent, _ = run_agent(server, tmp_path, trials, WANDB_AGENT_MAX_INITIAL_FAILURES="1")
+    assert list(server.runs) == ["team/tuning/long", "team/tuning/next"], agent.stderr
+    assert "stopped by SIGTERM" in agent.stderr
+    assert server.run("next").exit_code == 0
+
+
 @pytest.mark.slow
 def test_identical_trials_of_an_agent_are_two_runs_of_its_sweep(tmp_path):
     parameters = {
@@ -69,15 +110,8 @@ def test_identical_trials_of_an_agent_are_two_runs_of_its_sweep(tmp_path):
         "loop": {"batch_size": 16},
     }
     with StandIn() as server:
-        example = (ROOT / "docs/examples/sweep.yaml").read_text()
-        server.sweep_config = example.replace("gridworld", "debug")
-        server.trials = {"one": parameters, "two": parameters}
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-        env = {**os.environ, **safe_environment(tmp_path, server), "PATH": path}
-        env |= {"WANDB_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(ROOT)}
-        command = [sys.executable, "-m", "wandb", "agent", "--count", "2", "team/tuning/abc"]
-        agent = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, timeout=120)
-        assert list(server.runs) == ["one", "two"], agent.stderr.decode()
+        agent, env = run_agent(server, tmp_path, {"one": parameters, "two": parameters})
+        assert list(server.runs) == ["team/tuning/one", "team/tuning/two"], agent.stderr
 
         folders = [RunFolder(each) for each in sorted((tmp_path / "runs").iterdir())]
         glamor_process("resume", folders[0].path, "--steps", 300, env=env)

@@ -25,11 +25,12 @@ from glamor.cli import sync as sync_command
 from glamor.config.tracking import WandbConfig
 from glamor.errors import BadInput, RunFailed
 from glamor.runs.folder import RunFolder
-from glamor.stopping import Stopped, stop_on_signals
+from glamor.stopping import Stopped, interruptible, stop_on_signals
 from glamor.tracking import sink as wandb_sink
 from glamor.tracking.sink import WandbSink
-from tests.running import ROOT
-from tests.wandb_stand_in import StandIn, read_offline, safe_environment
+from glamor.tracking.uploader import provenance
+from tests.running import ROOT, contents
+from tests.wandb_stand_in import FILES_PER_PAGE, Copy, StandIn, read_offline, safe_environment
 
 FRAMES = 3
 
@@ -183,7 +184,7 @@ def wait_for(condition, seconds=30):
 
 
 def wait_for_steps(server, folder, expected):
-    wait_for(lambda: folder.id in server.runs and steps(server.runs[folder.id]) == expected)
+    wait_for(lambda: server.runs and steps(server.run(folder.id)) == expected)
 
 
 def uploading_processes(parent=None):
@@ -292,8 +293,8 @@ def test_an_outage_is_reported_and_the_rest_arrives_after_it(server, folder, sai
         server.fault = None
         wait_for_steps(server, folder, [10, 20, 30])
         log(folder, 40, sink)
-    assert steps(server.runs[folder.id]) == [10, 20, 30, 40]
-    assert shades(server.runs[folder.id]) == [50]
+    assert steps(server.run(folder.id)) == [10, 20, 30, 40]
+    assert shades(server.run(folder.id)) == [50]
     assert "again" in said[-1]
 
 
@@ -318,7 +319,7 @@ def test_a_killed_uploader_is_replaced(server, folder, said):
         processes = uploading_processes()
         processes[0].kill()
         log(folder, 20, sink)
-    assert steps(server.runs[folder.id]) == [10, 20]
+    assert steps(server.run(folder.id)) == [10, 20]
     assert are_gone(processes)
 
 
@@ -378,9 +379,11 @@ def test_sync_sends_only_what_the_server_lacks(server, folder, tmp_path, capsys)
     sync(folder.path)
     assert folder.id in capsys.readouterr().out
 
-    copy = server.runs[folder.id]
+    copy = server.run(folder.id)
     lost = copy.rows[2]["eval/video"]["path"]
     del copy.files[lost]
+    copy.files |= {f"a{n}": b"a" for n in range(FILES_PER_PAGE)}
+    copy.files = dict(sorted(copy.files.items()))  # the run's own files come after the first page
     server.uploads.clear()
     sync(folder.path.rename(tmp_path / "moved"))
 
@@ -408,7 +411,7 @@ def test_a_sync_during_online_training_doubles_nothing(server, folder, said):
         log(folder, 10, sink)
         with pytest.raises(RunFailed, match="another process"):
             sync(folder.path)
-    assert steps(server.runs[folder.id]) == [10]
+    assert steps(server.run(folder.id)) == [10]
 
 
 @pytest.mark.slow
@@ -418,9 +421,9 @@ def test_a_run_can_be_synced_while_it_trains_offline(server, folder, said):
         log(folder, 10, sink)
         sync(folder.path)
         log(folder, 20, sink)
-    assert steps(server.runs[folder.id]) == [10]
+    assert steps(server.run(folder.id)) == [10]
     sync(folder.path)
-    assert steps(server.runs[folder.id]) == steps(read_offline(folder.path)) == [10, 20]
+    assert steps(server.run(folder.id)) == steps(read_offline(folder.path)) == [10, 20]
 
 
 @pytest.mark.slow
@@ -447,8 +450,8 @@ def test_sync_fails_when_the_server_refuses_a_file(server, folder):
         sync(folder.path)
     server.fault = None
     sync(folder.path)
-    assert snapshots(server.runs[folder.id]) == [b"weights 10"]
-    assert steps(server.runs[folder.id]) == [10]
+    assert snapshots(server.run(folder.id)) == [b"weights 10"]
+    assert steps(server.run(folder.id)) == [10]
 
 
 @pytest.mark.slow
@@ -462,7 +465,7 @@ def test_sync_fails_when_the_server_refuses_the_final_weights(server, folder):
         sync(folder.path)
     server.fault = None
     sync(folder.path)
-    assert models(server.runs[folder.id]) == [("step-100", b"weights 100")]
+    assert models(server.run(folder.id)) == [("step-100", b"weights 100")]
 
 
 @pytest.mark.parametrize("route", ["offline", "online"])
@@ -470,7 +473,7 @@ def test_a_run_has_a_group_a_summary_tables_and_its_final_weights(server, folder
     with WandbSink(folder, WandbConfig(mode=route), said.append) as sink:
         log(folder, 50, sink, **success(0.75), **review(folder, 50), weights=snapshot(folder, 50))
         log(folder, 100, sink, **success(0.5), **review(folder, 100), weights=snapshot(folder, 100))
-    copy = server.runs[folder.id] if route == "online" else read_offline(folder.path)
+    copy = server.run(folder.id) if route == "online" else read_offline(folder.path)
 
     assert re.fullmatch("maze-[0-9a-f]{8}", copy.group)
     assert copy.job_type == "train"
@@ -481,6 +484,7 @@ def test_a_run_has_a_group_a_summary_tables_and_its_final_weights(server, folder
         "success/random": 0.25,
         "success/idle": 0.125,
     }
+    assert [row["success/final"] for row in copy.rows] == [0.75, 0.5]
     assert models(copy) == [("step-100", b"weights 100")]
     first, last = tables(copy)
     assert first[0] == {
@@ -510,7 +514,7 @@ def test_sync_sends_the_weights_once_per_ending_and_each_table_once(server, tmp_
     flags = ("--project", "other", "--entity", "team")
     log(folder, 50, **success(0.75), **review(folder, 50, 300), weights=snapshot(folder, 50))
     sync(folder.path, *flags)
-    copy = server.runs[folder.id]
+    copy = server.run(folder.id)
     assert (copy.entity, copy.project) == ("team", "other")
     assert (copy.group, copy.job_type) == ("mine", "tune")
     assert models(copy) == []
@@ -522,6 +526,7 @@ def test_sync_sends_the_weights_once_per_ending_and_each_table_once(server, tmp_
     sync(folder.path, *flags)
     assert (len(copy.artifacts), len(tables(copy))) == (2, 1)
     assert (copy.summary["success/final"], copy.summary["success/best"]) == (0.5, 0.75)
+    assert [row["success/final"] for row in copy.rows] == [0.75, 0.5]
 
     folder.write_config({**folder.read_config(), "steps": 200})
     log(folder, 200, weights=snapshot(folder, 200))
@@ -533,12 +538,12 @@ def test_sync_sends_the_weights_once_per_ending_and_each_table_once(server, tmp_
 def test_a_row_waits_for_its_table_unless_tables_are_off(server, folder):
     log(folder, 10, **review(folder, 10))
     server.fault = "no files"
-    with pytest.raises(RunFailed, match=r"did not take the table of step 10|took nothing"):
+    with pytest.raises(RunFailed, match=r"did not take the table of step 10|made no progress"):
         sync(folder.path)
-    assert steps(server.runs[folder.id]) == []
+    assert steps(server.run(folder.id)) == []
     server.fault = None
     sync(folder.path)
-    assert len(tables(server.runs[folder.id])) == 1
+    assert len(tables(server.run(folder.id))) == 1
 
     log(folder, 20, **review(folder, 20))
     (folder.path / "20.jsonl").write_text("{")
@@ -546,13 +551,13 @@ def test_a_row_waits_for_its_table_unless_tables_are_off(server, folder):
         sync(folder.path)
     folder.write_config({"wandb": {"tables": False}})
     sync(folder.path)
-    assert steps(server.runs[folder.id]) == [10, 20]
+    assert steps(server.run(folder.id)) == [10, 20]
 
 
 def test_a_run_of_the_first_format_syncs(server, tmp_path):
     folder = RunFolder(shutil.copytree(ROOT / "tests/stored_runs/format-1", tmp_path / "old"))
     sync(folder.path)
-    copy = server.runs[folder.id]
+    copy = server.run(folder.id)
     assert (len(copy.rows), copy.summary["success/final"]) == (folder.count_rows(), 1.0)
     assert models(copy) == [("step-2000", folder.snapshots()[2000].read_bytes())]
 
@@ -566,5 +571,106 @@ def test_a_picture_arrives_as_it_is(server, folder):
     Image.new("RGB", (8, 6), "red").save(folder.path / "sheet.png")
     log(folder, 10, sheet={"picture": "sheet.png"})
     sync(folder.path)
-    copy = server.runs[folder.id]
+    copy = server.run(folder.id)
     assert copy.files[copy.rows[0]["sheet"]["path"]] == (folder.path / "sheet.png").read_bytes()
+
+
+def test_wandbs_variables_are_obeyed_and_outlast_their_shell(server, folder, monkeypatch):
+    variables = {"ENTITY": "team", "PROJECT": "thesis", "NAME": "mine", "JOB_TYPE": "ablation"}
+    sagemaker = {"SM_TRAINING_ENV": '{"hosts": 1}', "TRAINING_JOB_NAME": "job"}
+    with monkeypatch.context() as shell:
+        for name, value in variables.items():
+            shell.setenv(f"WANDB_{name}", value)
+        for name, value in sagemaker.items():
+            shell.setenv(name, value)
+        with WandbSink(folder) as sink:
+            log(folder, 10, sink)
+    shutil.rmtree(folder.path / "wandb")
+    log(folder, 20)
+    sync(folder.path)
+
+    assert list(server.runs) == [f"team/thesis/{folder.id}"]
+    copy = server.run(folder.id)
+    assert (copy.name, copy.job_type, steps(copy)) == ("mine", "ablation", [10, 20])
+    assert copy.config == folder.read_config()
+
+
+def test_a_sink_that_is_off_does_nothing_and_one_without_a_run_says_so(folder, tmp_path, capfd):
+    before = contents(folder.path)
+    with WandbSink(folder, WandbConfig(mode="off")) as sink:
+        sink.write({})
+    assert (contents(folder.path), capfd.readouterr()) == (before, ("", ""))
+    with pytest.raises(BadInput, match="holds no run"), WandbSink(RunFolder(tmp_path / "none")):
+        pass
+
+
+@pytest.mark.slow
+def test_a_run_that_is_deleted_on_wandb_is_uploaded_again(server, folder, said, monkeypatch):
+    monkeypatch.setattr(wandb_sink, "PATIENCE", 12.0)
+    with WandbSink(folder, say=said.append) as sink:
+        log(folder, 10, sink, **{"eval/video": video(folder, 50)})
+        wait_for_steps(server, folder, [10])
+        server.delete(f"tester/glamor/{folder.id}")
+        log(folder, 100, sink, weights=snapshot(folder, 100))
+        wait_for(lambda: said[-1].endswith(f"/runs/{folder.id}-2"), seconds=60)
+    server.delete(f"tester/glamor/{folder.id}-2")
+    sync(folder.path)
+    server.deleted.clear()
+    sync(folder.path)
+
+    assert list(server.runs) == [f"tester/glamor/{folder.id}-3"]
+    [copy] = server.runs.values()
+    assert (steps(copy), shades(copy)) == ([10, 100], [50])
+    assert models(copy) == [("step-100", b"weights 100")]
+
+
+@pytest.mark.parametrize(
+    "stale_answers", [3, *(pytest.param(each, marks=pytest.mark.slow) for each in (1, 4))]
+)
+def test_a_count_of_rows_that_lags_loses_and_doubles_nothing(server, folder, stale_answers):
+    """The uploader asks once, then wandb.init twice, then the uploader again."""
+    for step in (10, 20, 30, 40):
+        log(folder, step)
+    held = [{**row, "_step": number} for number, row in enumerate(folder.rows()[:3])]
+    copy = Copy(project="glamor", rows=held, stale_counts=[1] * stale_answers)
+    server.runs[f"tester/glamor/{folder.id}"] = copy
+    sync(folder.path)
+    assert steps(copy) == [10, 20, 30, 40]
+
+
+@pytest.mark.slow
+def test_rate_limits_only_delay_an_upload(server, folder, monkeypatch):
+    monkeypatch.setattr(wandb_sink, "PATIENCE", 60.0)
+    log(folder, 10, weights=snapshot(folder, 10))
+    server.rate_limited.update(["UpsertBucket", "Run", "RunFiles", "file_stream", "PUT"])
+    sync(folder.path)
+    assert server.rate_limited.total() == 0
+    copy = server.run(folder.id)
+    assert (steps(copy), snapshots(copy)) == ([10], [b"weights 10"])
+
+
+@pytest.mark.slow
+def test_the_stop_button_acts_as_ctrl_c_and_leaves_the_next_launch_alone(server, folder, said):
+    def train(seconds, once_online):
+        said.clear()
+        with stop_on_signals(), WandbSink(folder, say=said.append) as sink:
+            wait_for(lambda: said)
+            once_online()
+            log(folder, 10 + 10 * folder.count_rows(), sink)
+            with interruptible():
+                time.sleep(seconds)
+
+    with pytest.raises(Stopped, match="SIGINT"):
+        train(40, lambda: setattr(server.run(folder.id), "is_stopped", True))
+    copy = server.run(folder.id)
+    assert (said[1], copy.exit_code) == ("W&B asked this run to stop", 255)
+
+    train(20, lambda: None)  # wandb looks for a stop every 15 s
+    assert (steps(copy), copy.exit_code) == ([10, 20], 0)
+
+
+def test_the_config_says_which_code_each_launch_ran(folder, monkeypatch):
+    launches = [{"version": "0.4.0"}, {"version": "0.5.0"}]
+    assert provenance(folder) == {}
+    monkeypatch.setattr(folder, "launches", lambda: launches)
+    assert provenance(folder) == {"provenance": launches[1], "earlier_provenance": launches[:1]}

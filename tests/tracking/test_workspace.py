@@ -51,7 +51,7 @@ def unmatched(view, rows):
 def created(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("workspace")
     with StandIn() as server:
-        yield server, workspace(scratch, server, "--project", "my mazes")
+        yield server, workspace(scratch, server, "--project", "my mazes", WANDB_PROJECT="other")
 
 
 def test_a_second_call_updates_the_view_and_keeps_the_choice_of_runs(created, tmp_path):
@@ -66,7 +66,7 @@ def test_a_second_call_updates_the_view_and_keeps_the_choice_of_runs(created, tm
     del spec["section"]["panelBankConfig"]["sections"][0]
     spec["section"]["runSets"][0]["search"]["query"] = "maze"
     view["spec"] = json.dumps(spec)
-    second = workspace(tmp_path, server, "--project", "my mazes", WANDB_MODE="offline")
+    second = workspace(tmp_path, server, WANDB_PROJECT="my mazes", WANDB_MODE="offline")
 
     [view] = server.views
     saved = json.loads(view["spec"])["section"]
