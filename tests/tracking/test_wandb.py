@@ -28,7 +28,6 @@ from glamor.runs.folder import RunFolder
 from glamor.stopping import Stopped, interruptible, stop_on_signals
 from glamor.tracking import sink as wandb_sink
 from glamor.tracking.sink import WandbSink
-from glamor.tracking.uploader import provenance
 from tests.running import ROOT, contents
 from tests.wandb_stand_in import FILES_PER_PAGE, Copy, StandIn, read_offline, safe_environment
 
@@ -72,6 +71,12 @@ def log(folder, env_steps, sink=None, **values):
         file.write(json.dumps(row) + "\n")
     if sink:
         sink.write(row)
+
+
+def record_launch(folder, launch):
+    with (folder.path / "launches.jsonl").open("a") as file:
+        file.write(json.dumps(launch) + "\n")
+    return launch
 
 
 def video(folder, shade):
@@ -257,6 +262,7 @@ def test_auto_obeys_wandb_mode(server, folder, said, monkeypatch, mode):
 
 def test_logged_in_a_resume_continues_the_same_run(server, folder, said, capfd):
     config = WandbConfig(project="mazes")
+    first = record_launch(folder, {"version": "0.5.0", "commits": {"mine": "a", "other": None}})
     with WandbSink(folder, config, said.append) as sink:
         log(folder, 10, sink, weights=snapshot(folder, 10), **{"eval/video": video(folder, 50)})
         wait_for_steps(server, folder, [10])
@@ -265,6 +271,7 @@ def test_logged_in_a_resume_continues_the_same_run(server, folder, said, capfd):
     assert said == [f"W&B: {server.url}/tester/mazes/runs/{folder.id}"]
 
     log(folder, 20)  # as if killed before it was sent
+    latest = record_launch(folder, {"version": "0.6.0", "commits": {"mine": "b"}})
     folder.write_config({**folder.read_config(), "steps": 200})
     with WandbSink(folder, config, said.append) as sink:
         log(folder, 30, sink, **{"eval/video": video(folder, 200)})
@@ -272,7 +279,8 @@ def test_logged_in_a_resume_continues_the_same_run(server, folder, said, capfd):
     [copy] = server.runs.values()
     assert steps(copy) == [10, 20, 30]
     assert (copy.name, copy.exit_code) == ("first", 0)
-    assert copy.config == {"steps": 200, "env": {"id": "maze"}}
+    provenance = {"provenance": latest, "earlier_provenance": [first]}
+    assert copy.config == {"steps": 200, "env": {"id": "maze"}, **provenance}
     assert copy.x_axis == {"*": "env_steps"}
     assert shades(copy) == [50, 200]
     assert snapshots(copy) == [b"weights 10"]
@@ -667,10 +675,3 @@ def test_the_stop_button_acts_as_ctrl_c_and_leaves_the_next_launch_alone(server,
 
     train(20, lambda: None)  # wandb looks for a stop every 15 s
     assert (steps(copy), copy.exit_code) == ([10, 20], 0)
-
-
-def test_the_config_says_which_code_each_launch_ran(folder, monkeypatch):
-    launches = [{"version": "0.4.0"}, {"version": "0.5.0"}]
-    assert provenance(folder) == {}
-    monkeypatch.setattr(folder, "launches", lambda: launches)
-    assert provenance(folder) == {"provenance": launches[1], "earlier_provenance": launches[:1]}
