@@ -39,7 +39,7 @@ from glamor.runner.task import Task, goals_from, make_task
 from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import find_snapshot
-from glamor.runs.terminal import REFERENCE_POLICIES
+from glamor.data.metric_keys import REFERENCE_POLICIES
 from glamor.stopping import interruptible
 
 

@@ -32,7 +32,7 @@ from glamor.interfaces import Buffer, Evaluator, Policy
 from glamor.plugins import build_plugin, short_name, takes, wrap_user_errors
 from glamor.runner.compatibility import RUN_PARTS
 from glamor.runner.task import Task
-from glamor.runs.terminal import REFERENCE_POLICIES
+from glamor.data.metric_keys import REFERENCE_POLICIES
 
 # A larger search has this many times the samples, and at least so many. A beam repeats none.
 WIDER_FACTOR, WIDER_SAMPLES, WIDER_BEAM = 4, 128, 16
