@@ -20,6 +20,7 @@ from pydantic import BeforeValidator, StringConstraints, TypeAdapter, Validation
 from glamor.acting.sampler import TrajectorySampler
 from glamor.cli.parser import Parser, exit_code_of
 from glamor.config.tracking import WandbConfig
+from glamor.console import say
 from glamor.data.progress import Progress
 from glamor.data.results import Result
 from glamor.data.situation import Chunk, Situations
@@ -35,7 +36,6 @@ from glamor.reports.html_report import write_report
 from glamor.runs.file_sink import FileSink
 from glamor.runs.files import digest
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import say
 from glamor.seeds import random_stream
 from glamor.settings import Settings, setting, split_commas
 from glamor.stopping import interruptible

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from glamor.acting.isolation import say
 from glamor.acting.policies import RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler, keeps_glitching
+from glamor.console import say
 from glamor.data.finite import frame_fault
 from glamor.data.trajectory import Goal, Trajectory
 from glamor.errors import BadInput

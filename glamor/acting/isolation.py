@@ -1,16 +1,14 @@
 """Choosing where environments live, so that no instance disturbs another."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from weakref import WeakSet
 
-from tqdm import tqdm
-
 from glamor.acting.env_pool import EnvPool, MakeEnv, Pool
 from glamor.acting.interference import find_interference
 from glamor.acting.subproc_env_pool import SubprocEnvPool
+from glamor.console import say
 from glamor.data.spaces import Spaces
 from glamor.errors import RunFailed
 
@@ -87,8 +85,3 @@ def close_idle_envs() -> None:
     """Call this before making a user's environment in a process where samplers may be open."""
     for each in list(_idle):
         each.close()
-
-
-def say(message: str) -> None:
-    """Print a line above the progress bar, if there is one."""
-    tqdm.write(message, sys.stderr)

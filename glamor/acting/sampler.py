@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from glamor.acting.env_pool import MakeEnv, Pool, StepRequest, StepResult
-from glamor.acting.isolation import MAX_PROCESSES, Isolation, say
+from glamor.acting.isolation import MAX_PROCESSES, Isolation
+from glamor.console import say
 from glamor.data.situation import Chunk, Situations, View, view_of
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory

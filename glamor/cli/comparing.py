@@ -40,10 +40,10 @@ def is_asked_for(args: argparse.Namespace) -> bool:
 
 def comparison_of(folders: Sequence["RunFolder"], args: argparse.Namespace) -> "Comparison":
     """Its notes go to standard error."""
+    from glamor.console import say
     from glamor.reports.compared_runs import SECONDS, STEPS
     from glamor.reports.comparison import compare
     from glamor.reports.run_settings import run_settings
-    from glamor.runs.terminal import say
 
     if args.until is not None and not 1 <= args.until < 2**63:
         raise BadInput(f"--until is {args.until:g}; give a number of steps, at least 1")

@@ -98,9 +98,10 @@ def _steps(text: str | None, folder: RunFolder) -> list[int | None]:
 
 
 def _print_one(scored: "Scored", own: str, args: argparse.Namespace) -> None:
+    from glamor.console import say
     from glamor.data.results import CAUSES, Video
     from glamor.runs.files import write_atomically
-    from glamor.runs.terminal import say, score_table
+    from glamor.runs.terminal import score_table
 
     if args.video and isinstance(video := scored.others[f"{own}video"], Video):
         write_atomically(args.video, video.mp4)
@@ -124,7 +125,8 @@ def _print_one(scored: "Scored", own: str, args: argparse.Namespace) -> None:
 def _comparison(
     scores: Iterator["Scored"], settings: list[dict[str, Any]], own: str
 ) -> Iterator[str]:
-    from glamor.runs.terminal import NOT_MEASURED, REFERENCE_POLICIES
+    from glamor.data.metric_keys import REFERENCE_POLICIES
+    from glamor.runs.terminal import NOT_MEASURED
 
     names = "".join(f"{key.rpartition('.')[2]:>18}" for key in settings[0])
     for number, each in enumerate(scores):

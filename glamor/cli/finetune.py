@@ -11,9 +11,9 @@ from glamor.config.identity import default_folder, parent_experiment, saved_conf
 from glamor.config.overrides import differences
 from glamor.config.presets import preset_behind
 from glamor.config.schema import Config, DataConfig, ParentConfig
+from glamor.console import say
 from glamor.errors import BadInput
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import say
 from glamor.stopping import interruptible
 from glamor.training.config import MetaConfig
 

@@ -81,7 +81,9 @@ def exit_code_of(command: Callable[[], None]) -> int:
         with stop_on_signals():
             command()
     except Stopped as stop:
-        return _report(stop, stop.exit_code)
+        from glamor.tracking.sweep_trials import stopped_exit_code
+
+        return _report(stop, stopped_exit_code(stop.exit_code))
     except BadInput as error:
         return _report(error, 2)
     except (RunFailed, OSError) as error:

@@ -19,11 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     comparing.check_suffixes("--out", args.out or (), (".png", ".pdf", ".svg"))
+    from glamor.console import say
     from glamor.reports.compared_runs import find_runs
     from glamor.reports.figure import figure_bytes
     from glamor.reports.own_files import write_own
     from glamor.reports.tables import csv_curves
-    from glamor.runs.terminal import say
 
     folders = find_runs(args.folders, say)
     comparison = comparing.comparison_of(folders, args)

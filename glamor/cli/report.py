@@ -35,10 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     comparing.check_suffixes("--out", [args.out] if args.out else (), (".html",))
     comparing.check_suffixes("--table", args.table or (), (".md", ".tex", ".csv"))
+    from glamor.console import say
     from glamor.reports.compared_runs import find_runs
     from glamor.reports.html_report import write_report
     from glamor.runs.folder import RunFolder
-    from glamor.runs.terminal import say
 
     folders, failures = find_runs(args.folders, say), []
     for folder in folders:
@@ -57,11 +57,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _compare(folders: Sequence["RunFolder"], args: argparse.Namespace, is_asked_for: bool) -> None:
+    from glamor.console import say
     from glamor.reports.comparison import NothingScored
     from glamor.reports.comparison_page import comparison_page
     from glamor.reports.own_files import write_own
     from glamor.reports.tables import TABLES
-    from glamor.runs.terminal import say
 
     try:
         comparison = comparing.comparison_of(folders, args)

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from glamor.children import child_environment
-from glamor.runs.terminal import say
+from glamor.console import say
 
 MAX_THREADS = 8  # more only slow these small networks down
 OWN_CGROUPS, CGROUP_MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")

@@ -102,9 +102,9 @@ def _attempt(log: Path, directory: str, call: BinaryIO, held: ExitStack) -> JobR
         return JobResult(pickle.load(call)())
     except (Stopped, BadInput, RunFailed, OSError) as error:
         print(*getattr(error, "__notes__", []), f"glamor: {error}", sep="\n")
-        return JobResult(
-            failure=" ".join(str(error).split()), interrupted=isinstance(error, Stopped)
-        )
+        # SIGINT comes from a person, such as by W&B's Stop button, so the job is not tried again.
+        interrupted = isinstance(error, Stopped) and error.exit_code != 128 + signal.SIGINT
+        return JobResult(failure=" ".join(str(error).split()), interrupted=interrupted)
     except Exception as error:
         traceback.print_exc()
         return JobResult(failure=describe(error, place=True))

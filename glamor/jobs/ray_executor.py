@@ -13,12 +13,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from glamor.console import say
 from glamor.errors import BadInput
 from glamor.jobs.executor import POLL_SECONDS, Job, JobResult, Resources
 from glamor.jobs.job_process import GRACE_SECONDS, JobProcess, is_running, stop_jobs
 from glamor.jobs.locks import supports_flock
 from glamor.jobs.ray_connection import connected
-from glamor.runs.terminal import say
 from glamor.stopping import interruptible
 
 if TYPE_CHECKING:

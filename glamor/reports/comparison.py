@@ -124,7 +124,7 @@ def _key(name: str, runs: Sequence[Run]) -> str:
 def _default_keys(runs: Sequence[Run]) -> list[str]:
     if not (main := main_success_key(key for run in runs for key in run.series)):
         raise NothingScored("no run has a success rate; wait for one, or choose another --metric")
-    # Only GLAMOR chooses when to stop, so the last step alone would be unfair to the others.
+    # The last step alone would be unfair to an algorithm that cannot choose when to stop.
     has_others = not all(run.folder.algorithm_traits()["can_stop"] for run in runs)
     return [main.for_metric(name) for name in list(SUCCESS)[: 1 + has_others]]
 

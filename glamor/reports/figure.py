@@ -119,7 +119,7 @@ def _draw_panel(
     longest = max((each[-1, x] for each in lines), default=0)
     _, unit, unit_name = next(each for each in _TIME_UNITS if longest >= each[0])
     unit = 1 if x == STEPS else unit
-    for name, value in panel.floors(metric).items():
+    for name, value in panel.reference_scores(metric).items():
         axes.axhline(value, **_FLOORS[name])
     for number, outcome in enumerate(outcomes):
         style = styles[outcome.group.label]
@@ -152,7 +152,9 @@ def _add_key(figure: Figure, comparison: Comparison, styles: dict[str, dict[str,
     """The legend and the footnote make the figure taller, so that the panels keep their size."""
     width, height = figure.get_size_inches()
     pairs = [(panel, metric) for panel in comparison.panels for metric in comparison.metrics]
-    floors = dict.fromkeys(name for panel, metric in pairs for name in panel.floors(metric))
+    floors = dict.fromkeys(
+        name for panel, metric in pairs for name in panel.reference_scores(metric)
+    )
     handles = [Line2D([], [], **x) for x in (*styles.values(), *map(_FLOORS.__getitem__, floors))]
     labels = [_entry(label, comparison.panels) for label in styles]
     labels = [textwrap.fill(each, int(width * 13)) for each in labels]

@@ -54,7 +54,7 @@ def _rows(panel: Panel, metrics: Sequence[str]) -> Iterator[list[str]]:
         steps = f"{each.end:,}" + " (unfinished)" * bool(each.unfinished)
         steps += " (interpolated)" * each.is_interpolated()
         yield [panel.title, label, count, steps, *(_estimate(each, key) for key in metrics)]
-    floors = [panel.floors(key) for key in metrics]
+    floors = [panel.reference_scores(key) for key in metrics]
     for name in dict.fromkeys(name for each in floors for name in each):
         values = [number(each[name]) if name in each else "" for each in floors]
         yield [panel.title, f"{name.capitalize()} policy", "", "", *values]
@@ -124,7 +124,7 @@ def csv_table(comparison: Comparison) -> str:
                     runs = (each.members, each.short, each.unfinished)
                     names = ["; ".join(run.name for run in some) for some in runs]
                     rows.append([*group, len(each.members), each.end, *each.final(metric), *names])
-            for name, value in panel.floors(metric).items():
+            for name, value in panel.reference_scores(metric).items():
                 rows.append([panel.title, f"{name} policy", False, metric, "", "", value])
     return _csv("n env_steps mean low high runs short_runs unfinished_runs", rows)
 
@@ -143,7 +143,7 @@ def csv_curves(comparison: Comparison) -> str:
                     kind = "short run" if run in each.short else "run"
                     points = thinned(run.series[metric])[:, [x, VALUE]].tolist()
                     rows += ([*group, kind, run.name, 1, axis, *point] for point in points)
-            for name, value in panel.floors(metric).items():
+            for name, value in panel.reference_scores(metric).items():
                 group = [panel.title, f"{name} policy", False, metric]
                 rows.append([*group, "floor", "", "", "", "", value])
     return _csv("kind run n axis x value low high", rows)

@@ -8,6 +8,7 @@ from pathlib import Path
 from glamor.algorithms.algorithm import LearnerParts
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
+from glamor.console import say
 from glamor.data.buffer import FrameBuffer
 from glamor.data.spaces import Spaces
 from glamor.datasets.dataset import Dataset
@@ -37,7 +38,6 @@ from glamor.runs.checkpoints import Checkpoints
 from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import WeightSnapshots, saved_spaces
-from glamor.runs.terminal import say
 from glamor.stopping import interruptible
 from glamor.training.collection import Collection, SwitchingSource
 from glamor.training.exploration import NoveltyLearner, NoveltySampler, StoredGoals

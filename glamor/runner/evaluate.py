@@ -15,6 +15,7 @@ from glamor.acting.config import PlannerConfig
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import saved_config
 from glamor.config.schema import Config, EvaluationConfig
+from glamor.data.metric_keys import REFERENCE_POLICIES
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Video, checked_results
 from glamor.data.trajectory import NO_ACTIONS, Array
@@ -39,7 +40,6 @@ from glamor.runner.task import Task, goals_from, make_task
 from glamor.runs.experience import Experience
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import find_snapshot
-from glamor.data.metric_keys import REFERENCE_POLICIES
 from glamor.stopping import interruptible
 
 

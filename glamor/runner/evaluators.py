@@ -10,6 +10,7 @@ from glamor.acting.policies import ClosedLoopPolicy, IdlePolicy, OpenLoopPolicy,
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
+from glamor.data.metric_keys import REFERENCE_POLICIES
 from glamor.data.trajectory import Array
 from glamor.evals.causes import Diagnoser
 from glamor.evals.config import (
@@ -32,7 +33,6 @@ from glamor.interfaces import Buffer, Evaluator, Policy
 from glamor.plugins import build_plugin, short_name, takes, wrap_user_errors
 from glamor.runner.compatibility import RUN_PARTS
 from glamor.runner.task import Task
-from glamor.data.metric_keys import REFERENCE_POLICIES
 
 # A larger search has this many times the samples, and at least so many. A beam repeats none.
 WIDER_FACTOR, WIDER_SAMPLES, WIDER_BEAM = 4, 128, 16

@@ -13,6 +13,7 @@ from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import saved_config
 from glamor.config.overrides import differences, with_dotted
 from glamor.config.schema import Config
+from glamor.console import say
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory
 from glamor.errors import BadInput
@@ -27,7 +28,6 @@ from glamor.runner.parent import ParentCopy, open_parent, parent_episodes
 from glamor.runner.probe import probe_env
 from glamor.runner.samplers import make_sampler
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import say
 
 EPISODES_PER_FILE, MOST_REPLAYED = 16, 32
 MOST_COMPARED = 200  # frames

@@ -12,6 +12,7 @@ import numpy as np
 from glamor.acting.sampler import TrajectorySampler
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
+from glamor.console import say
 from glamor.data.matching import new_task
 from glamor.data.progress import Progress
 from glamor.envs.config import GymConfig
@@ -36,7 +37,6 @@ from glamor.runner.task import Task, make_task, task_in
 from glamor.runs.checkpoints import Checkpoints
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import WeightSnapshots, saved_spaces
-from glamor.runs.terminal import say
 from glamor.seeds import draw_seed, random_stream
 from glamor.stopping import interruptible
 from glamor.training.loop import BatchTrainGLAMOR

@@ -9,13 +9,14 @@ from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import resume_config
 from glamor.config.overrides import as_table
 from glamor.config.schema import Config
+from glamor.console import say
 from glamor.interfaces import Evaluator, Sink
 from glamor.models.compute import Compute
 from glamor.reports.html_report import ReportSink
 from glamor.runner.probe import Probe
 from glamor.runs.file_sink import FileSink
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import TerminalSink, say
+from glamor.runs.terminal import TerminalSink
 from glamor.stopping import Stopped
 from glamor.tracking.sink import WandbSink
 from glamor.training.reporter import Reporter

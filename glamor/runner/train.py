@@ -10,12 +10,14 @@ from typing import Any
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import default_folder, resume_config
 from glamor.config.schema import Config
+from glamor.console import say
+from glamor.data.metric_keys import success_keys
 from glamor.errors import BadInput
 from glamor.jobs.executor import Placement
 from glamor.plugins import being_read_for, look_beside
 from glamor.runner.inputs import edited_keys, from_script, with_files_read
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import NOT_MEASURED, say, scored_trials
+from glamor.runs.terminal import NOT_MEASURED
 from glamor.stopping import Stopped, stop_on_signals
 from glamor.tracking.sink import complete_copy
 from glamor.tracking.sweep_trials import trial_folder
@@ -69,9 +71,8 @@ def _train(folder: RunFolder, config: Config, placement: Placement | None) -> No
     from glamor.runner.meta import build_meta_run
 
     is_meta = config.meta.method != "off"
-    with (
-        build_meta_run(folder, config, placement) if is_meta else build_run(folder, config) as loop
-    ):
+    run = build_meta_run(folder, config, placement) if is_meta else build_run(folder, config)
+    with run as loop:
         loop.run(config.steps)
 
 
@@ -83,15 +84,16 @@ def _summary(folder: RunFolder, can_stop: bool) -> list[str]:
     """The last row's scores and videos, and the report."""
     latest = folder.rows()[-1]
     lines = {"run": f"{folder.path}, at step {latest['env_steps']:,}"}
+    scored = {str(key): key for key in success_keys(latest)}
     for key, value in latest.items():
-        if key in scored_trials(latest):
-            policy, goals = key.split("/")[1].rsplit("_", 1)
+        if parts := scored.get(key):
+            policy, goals = parts.policy, parts.goals
             name = f"agent ({policy} loop)" if policy in ("closed", "open") else policy
-            episodes = latest[key.replace("total_achieved", "episodes")]
-            ever = latest.get(key.replace("total_", "ever_"))
+            episodes = latest[parts.for_metric("episodes")]
+            ever = latest.get(parts.for_metric("ever_achieved"))
             # A baseline cannot stop, so its last step alone would sell it short.
             passed = f", and {ever:.2f} at some step" if ever and not can_stop else ""
-            name += ", privileged," * bool(latest.get(key.replace("total_achieved", "privileged")))
+            name += ", privileged," * bool(latest.get(parts.for_metric("privileged")))
             lines[f"{name} on {goals} goals"] = (
                 NOT_MEASURED
                 if value is None

@@ -8,10 +8,10 @@ from typing import Any
 
 import safetensors.numpy
 
+from glamor.console import say
 from glamor.data.results import Picture, Records, Result, Review, Video, Weights
 from glamor.runs.files import append_durably, checksum, safe_name, write_atomically
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import say
 
 
 class FileSink:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from tqdm import tqdm
 
+from glamor.console import say
 from glamor.data.metric_keys import main_success_key, success_keys
 from glamor.data.results import Result
 
@@ -20,11 +21,6 @@ _COLUMNS = (
     "avg_diff",
     "episode_length",
 )
-
-
-def say(message: str) -> None:
-    """Print a line above the progress bar, on standard error. Standard output is for results."""
-    tqdm.write(message, sys.stderr)
 
 
 def score_table(row: Mapping[str, Any]) -> str:

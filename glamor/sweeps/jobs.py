@@ -1,12 +1,12 @@
 """A sweep's runs as jobs: what each needs, and the settings that keep it within that."""
 
-import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from glamor.config.identity import resume_config
 from glamor.config.schema import Config
+from glamor.config.tracking import wandb_variables
 from glamor.jobs.executor import Job, Request
 from glamor.runner.compatibility import check_features, check_labels
 from glamor.runner.offline import probe_run
@@ -16,14 +16,11 @@ from glamor.runner.train import launch
 from glamor.runs.folder import RunFolder
 from glamor.sweeps.status import SweepRun
 
-# Other nodes must not upload what this shell keeps offline. The key stays out of the job.
-_WANDB_VARIABLES = ("WANDB_MODE", "WANDB_BASE_URL", "WANDB_ENTITY", "WANDB_RUN_GROUP")
-
 
 def jobs_for(runs: Sequence[SweepRun], request: Request, has_gpus: bool) -> dict[Job, SweepRun]:
     """Also refuses settings that do not fit their environment or their folder."""
     probes: dict[str, Probe] = {}
-    variables = {name: os.environ[name] for name in _WANDB_VARIABLES if name in os.environ}
+    variables = wandb_variables()
     jobs = {}
     for run in runs:
         config = resume_config(RunFolder(run.path), run.config)

@@ -7,11 +7,11 @@ from typing import Any
 
 from tqdm import tqdm
 
+from glamor.console import say
 from glamor.jobs.executor import Job, JobResult, Placement
 from glamor.jobs.job_process import is_running
 from glamor.jobs.placement import executor_for
 from glamor.jobs.run import run_jobs
-from glamor.runs.terminal import say
 from glamor.stopping import interruptible
 from glamor.sweeps.jobs import jobs_for
 from glamor.sweeps.status import SweepRun

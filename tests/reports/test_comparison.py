@@ -65,7 +65,7 @@ def test_a_changed_environment_is_named_though_the_algorithm_tells_the_groups_ap
     comparison = compared(tmp_path)
     assert counts(comparison) == [("GLAMOR, env.horizon = 10", 1), ("GCSL, env.horizon = 20", 1)]
     assert noted(comparison, "env.horizon")
-    assert comparison.panels[0].floors(SCORE) == {}
+    assert comparison.panels[0].reference_scores(SCORE) == {}
 
 
 def test_a_run_of_an_earlier_release_groups_with_an_equal_new_one(tmp_path):

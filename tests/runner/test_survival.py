@@ -224,7 +224,7 @@ def test_one_wandb_run_holds_every_row_once_over_kills(tmp_path, monkeypatch):
         sabotage("glamor.tracking.sink:WandbSink._close", 1, "SIGKILL", args)
         server.fault = None
         assert "is finished" in glamor_process("resume", path).stderr
-        assert len(server.runs[glamor.RunFolder(path).id].rows) == 11
+        assert len(server.run(glamor.RunFolder(path).id).rows) == 11
         glamor_process("sync", path)
         [copy] = server.runs.values()
     sent, rows = copy.rows, glamor.RunFolder(path).rows()
