@@ -10,12 +10,14 @@ import torch
 
 import glamor
 from glamor.acting.agent import Agent
+from glamor.envs.grid import GridWorld
+from glamor.envs.grid_layouts import LAYOUTS
 from glamor.errors import BadInput
 from glamor.evals.outcome_eval import calibration
-from glamor.outcomes import estimates
-from glamor.outcomes.off_policy import SoftenedAgent, logged_steps
+from glamor.outcomes.off_policy import METHODS
+from glamor.outcomes.target_policy import TargetPolicy
 from tests.made_datasets import played, saved
-from tests.outcome_worlds import CELLS, SLIP, SLIPPERY, START, transitions
+from tests.outcome_worlds import CELLS, SLIP, SLIPPERY, START, Table, transitions
 from tests.running import (
     ROOT,
     assert_same_run,
@@ -31,6 +33,7 @@ RANDOM_PLAY = ("--collection.epsilon.end", 1)
 RARELY = ("--evaluators.labels.every", 10**6, "--logging.snapshot-every", 10**6)
 RARELY += ("--evaluators.review.every", 10**6, "--evaluators.coverage.kind", "off")
 GRID = ("--env.id", "slippery", "--env.layout", SLIPPERY, "--env.slip", SLIP, "--env.horizon", 3)
+BEAM = ("--evaluation.planner.search", "beam", "--evaluation.planner.samples", 1)
 MOVES = transitions()
 
 
@@ -177,105 +180,53 @@ def test_calibration_error_is_the_mean_gap_of_the_bins():
     assert results["outcome/calibration_error"] == pytest.approx((0.39 + 0.45) / 2)
 
 
-def test_the_estimates_of_the_fixture():
-    actions, rewards = np.array([0, 0, 1, 1, 1]), np.array([1, 0, 1, 1, 0])
-    target, model = np.array([0.2, 0.8]), np.array([0.4, 0.7])
-    columns = (target[actions] / 0.5, rewards, model[actions], np.full(5, target @ model))
-    steps = estimates.Steps(*(each[:, None] for each in columns))
-    methods = ("importance_sampling", "direct", "doubly_robust", "weighted")
-    values = [getattr(estimates, name)(steps).value for name in methods]
-    assert values == pytest.approx([0.72, 0.64, 0.624, 9 / 14], abs=1e-12)
+def exact_success(agent, epsilon):
+    """The closed loop's mean over all goals, by dynamic programming."""
+    cells = np.float32(CELLS)
+
+    def act(step, states, goals):
+        left = np.full(len(states), 3 - step)
+        plans = agent.planner.plan(glamor.Situations(cells[states, None], cells[goals], left, []))
+        noisy = np.eye(4) * (1 - epsilon) + epsilon / 4
+        return np.array([noisy[plan[0]] if len(plan) else np.zeros(4) for plan in plans])
+
+    return Table(MOVES).success(TargetPolicy(act, np.eye(25, dtype=bool), 3))
 
 
-def softened(run):
-    agent = glamor.load(run.path, device="cpu")
-    return SoftenedAgent(agent.planner, agent.model.spaces, 0.1, agent.predictor)
-
-
-def tables(agent, goal):
-    """The agent's chances and values [step, cell, action], and its exact chance of success."""
-    frames, goals = np.float32(CELLS)[:, None], np.float32([goal] * 25)
-    target = glamor.Goal(goals[0], dict(zip("xy", goal, strict=True)))
-    situations = (glamor.Situations(frames, goals, np.full(25, left), []) for left in (3, 2, 1))
-    chances, values = map(
-        np.array, zip(*(agent.judge(x, [target] * 25) for x in situations), strict=True)
-    )
-    success = arrived = np.eye(25)[CELLS.index(goal)]
-    for each in chances[::-1]:
-        success = np.where(each.any(1), (each * (MOVES @ success).T).sum(1), arrived)
-    return chances, values, success[START]
-
-
-def random_log(rng, count):
-    actions, cells = rng.integers(4, size=(count, 3)), [np.full(count, START)]
-    for each in actions.T:
-        cells.append((MOVES[each, cells[-1]].cumsum(1) < rng.random((count, 1))).sum(1))
-    return np.array(cells).T, actions
-
-
-def naive_steps(cells, actions, chances, values, goal):
-    steps, going = np.zeros((4, len(cells), 4)), np.ones(len(cells), bool)
-    steps[0] = 1
-    for step, here in enumerate(cells.T):
-        acts = going & chances[step, here].any(1) if step < 3 else np.zeros_like(going)
-        steps[1:, going & ~acts, step] = here[going & ~acts] == CELLS.index(goal)
-        if (going := acts).any():
-            here, action = here[acts], actions[acts, step]
-            steps[0, acts, step] = chances[step, here, action] * 4
-            steps[2, acts, step] = values[step, here, action]
-            steps[3, acts, step] = (chances * values).sum(2)[step, here]
-    return estimates.Steps(*steps)
-
-
-def test_the_weighted_intervals_cover_the_known_answer(slippery):
-    agent, goal, rng = softened(slippery), (2, 2), np.random.default_rng(0)
-    chances, values, truth = tables(agent, goal)
-    cells, actions = random_log(rng, 300)
-    places, zeros, target = (
-        np.float32(CELLS),
-        np.zeros(3),
-        glamor.Goal(np.float32(goal), {"x": 2, "y": 2, "cell": 12}),
-    )
-    episodes = [
-        (glamor.Trajectory(places[c], a, zeros, {"cell": c}, probabilities=zeros + 0.25), target)
-        for c, a in zip(cells, actions, strict=True)
-    ]
-    ours = logged_steps(agent, episodes, {"cell": 0.5}, horizon=3)
-    for name, each in vars(naive_steps(cells, actions, chances, values, goal)).items():
-        np.testing.assert_allclose(vars(ours)[name], each, atol=1e-5)
-
-    logs = [naive_steps(*random_log(rng, 5000), chances, values, goal) for _ in range(200)]
-    assert not any(estimates.distrust(estimates.weights_of(each)) for each in logs)
-    for method in (estimates.importance_sampling, estimates.weighted, estimates.doubly_robust):
-        found = list(map(method, logs))
-        assert np.mean([each.low <= truth <= each.high for each in found]) >= 0.88
-        assert np.mean([each.high - each.low for each in found]) < 0.4
-
-
-def test_eval_estimates_from_a_log_or_says_why_not(slippery, tmp_path, capsys, debug_run):
-    def estimated(run, log):
-        assert glamor_here("eval", run, "--data", log, "--json") == 0
+def test_eval_estimates_from_a_dataset_or_says_why_not(slippery, tmp_path, capsys):
+    def estimated(dataset, *flags):
+        capsys.readouterr()
+        assert glamor_here("eval", slippery.path, "--data", dataset, "--json", *flags) == 0
         return json.loads(capsys.readouterr().out)
 
-    truth = np.mean([tables(softened(slippery), goal)[2] for goal in CELLS])
-    arrays = played(glamor.envs.grid.GridWorld(SLIPPERY, slip=SLIP), 5000, steps=3)
-    result = estimated(slippery.path, saved(tmp_path / "log.npz", arrays))
+    agent = glamor.load(slippery.path, device="cpu")
+    arrays = played(GridWorld(SLIPPERY, slip=SLIP), 5000, steps=3)
+    result = estimated(saved(tmp_path / "whole.npz", arrays), "--epsilon", 0.1)
     assert result["withheld"] == {}
-    for name in ("importance_sampling", "weighted", "doubly_robust"):
+    truth = exact_success(agent, 0.1)
+    for name in METHODS:
         value, low, high = result[name].values()
         assert abs(value - truth) < 0.75 * (high - low) < 0.15  # three standard errors
 
     del arrays["probabilities"]
-    result = estimated(slippery.path, saved(tmp_path / "bare.npz", arrays))
-    assert set(result["withheld"].values()) == {"the log lacks behaviour probabilities"}
-    assert (result["weighted"], result["direct"]["value"] > 0) == (None, True)
+    result = estimated(saved(tmp_path / "bare.npz", arrays))
+    assert result["withheld"].keys() == set(METHODS) - {"direct"}
+    assert "lacks the behaviour policy's action probabilities" in result["withheld"]["weighted"]
+    assert result["direct"]["value"] == pytest.approx(exact_success(agent, 0), abs=0.015)
+    assert result["weighted"] is None
 
-    result = estimated(debug_run[0], debug_run[0])
+    assert glamor_here("eval", slippery.path, "--data", tmp_path / "bare.npz") == 0
+    printed = capsys.readouterr().out
+    assert "{value:.2f}  (95% interval {low:.2f} to".format(**result["direct"]) in printed
+    assert printed.count("withheld: ") == 3
+
+
+def test_a_run_without_an_outcome_model_is_estimated_from_its_pictures(debug_run, tmp_path, capsys):
+    dataset = saved(tmp_path / "a.npz", played(GridWorld(LAYOUTS["open"], pixels=True), 300, 10))
+    assert glamor_here("eval", debug_run[0], "--data", dataset, "--json", *BEAM) == 0
+    assert glamor_here("eval", debug_run[0], "--no-search", "--json", *BEAM) == 0
+    result, scores = map(json.loads, capsys.readouterr().out.splitlines())
+    truth = scores["total_achieved"]  # exact, as nothing here is random
+    assert result["direct"]["low"] <= truth <= result["direct"]["high"]
+    assert result["direct"]["value"] == pytest.approx(truth, abs=0.02)
     assert "effective sample size" in result["withheld"]["weighted"]
-    assert "no outcome model" in result["withheld"]["direct"]
-
-
-def test_weights_that_miss_most_of_the_agents_ways_are_distrusted():
-    assert not estimates.distrust(np.repeat([0, 10], [900, 100]))
-    assert "average 0.10" in estimates.distrust(np.repeat([0, 1], [900, 100]))
-    assert "sample size is 0.0" in estimates.distrust(np.zeros(100))
