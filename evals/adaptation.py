@@ -1,4 +1,4 @@
-"""How well a start does on held-out tasks, before and after it adapts to each."""
+"""Scores of meta-learned weights on held-out tasks, before and after adapting to each."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from glamor.data.results import Records, Result
 
 @dataclass(frozen=True)
 class AdaptationEval:
-    """`scores` gives each task's: those of each policy under their short names, and "records"."""
+    """Pools the tasks' scores. For each task, `scores` gives each policy's, and "records"."""
 
     scores: Callable[[], Sequence[Mapping[str, Any]]]
     every: int
@@ -32,7 +32,7 @@ class AdaptationEval:
 
 
 def _pooled(tasks: Sequence[Mapping[str, float]]) -> dict[str, float]:
-    """As if all their episodes were one trial's."""
+    """The tasks' scores combined, as if all their episodes came from one trial."""
     counts = [int(each["episodes"]) for each in tasks]
     names = [name for name in tasks[0] if all(name in each for each in tasks)]
     scores = {name: float(np.average([x[name] for x in tasks], weights=counts)) for name in names}

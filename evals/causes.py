@@ -1,4 +1,4 @@
-"""Why did this episode fail? The first of a few checks that applies, with its evidence."""
+"""The likely cause of each failed episode, with its evidence."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,22 +14,23 @@ from glamor.evals.label_compare import record
 from glamor.evals.trial import Trial
 from glamor.interfaces import Policy
 
-STUCK_SHARE = 1 / 3  # of the steps, so that going to and fro counts too
+STUCK_SHARE = 1 / 3  # of the steps, so that moving back and forth counts as stuck too
 
 
 @dataclass(frozen=True)
 class Diagnoser:
-    """`seen` gives the training data's labels at a step, or None if they are no longer known.
+    """Finds the likely cause of each failure of a trial.
 
-    The worst `retries` failures are played again by `wider`, which searches more; and as many
-    more as have been so far, for as long as that reaches at least half of them.
+    `seen` gives the training data's labels at a step, or None if they are no longer stored.
+    `wider`, a policy with a larger search, replays the worst `retries` failures. The number
+    replayed then doubles for as long as at least half of the latest ones succeed.
     """
 
     seen: Callable[[int], Mapping[str, Array] | None]
     wider: Policy | None = None
     wider_words: str = "a larger search"
     retries: int = 4
-    # The labels that hardly respond to actions, each with its share of the greatest response.
+    # The labels that hardly respond to actions, each with its relative sensitivity.
     uncontrolled: Callable[[], Mapping[str, float]] = dict
 
     def records(self, trial: Trial, moment: Progress) -> list[dict[str, Any]]:
@@ -55,24 +56,25 @@ class Diagnoser:
         failed = [n for n in order if not results[n].achieved]
         seen = self.seen(moment.env_steps) if failed else None
         visits = {n: _visits(seen, trial, n) for n in failed}
-        deaf = self.uncontrolled() if failed and moment.env_steps else {}
-        fated = {n: name for n in failed for name in results[n].missed if name in deaf}
-        again = self._retry(trial, [n for n in failed if visits[n][0] != 0 and n not in fated])
+        insensitive = self.uncontrolled() if failed and moment.env_steps else {}
+        uncontrolled = {
+            n: name for n in failed for name in results[n].missed if name in insensitive
+        }
+        unexplained = [n for n in failed if visits[n][0] != 0 and n not in uncontrolled]
+        again = self._retry(trial, unexplained)
         for n in failed:
             cause, evidence = self._explain(trial, results[n], rollouts[n], visits[n], again.get(n))
-            if name := fated.get(n):
-                cause = "uncontrolled"
-                evidence = (
-                    f"Actions move {name} {deaf[name]:.0%} as much as the most sensitive label."
-                )
+            if name := uncontrolled.get(n):
+                cause, share = "uncontrolled", insensitive[name]
+                evidence = f"Actions move {name} {share:.0%} as much as the most sensitive label."
             records[n] |= {"missed": results[n].missed, "cause": cause, "evidence": evidence}
         return [records[n] for n in order]
 
     def _retry(self, trial: Trial, numbers: list[int]) -> dict[int, Trajectory]:
         again: dict[int, Trajectory] = {}
-        while self.wider and (wave := numbers[len(again) :][: max(self.retries, len(again))]):
-            again |= zip(wave, trial.play(wave, self.wider), strict=True)
-            if 2 * sum(Comparison(again[n], trial.tolerances).achieved for n in wave) < len(wave):
+        while self.wider and (batch := numbers[len(again) :][: max(self.retries, len(again))]):
+            again |= zip(batch, trial.play(batch, self.wider), strict=True)
+            if 2 * sum(Comparison(again[n], trial.tolerances).achieved for n in batch) < len(batch):
                 break
         return again
 
@@ -90,13 +92,13 @@ class Diagnoser:
         if again is not None and Comparison(again, trial.tolerances).achieved:
             words = f"From the same start, {self.wider_words} reached it in {len(again)} steps."
             return "search", words
-        cause, course = _course(trial, result, rollout)
+        cause, story = _cause_from_episode(trial, result, rollout)
         search = f"A larger search {'was not tried' if again is None else 'failed too'}."
-        return cause, " ".join([course, data, *([search] if self.wider else [])])
+        return cause, " ".join([story, data, *([search] if self.wider else [])])
 
 
-def _course(trial: Trial, result: Comparison, rollout: Trajectory) -> tuple[str, str]:
-    """The cause that the episode itself suggests, and what happened."""
+def _cause_from_episode(trial: Trial, result: Comparison, rollout: Trajectory) -> tuple[str, str]:
+    """The cause that the episode itself suggests, and a sentence on what happened."""
     steps, distances = len(rollout), result.distances
     ran_out = steps == trial.sampler.spaces.horizon
     if result.ever_achieved:
@@ -135,7 +137,7 @@ def cause_shares(trial: Trial, records: list[dict[str, Any]]) -> dict[str, float
 
 
 def _visits(seen: Mapping[str, Array] | None, trial: Trial, number: int) -> tuple[int | None, str]:
-    """How often training was at an episode's goal, if that is known, and the same in words."""
+    """The number of training frames at an episode's goal, if known, and a sentence saying so."""
     if seen is None or (seen and not seen.keys() >= trial.tolerances.keys()):
         return None, "The labels of this step's training data are not stored."
     if not seen:

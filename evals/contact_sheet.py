@@ -36,7 +36,7 @@ def contact_sheet(
 
 
 def goal_sheet(goals: Sequence[Goal], spaces: Spaces, labels: Sequence[str]) -> Image.Image:
-    """The first MOST_GOALS, as the agent sees them; as rendered if it sees no image."""
+    """A sheet of the first MOST_GOALS goals as the agent sees them, or rendered if not images."""
     goals = goals[:MOST_GOALS]
     frames = np.array([goal.frame for goal in goals])
     pictures = [
@@ -49,6 +49,6 @@ def goal_sheet(goals: Sequence[Goal], spaces: Spaces, labels: Sequence[str]) -> 
     return contact_sheet(pictures, captions)
 
 
-def caption(title: str, moment: Goal, labels: Sequence[str]) -> str:
-    shown = [name for name in labels if name in moment.labels][:MOST_LABELS]
-    return "\n".join([title, *(f"{name[-16:]} {moment.labels[name]:.3g}" for name in shown)])
+def caption(title: str, goal: Goal, labels: Sequence[str]) -> str:
+    shown = [name for name in labels if name in goal.labels][:MOST_LABELS]
+    return "\n".join([title, *(f"{name[-16:]} {goal.labels[name]:.3g}" for name in shown)])

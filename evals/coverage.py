@@ -1,4 +1,4 @@
-"""How much of the world the training data has seen."""
+"""How much of the environment the training data covers."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from glamor.data.trajectory import Array
 
 @dataclass(frozen=True)
 class CoverageEval:
-    """`seen` gives the buffer's labels at a step, or None if they are not known."""
+    """Counts the places visited. `seen` gives the buffer's labels at a step, or None if unknown."""
 
     seen: Callable[[int], Mapping[str, Array] | None]
     tolerances: Tolerances
@@ -27,7 +27,7 @@ class CoverageEval:
 
 
 def count_places(labels: Mapping[str, Array], tolerances: Tolerances) -> int:
-    """The cells that `labels` fall in, of a grid that is one tolerance wide in each label."""
+    """Count the occupied cells of a grid over the labels, each cell one tolerance wide."""
     cells = []
     for name, tolerance in tolerances.items():
         values = labels[name].astype(np.float64)

@@ -1,4 +1,4 @@
-"""What videos and contact sheets are drawn with."""
+"""Colours, text and pictures for videos and contact sheets."""
 
 from functools import cache
 
@@ -18,7 +18,9 @@ class Views:
     def __init__(self, rollout: Trajectory, spaces: Spaces) -> None:
         assert rollout.goal is not None
         self._rollout, self._goal, self._spaces = rollout, rollout.goal, spaces
-        self._ends = np.array([rollout.frames.min(0), rollout.frames.max(0), rollout.goal.frame])
+        self._value_range = np.array(
+            [rollout.frames.min(0), rollout.frames.max(0), rollout.goal.frame]
+        )
 
     def at(self, step: int) -> Image.Image:
         return self._view(self._rollout.pictures.get(step), self._rollout.frames[step])
@@ -28,12 +30,12 @@ class Views:
 
     def _view(self, picture: Array | None, frame: Array) -> Image.Image:
         if picture is None:
-            return picture_of(frame, self._spaces, self._ends).convert("RGB")
+            return picture_of(frame, self._spaces, self._value_range).convert("RGB")
         return Image.fromarray(picture).convert("RGB")
 
 
 def enlarged_size(picture: Image.Image, width: int) -> tuple[int, int]:
-    """By the whole factor that brings it nearest to `width`, so that pixels stay square."""
+    """The picture's size times the whole factor that brings it nearest to `width`."""
     factor = max(1, round(width / max(picture.width, picture.height * 3 / 4)))
     return picture.width * factor, picture.height * factor
 

@@ -1,4 +1,4 @@
-"""A picture of what counts as novel."""
+"""A sheet of stored frames, ordered by novelty."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

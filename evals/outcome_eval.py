@@ -22,10 +22,10 @@ BLUE, GREY = "#2268c9", "#8a94a4"
 
 @dataclass(frozen=True)
 class OutcomeEval:
-    """`trial` plays each plan whole, which is what the model predicts."""
+    """Charts for the outcome model. `trial` must play open loop, as the model predicts that."""
 
     predictor: OutcomePredictor
-    reliance: FeatureImportance
+    features: FeatureImportance
     trial: Trial | None
     every: int
 
@@ -33,16 +33,20 @@ class OutcomeEval:
         if moment.updates == 0:
             return {}
         results: dict[str, Result] = {}
-        for kind, values, words in (
-            ("importance", self.reliance.importance(), "rise in held-out loss without it"),
+        for kind, values, axis_label in (
+            (
+                "importance",
+                self.features.importance(),
+                "rise in held-out loss when the input is removed",
+            ),
             (
                 "sensitivity",
-                self.reliance.sensitivity(),
-                "move under other actions, over its range",
+                self.features.sensitivity(),
+                "change under other actions, as a share of its range",
             ),
         ):
             results |= {f"outcome/{kind}/{name}": value for name, value in values.items()}
-            results |= {f"outcome/{kind}": _bars(values, words)} if values else {}
+            results |= {f"outcome/{kind}": _bars(values, axis_label)} if values else {}
         if self.trial and self.trial.tolerances:
             rollouts = self.trial.rollouts(moment)
             achieved = [Comparison(each, self.trial.tolerances).achieved for each in rollouts]
@@ -72,12 +76,12 @@ def calibration(chances: Array, achieved: Array) -> dict[str, Result]:
     }
 
 
-def _bars(values: Labels, words: str) -> Picture:
+def _bars(values: Labels, axis_label: str) -> Picture:
     ranked = sorted(values, key=values.__getitem__)[-40:]
     axes = _axes(0.9 + 0.22 * len(ranked))
     axes.barh(range(len(ranked)), [values[name] for name in ranked], color=BLUE)
     axes.set_yticks(range(len(ranked)), [name[-30:] for name in ranked], parse_math=False)
-    axes.set_xlabel(words)
+    axes.set_xlabel(axis_label)
     return _picture(axes)
 
 

@@ -1,4 +1,4 @@
-"""Filming: scored episodes beside their goals, one after another."""
+"""A video of scored episodes beside their goals, one after another."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ REACHED, MISSED = "#4cc878", "#ff6e64"
 
 
 class PolicyVideoEval:
-    """Shows `episodes` of the very rollouts that `trial`'s other evaluators score."""
+    """Films `episodes` of the same rollouts that the trial's other evaluators score."""
 
     def __init__(self, trial: Trial, every: int, episodes: int = 8) -> None:
         self.trial = trial
@@ -64,7 +64,7 @@ class PolicyVideoEval:
 
 
 def _outcome(rollout: Trajectory, tolerances: Tolerances) -> tuple[str, str]:
-    """In words, and its colour."""
+    """The caption for an episode's outcome, and its colour."""
     if not tolerances:
         return "success not measured", INK
     result = Comparison(rollout, tolerances)

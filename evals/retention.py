@@ -1,4 +1,4 @@
-"""How much of what a parent run could do is left."""
+"""Retention: how well a fine-tuned agent still reaches its parent's goals."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from glamor.evals.label_compare import LabelCompareEval
 
 @dataclass(frozen=True)
 class RetentionEval:
-    """`scores` are of the old goals. `rows` gives those written so far, so it keeps no state."""
+    """Tracks `scores` on the parent's goals. `rows` gives the metrics written so far."""
 
     scores: LabelCompareEval
     rows: Callable[[], Iterable[Mapping[str, Any]]]

@@ -1,4 +1,4 @@
-"""What a person needs to review an evaluation: each episode's ending, its cause, and some films."""
+"""The report's review of an evaluation: each episode's last frame and cause, and video clips."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -22,7 +22,7 @@ FILMED_SUCCESSES = 2  # at least, if there are any
 
 
 class ReviewEval:
-    """Films `episodes` of `trial` once their outcomes are known: the worst, and a few successes."""
+    """Explains a trial's failures, and films its worst `episodes`, with a few successes."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class ReviewEval:
         return [*failures[:room], *successes][: self._episodes]
 
     def _stills(self, records: list[dict[str, Any]], rollouts: list[Trajectory]) -> Image.Image:
-        """One sheet of every goal and ending, equal pictures once. Records get their boxes."""
+        """One image of all distinct goals and last frames. Adds their boxes to `records`."""
         boxes: dict[bytes, tuple[Image.Image, list[int]]] = {}
         size = (0, 0)
         for each in records:
@@ -81,7 +81,7 @@ class ReviewEval:
         return sheet
 
     def _clips(self, records: list[dict[str, Any]], rollouts: list[Trajectory]) -> Iterator[Array]:
-        """A frame for each step, with the goal beside it. Records get their `clip`."""
+        """A video frame for each step, with the goal beside it. Adds `clip` to `records`."""
         numbers = [each["episode"] for each in records]
         frames, size = 0, (0, 0)
         for each, replay in zip(records, self.trial.replay(numbers, rollouts), strict=True):
@@ -99,7 +99,7 @@ class ReviewEval:
                 yield np.asarray(page)
 
     def _steps(self, rollout: Trajectory) -> dict[str, Any]:
-        """For each step: the plan that is left, and each scored label's value and error."""
+        """Each step's remaining plan, and each scored label's value and error."""
         plans = (rollout.remaining_plan(step).tolist() for step in range(len(rollout) + 1))
         names, tolerances = self._action_names, self.trial.tolerances
         result = Comparison(rollout, tolerances) if tolerances else None
@@ -113,7 +113,7 @@ class ReviewEval:
 
 
 def _still_size(view: Image.Image) -> tuple[int, int]:
-    """Small pictures are enlarged by a whole factor, and large ones shrunk."""
+    """A thumbnail's size: small pictures are enlarged by a whole factor, and large ones shrunk."""
     factor = STILL_SIDE // max(view.size) or STILL_SIDE / max(view.size)
     return max(1, round(view.width * factor)), max(1, round(view.height * factor))
 

@@ -1,4 +1,4 @@
-"""A frame buffer that also keeps what came of each step: its labels, its reward and its ending."""
+"""A frame buffer that also keeps each step's labels, reward and termination flag."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ from glamor.data.trajectory import Array, Trajectory
 
 @dataclass(frozen=True)
 class Outcomes:
-    """What followed the actions of some segments. An ended episode stays as it ended."""
+    """The outcomes of some segments' actions. A terminated episode keeps its last labels."""
 
     segments: Segments
     labels: Array  # [B, K + 1, L], from the state on; NaN where not known
     rewards: Array  # [B, K]
-    goes_on: Array  # [B, K], false for a step that terminates
+    continues: Array  # [B, K], false for a step that terminates
     is_played: Array  # [B, K]
 
 
@@ -24,34 +24,34 @@ class OutcomeBuffer(FrameBuffer):
     _labels: Sequence[str] = ()
 
     def keep_labels(self, names: Iterable[str]) -> None:
-        """It starts empty again."""
+        """Choose the labels to store, and empty the buffer."""
         self._labels = list(names)
         self.clear()
 
     def clear(self) -> None:
         super().clear()
         # For each frame: its labels, the reward that came with it, and whether it is terminal.
-        self._facts = np.zeros((0, len(self._labels) + 2), np.float32)
+        self._rows = np.zeros((0, len(self._labels) + 2), np.float32)
 
     def append(self, trajectories: Sequence[Trajectory]) -> None:
         super().append(trajectories)
-        facts = np.concatenate([self._facts, *map(self._facts_of, trajectories)])
-        self._facts = facts[len(facts) - len(self._frames) :]
+        rows = np.concatenate([self._rows, *map(self._rows_of, trajectories)])
+        self._rows = rows[len(rows) - len(self._frames) :]
 
     def sample_outcomes(self, count: int, steps: int, rng: np.random.Generator) -> Outcomes:
         starts = rng.integers(len(self), size=count)
         segments = self.segments(starts, np.full(count, steps))
         episodes, ahead = self._episodes_of(starts), np.arange(steps + 1)
         played = (self._step_edges[episodes + 1] - starts)[:, None]
-        facts = self._facts[(starts + episodes)[:, None] + np.minimum(ahead, played)]
-        labels = np.where((ahead <= segments.lengths[:, None])[..., None], facts[..., :-2], np.nan)
+        rows = self._rows[(starts + episodes)[:, None] + np.minimum(ahead, played)]
+        labels = np.where((ahead <= segments.lengths[:, None])[..., None], rows[..., :-2], np.nan)
         return Outcomes(
-            segments, labels, facts[:, 1:, -2], facts[:, 1:, -1] == 0, ahead[1:] <= played
+            segments, labels, rows[:, 1:, -2], rows[:, 1:, -1] == 0, ahead[1:] <= played
         )
 
-    def _facts_of(self, episode: Trajectory) -> Array:
-        facts = np.zeros((len(episode) + 1, self._facts.shape[1]), np.float32)
+    def _rows_of(self, episode: Trajectory) -> Array:
+        rows = np.zeros((len(episode) + 1, self._rows.shape[1]), np.float32)
         for column, name in enumerate(self._labels):
-            facts[:, column] = episode.labels.get(name, np.nan)
-        facts[1:, -2], facts[-1, -1] = episode.rewards, episode.terminated
-        return facts
+            rows[:, column] = episode.labels.get(name, np.nan)
+        rows[1:, -2], rows[-1, -1] = episode.rewards, episode.terminated
+        return rows

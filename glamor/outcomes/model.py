@@ -1,4 +1,4 @@
-"""What a plan will lead to: a mixture over the labels, a reward and an ending, at every step.
+"""The outcome model: after each action of a plan, a mixture over labels, a reward and termination.
 
 R is plans, C components. It computes in float32, as a narrow Gaussian needs the precision.
 """
@@ -16,27 +16,27 @@ from glamor.data.labels import Circular, Tolerances
 from glamor.models.config import OutcomeConfig
 from glamor.models.heads import EMBEDDING
 
-NARROWEST = 0.25  # a Gaussian's deviation, in tolerances; discrete labels would shrink it to nil
-EXACT_WITHIN = 0.5  # an exact label is taken for a whole number
+NARROWEST = 0.25  # least standard deviation, in tolerances; discrete labels would shrink it to 0
+EXACT_WITHIN = 0.5  # a label with zero tolerance is treated as an integer
 State: TypeAlias = tuple[Tensor, Tensor]  # of the LSTM, [1, R, units] each
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Of the moment after an action. Labels are in their own units."""
+    """The predicted outcome of one action. Labels are in their own units."""
 
     log_weights: Tensor  # [..., C]
     means: Tensor  # [..., C, L]
     deviations: Tensor  # [..., C, L]
-    reward: Tensor  # [...], of that action if it is played
-    goes_on: Tensor  # [...], the logit of the episode's surviving it
+    reward: Tensor  # [...], the action's reward if it is played
+    continue_logit: Tensor  # [...], of the episode not terminating at this action
 
     def mean(self) -> Tensor:
         return (self.log_weights.exp()[..., None] * self.means).sum(-2)
 
     def returns(self) -> Tensor:
-        """The reward so far [R, T] along whole plans, each step's weighted by surviving to it."""
-        survives = functional.logsigmoid(self.goes_on)
+        """Cumulative rewards [R, T], each weighted by the probability of surviving to it."""
+        survives = functional.logsigmoid(self.continue_logit)
         return ((survives.cumsum(1) - survives).exp() * self.reward).cumsum(1)
 
 
@@ -56,7 +56,7 @@ class OutcomeModel(nn.Module):
         n_actions: int,
         tolerances: Tolerances,
     ) -> None:
-        """It predicts the labels that have `tolerances`, from `seen` + `recalled` features."""
+        """Predict the labels in `tolerances` from `seen` state and `recalled` memory features."""
         super().__init__()
         self.config, self.tolerances = config, dict(tolerances)
         units, labels = config.units, len(tolerances)
@@ -71,7 +71,7 @@ class OutcomeModel(nn.Module):
         self._sizes = [config.components * each for each in (1, labels, labels)] + [1, 1]
         outputs = nn.Linear(units, sum(self._sizes))
         self.output = nn.Sequential(nn.Linear(units, units), nn.SiLU(), outputs)
-        with torch.no_grad():  # components that start apart share the outcomes out
+        with torch.no_grad():  # components that start apart learn different outcomes
             outputs.bias.split(self._sizes)[1].normal_()
         within, _ = _windows(tolerances, tolerances)
         self.register_buffer("centre", torch.zeros(labels))
@@ -81,13 +81,13 @@ class OutcomeModel(nn.Module):
         self.set_tolerances(tolerances)
 
     def set_tolerances(self, tolerances: Tolerances) -> None:
-        """From now on, success is being within these. It must predict each of their labels."""
+        """Define success by these tolerances, whose labels the model must all predict."""
         within, periods = _windows(self.tolerances, tolerances)
         self.register_buffer("within", within.to(self.centre), persistent=False)
         self.register_buffer("periods", periods.to(self.centre), persistent=False)
 
     def fit(self, labels: Tensor, rewards: Tensor) -> None:
-        """Take the scales of labels [..., L] and of rewards."""
+        """Set the output scales from labels [..., L] and rewards."""
         rows = labels.flatten(0, -2)
         self.centre.copy_(rows.nanmean(0).nan_to_num())
         spread = (rows - self.centre).square().nanmean(0).sqrt().nan_to_num()
@@ -96,7 +96,7 @@ class OutcomeModel(nn.Module):
         self.reward_size.copy_(size.where(size > 0, 1))
 
     def labels_of(self, seen: Tensor) -> Tensor:
-        """Those [R, L] of single frames, from the encoder's features."""
+        """Predict the labels [R, L] of single frames from the encoder's features."""
         # One output more than labels, since torch warns of a layer with none.
         labels: Tensor = self.centre + self.spread * self.labeller(seen.float())[:, 1:]
         return labels
@@ -121,7 +121,7 @@ class OutcomeModel(nn.Module):
         return torch.cat([state[0][0][:, None], self.read(state, actions)[0]], dim=1)
 
     def forward(self, hidden: Tensor) -> Prediction:
-        weights, means, sizes, reward, goes_on = self.output(hidden).split(self._sizes, dim=-1)
+        weights, means, sizes, reward, continues = self.output(hidden).split(self._sizes, dim=-1)
         shape = (*weights.shape, len(self.within))
         return Prediction(
             weights.log_softmax(-1),
@@ -129,30 +129,30 @@ class OutcomeModel(nn.Module):
             NARROWEST * self.resolution
             + self.spread * functional.softplus(sizes.reshape(shape) - 1),
             self.reward_size * reward[..., 0],
-            goes_on[..., 0],
+            continues[..., 0],
         )
 
     def chance(self, prediction: Prediction, goals: Tensor) -> Tensor:
-        """That every label is within its tolerance of the goals' [R, L]."""
-        gaps, is_round = prediction.means - goals[:, None], self.periods > 0
-        half = self.periods.where(is_round, 1) / 2
-        gaps = torch.where(is_round, (gaps + half) % (2 * half) - half, gaps)
+        """The probability that every label is within its tolerance of the goal labels [R, L]."""
+        gaps, is_circular = prediction.means - goals[:, None], self.periods > 0
+        half = self.periods.where(is_circular, 1) / 2
+        gaps = torch.where(is_circular, (gaps + half) % (2 * half) - half, gaps)
         low, high = ((side * self.within - gaps) / prediction.deviations for side in (-1, 1))
         inside = (torch.special.ndtr(high) - torch.special.ndtr(low)).prod(-1)
         chance: Tensor = (prediction.log_weights.exp() * inside).sum(-1)
         return chance
 
     def loss(
-        self, hidden: Tensor, labels: Tensor, rewards: Tensor, goes_on: Tensor, is_played: Tensor
+        self, hidden: Tensor, labels: Tensor, rewards: Tensor, continues: Tensor, is_played: Tensor
     ) -> Tensor:
-        """For hidden states [B, K + 1, units] and the fields of `Outcomes`."""
+        """The training loss of hidden states [B, K + 1, units] against `Outcomes`' fields."""
         predicted: Prediction = self(hidden)
         is_known = labels.isfinite()[..., None, :]
         errors = (labels[..., None, :].where(is_known, 0) - predicted.means) / predicted.deviations
-        surprise = (errors.square() / 2 + (predicted.deviations / self.spread).log()) * is_known
-        mixture = (predicted.log_weights - surprise.sum(-1)).logsumexp(-1)
+        nll = (errors.square() / 2 + (predicted.deviations / self.spread).log()) * is_known
+        mixture = (predicted.log_weights - nll.sum(-1)).logsumexp(-1)
         ending = functional.binary_cross_entropy_with_logits(
-            predicted.goes_on[:, 1:], goes_on.float(), reduction="none"
+            predicted.continue_logit[:, 1:], continues.float(), reduction="none"
         )
         reward = ((predicted.reward[:, 1:] - rewards) / self.reward_size).square()
         steps = ((ending + reward) * is_played).sum() / is_played.sum()
@@ -160,8 +160,8 @@ class OutcomeModel(nn.Module):
 
 
 def _windows(names: Iterable[str], tolerances: Tolerances) -> tuple[Tensor, Tensor]:
-    """How near each label must be, which is anywhere if it is not scored; and its period, or 0."""
+    """Each label's tolerance (infinite if it is not scored), and its period (0 if it has none)."""
     given = (tolerances.get(name, math.inf) for name in names)
-    rounds = [each if isinstance(each, Circular) else Circular(each, 0) for each in given]
-    within = torch.tensor([each.within or EXACT_WITHIN for each in rounds])
-    return within, torch.tensor([float(each.period) for each in rounds])
+    circulars = [each if isinstance(each, Circular) else Circular(each, 0) for each in given]
+    within = torch.tensor([each.within or EXACT_WITHIN for each in circulars])
+    return within, torch.tensor([float(each.period) for each in circulars])
