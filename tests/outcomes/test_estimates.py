@@ -168,6 +168,22 @@ def test_a_hidden_cue_withholds_the_fit_unless_the_agent_remembers_it():
     assert 0.9 < result.low < result.value == pytest.approx(1)
 
 
+def test_a_slipperiness_that_differs_between_episodes_withholds_the_fit():
+    rng, policy = np.random.default_rng(0), walker(CELLS, 8)
+
+    def estimated(*slips):
+        parts = [Table(transitions(slip)).sample(rng, 250, 8)[0] for slip in slips]
+        states, actions = (
+            np.vstack([x.states for x in parts]),
+            np.vstack([x.actions for x in parts]),
+        )
+        data = replace(parts[0], states=states, actions=actions)
+        return evaluate_policy(data, policy, np.full(actions.shape, np.nan)).results["direct"]
+
+    assert "differs between episodes" in estimated(0.05, 0.35)
+    assert isinstance(estimated(0.2, 0.2), Estimate)
+
+
 def test_states_that_never_repeat_withhold_the_fit_but_not_the_weights():
     rng, spaces = np.random.default_rng(0), Spaces((1,), "float32", 4, 1)
     episodes = [
