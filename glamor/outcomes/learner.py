@@ -39,7 +39,7 @@ class OutcomeLearner(SideLearner):
             outcome.fit(labels, rewards[is_played])
         features = predictor.features(batch.segments.states, batch.segments.past)
         hidden = outcome.along(features, tensor(batch.segments.actions[:, : predictor.steps]))
-        loss = outcome.loss(hidden, labels, rewards, tensor(batch.goes_on), is_played)
+        loss = outcome.loss(hidden, labels, rewards, tensor(batch.continues), is_played)
         # Every other frame is a segment's last: a goal may be one that no state ever is.
         rows, segments = np.arange(len(labels)), batch.segments
         frames = segments.goals.copy()

@@ -50,7 +50,7 @@ class PredictedPrefixes(Prefixes):
         else:
             if self._length:
                 self._reward = self._reward + self._survival * predicted.reward
-                self._survival = self._survival * predicted.goes_on.sigmoid()
+                self._survival = self._survival * predicted.continue_logit.sigmoid()
             scores, excluded = prior, unsupported(prior, self._config)
             # It may not stop early, and a beam goes on from the prefixes that have earned most.
             is_early = ~is_over & (self._length < self._config.depth)
