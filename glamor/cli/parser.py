@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NoReturn
 
-from glamor.cli.settings_help import COMMON, settings_help, settings_of
+from glamor.cli.settings_help import settings_help, settings_of
+from glamor.config.overrides import keys_ending_in
 from glamor.config.schema import Config
 from glamor.errors import BadInput, RunFailed, unknown
 from glamor.stopping import Stopped, stop_on_signals
@@ -54,10 +55,8 @@ class Parser(argparse.ArgumentParser):
         if groups and ("." in _key(flag) or _key(flag) in groups):
             return
         settings = settings_of(self._help_config(argv), self._groups) if self._help_config else []
-        name = flag[2:].replace("_", "-")
-        meant = [each for each in settings if each.flag.endswith(f".{name}")]
-        # The common ones first, so that a new setting never displaces the likely answer.
-        if whole := [x.flag for x in sorted(meant, key=lambda each: each.key not in COMMON)]:
+        flags = {each.key: each.flag for each in settings}
+        if whole := [flags[key] for key in keys_ending_in(_key(flag), flags)]:
             raise BadInput(f"unknown flag {flag!r}; did you mean {' or '.join(map(repr, whole))}?")
         short = [*own, *(each.flag for each in settings if "." not in each.key)]
         raise unknown("flag", flag, short, otherwise=f"see `{self.prog} --help`")

@@ -8,26 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from glamor.algorithms.lookup import algorithm_of
-from glamor.config.schema import FILLED_IN, Config
+from glamor.config.schema import COMMON, FILLED_IN, Config
 
-# What most people change. The rest is shown by group, on request.
-COMMON = (
-    "algo",
-    "seed",
-    "steps",
-    "env.id",
-    "env.labels",
-    "env.horizon",
-    "goals.kind",
-    "data.path",
-    "model.encoder",
-    "loop.batch_size",
-    "loop.replay_ratio",
-    "optimiser.learning_rate",
-    "wandb.mode",
-    "wandb.project",
-    "machine.device",
-)
 _NOUNS = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 

@@ -3,12 +3,12 @@
 import ast
 import json
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from glamor.config.schema import Config
+from glamor.config.schema import COMMON, Config
 from glamor.config.validation import validated
 from glamor.runs.config_file import dotted, storable
 from glamor.runs.folder import read_text, read_toml
@@ -35,6 +35,11 @@ def flatten(table: Mapping[str, Any], key: str = "") -> Iterator[tuple[str, Any]
             yield from flatten(value, dotted(key, name))
         else:
             yield dotted(key, name), value
+
+
+def keys_ending_in(name: str, keys: Iterable[str]) -> list[str]:
+    """The dotted keys that a name without its group may mean, the common settings first."""
+    return sorted((key for key in keys if key.endswith(f".{name}")), key=lambda x: x not in COMMON)
 
 
 def is_same(one: Any, other: Any) -> bool:

@@ -23,6 +23,24 @@ from glamor.training.config import (
 )
 
 TRAIN_GOALS, TEST_GOALS = 300, 128
+# The settings that most people change. `--help` shows the rest by group, on request.
+COMMON = (
+    "algo",
+    "seed",
+    "steps",
+    "env.id",
+    "env.labels",
+    "env.horizon",
+    "goals.kind",
+    "data.path",
+    "model.encoder",
+    "loop.batch_size",
+    "loop.replay_ratio",
+    "optimiser.learning_rate",
+    "wandb.mode",
+    "wandb.project",
+    "machine.device",
+)
 # Settings that glamor fills in. They are saved with a run, and left out of `--help`.
 FILLED_IN = (
     "preset",

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from glamor.data.buffer import FrameBuffer, Segments
+from glamor.data.config import BufferConfig
+from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory
 
 
@@ -21,12 +23,11 @@ class Outcomes:
 
 
 class OutcomeBuffer(FrameBuffer):
-    _labels: Sequence[str] = ()
+    """A frame buffer that also stores rewards, endings and the labels that are named."""
 
-    def keep_labels(self, names: Iterable[str]) -> None:
-        """Choose the labels to store, and empty the buffer."""
-        self._labels = list(names)
-        self.clear()
+    def __init__(self, spaces: Spaces, config: BufferConfig, labels: Iterable[str]) -> None:
+        self._labels = list(labels)
+        super().__init__(spaces, config)
 
     def clear(self) -> None:
         super().clear()

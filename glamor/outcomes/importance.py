@@ -84,8 +84,7 @@ class FeatureImportance:
     def _data(self) -> tuple[Segments, Outcomes, Labels]:
         predictor, episodes, rng = self._predictor, self._held_out(), random_stream(0, "reliance")
         names, labels = list(predictor.outcome.tolerances), joined_labels(episodes)
-        buffer = OutcomeBuffer(predictor.model.spaces, self._config)
-        buffer.keep_labels(names)
+        buffer = OutcomeBuffer(predictor.model.spaces, self._config, names)
         buffer.append(episodes)
         ranges = {name: label_range(labels.get(name, np.zeros(0))) for name in names}
         outcomes = buffer.sample_outcomes(SEGMENTS, predictor.steps, rng)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from glamor.algorithms.lookup import SHIPPED, title_of
 from glamor.config.identity import experiment_key, experiment_settings
+from glamor.config.overrides import keys_ending_in
 from glamor.config.schema import Config
 from glamor.errors import BadInput, unknown
 from glamor.reports.compared_runs import Run, Settings, absolute, furthest, names_of, one_line
@@ -57,8 +58,9 @@ def grouped(
     known = dict.fromkeys([FOLDER, *(key for run in runs for key in run.settings)])
     for key in by:
         if key not in known:
-            whole = [each for each in known if each.endswith(f".{key}")]
-            raise unknown("setting", key, whole or known, "see a run's config.toml for the names")
+            if whole := " or ".join(map(repr, keys_ending_in(key, known))):
+                raise BadInput(f"unknown setting {key!r}; did you mean {whole}?")
+            raise unknown("setting", key, known, "see a run's config.toml for the names")
     panels = {
         title: [_seeds(each, notes) for each in _split(members, lambda r: _key(r, by)).values()]
         for title, members in _panels(runs, goal_sets, notes).items()

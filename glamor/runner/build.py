@@ -85,8 +85,7 @@ def build_run(folder: RunFolder, config: Config) -> Iterator[BatchTrainGLAMOR]:
                 if not config.has_env:
                     scored = tolerances_in(data.read("train", 0), config.goals)
                 predictor = OutcomePredictor.new(model, config.outcome, scored, compute)
-                buffer = OutcomeBuffer(spaces, config.buffer)
-                buffer.keep_labels(scored)
+                buffer = OutcomeBuffer(spaces, config.buffer, scored)
 
             agent = agent_of(model, config.evaluation.planner, compute, predictor)
             trials = Trials(config, task, sampler, agent)

@@ -21,7 +21,9 @@ def check_features(config: Config) -> None:
         "meta-learning": is_meta,
     }
     if not algorithm.learns_from_segments and (on := [k for k, x in need_segments.items() if x]):
-        raise BadInput(f"{on[0]} needs hindsight segments, which {name} does not learn from")
+        raise BadInput(
+            f"{on[0]} needs hindsight segments, which {name} does not use; train glamor or gcsl"
+        )
     if has_outcome and not algorithm.plans_sequences:
         raise BadInput(f"the outcome model judges plans, and {name} makes none")
     if config.data.online_from and not (config.data.path and config.has_env):

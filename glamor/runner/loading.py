@@ -6,6 +6,7 @@ from glamor.acting.agent import Agent
 from glamor.acting.config import PlannerConfig
 from glamor.acting.predictor import Predictor
 from glamor.algorithms.algorithm import Algorithm
+from glamor.algorithms.hindsight import GLAMOR
 from glamor.algorithms.lookup import SHIPPED, algorithm_class, algorithm_of, with_options
 from glamor.config.schema import Config
 from glamor.data.results import Weights
@@ -49,10 +50,10 @@ def new_model(config: Config, spaces: Spaces, compute: Compute) -> GoalModel:
 def agent_of(
     model: GoalModel, config: PlannerConfig, compute: Compute, predictor: Predictor | None = None
 ) -> Agent:
-    """`model` with the planner of its own algorithm."""
+    """`model` with the planner of its own algorithm; GLAMOR's, for one that was made by hand."""
+    algorithm: Algorithm = model.options or GLAMOR()
 
     def make_planner(planner: PlannerConfig) -> Planner:
-        algorithm: Algorithm = model.options
         return algorithm.make_planner(model, planner, compute, predictor)
 
     return Agent(model, config, make_planner, predictor)

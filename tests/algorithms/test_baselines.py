@@ -8,7 +8,7 @@ import torch
 
 import glamor
 from glamor.algorithms.lookup import with_algorithm
-from glamor.algorithms.sb3_task import Features, RewardedTask
+from glamor.algorithms.sb3_task import ModelFeatures, RewardedTask
 from glamor.cli.main import main
 from glamor.config.presets import PRESETS
 from glamor.stopping import Stopped
@@ -80,7 +80,9 @@ def test_labels_give_the_reward_and_never_reach_the_network(dtype):
         task = RewardedTask(spaces, tolerances, SB3Config(), lambda _: goal)
         steps = task.transitions(episode, 0)
         observations = {key: torch.tensor(x).float() for key, x in steps.observations.items()}
-        return steps.rewards.tolist(), Features(task.observation_space, model, CPU)(observations)
+        return steps.rewards.tolist(), ModelFeatures(task.observation_space, model, CPU)(
+            observations
+        )
 
     (rewards, features), (other_rewards, other_features) = seen(0.0), seen(3.1)
     assert (rewards, other_rewards) == ([1, 0, 0, 1], [0, 1, 0, 0])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import glamor
-from glamor.acting.agent import Agent
+from glamor.runner.loading import agent_of
 from tests.made_datasets import Lift, open_grid, played, saved
 from tests.running import QUIET, assert_same_run, final_weights, glamor_here, train_here
 from tests.worlds import CPU, ShortCut
@@ -105,7 +105,13 @@ def test_a_changed_dataset_means_another_run_and_a_dataset_must_fit(tmp_path, de
     for flags, message in {
         ("gym", "--data", dataset, "--run-dir", tmp_path / "run"): "data.checksum",
         ("gym", "--data", dataset, "--data.online-from", 5): "data.online_from needs both",
-        ("gridworld", "--data", dataset, "--algo", "ppo"): "ppo takes no",
+        (
+            "gridworld",
+            "--data",
+            dataset,
+            "--algo",
+            "ppo",
+        ): "--data needs hindsight segments, which ppo does not use",
         ("gridworld", "--data", debug_run[0], "--run-dir", tmp_path / "new"): "frame_shape was",
     }.items():
         assert glamor_here("train", *flags) == 2
@@ -121,7 +127,7 @@ def test_the_prior_threshold_keeps_plans_from_a_short_cut_that_the_dataset_seldo
     model = glamor.load(tmp_path / "run", device="cpu").model
 
     def plans(**settings):
-        agent = Agent(model, glamor.PlannerConfig(**settings), CPU)
+        agent = agent_of(model, glamor.PlannerConfig(**settings), CPU)
         return [agent.plan(0, 4, seed=seed) for seed in range(20)]
 
     assert all(plan[0] == 2 for plan in plans(prior_floor=0))
@@ -131,6 +137,6 @@ def test_the_prior_threshold_keeps_plans_from_a_short_cut_that_the_dataset_seldo
 def test_a_datasets_risky_short_cut_loses_to_a_safe_detour(tmp_path):
     dataset = saved(tmp_path / "dataset.npz", played(ShortCut(), 3000, steps=4))
     train_here("gym", tmp_path / "run", "--data", dataset, *SMALL, "--steps", 20_000)
-    agent = Agent(glamor.load(tmp_path / "run").model, glamor.PlannerConfig(gamma=0.7), CPU)
+    agent = agent_of(glamor.load(tmp_path / "run").model, glamor.PlannerConfig(gamma=0.7), CPU)
     start, home = np.eye(6)[[ShortCut.START, ShortCut.HOME]]
     assert [agent.plan(start, home, seed=seed)[0] for seed in range(5)] == [1] * 5

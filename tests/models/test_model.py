@@ -51,7 +51,7 @@ def test_planning_in_bfloat16_does_not_drift_from_the_trained_heads():
     with torch.no_grad():
         exact = model.inverse(model(*frames)[0], actions)
         with Compute.choose("cpu", "bf16").autocast():
-            reader = model.reader(model(*frames))
+            reader = model.decoder(model(*frames))
             stepped = [reader.read(each)[0].T for each in [torch.full((8,), 3), *actions.T]]
     torch.testing.assert_close(torch.stack(stepped, 1), exact, atol=0.02, rtol=0)
 

@@ -9,13 +9,13 @@ import pytest
 import torch
 
 import glamor
-from glamor.acting.agent import Agent
 from glamor.envs.grid import GridWorld
 from glamor.envs.grid_layouts import LAYOUTS
 from glamor.errors import BadInput
 from glamor.evals.outcome_eval import calibration
 from glamor.outcomes.off_policy import METHODS
 from glamor.outcomes.target_policy import TargetPolicy
+from glamor.runner.loading import agent_of
 from tests.made_datasets import played, saved
 from tests.outcome_worlds import CELLS, SLIP, SLIPPERY, START, Table, transitions
 from tests.running import (
@@ -77,7 +77,7 @@ def test_predicted_chances_are_near_the_exact_ones(slippery):
 def test_every_search_finds_the_plan_that_is_predicted_best(slippery, search):
     loaded = glamor.load(slippery.path, device="cpu")
     config = glamor.PlannerConfig(2000, 9, search=search, rank="success", inverse_floor=0)
-    agent = Agent(loaded.model, config, CPU, loaded.predictor)
+    agent = agent_of(loaded.model, config, CPU, loaded.predictor)
     plans = [plan for n in range(4) for plan in itertools.product(range(4), repeat=n)]
     for goal in [(1, 1), (2, 1), (2, 2), (0, 0), (3, 0)]:
         best = max(plans, key=lambda plan: agent.chance((1, 1), goal, plan) - 0.002 * len(plan))

@@ -4,7 +4,7 @@ import pytest
 
 import glamor
 from glamor.config.overrides import with_flags
-from glamor.config.presets import DEBUG
+from glamor.config.presets import PRESETS
 from glamor.envs import grid
 from glamor.runner import goal_cache, task
 from glamor.runner.probe import probe_env
@@ -36,7 +36,7 @@ def test_goals_are_made_once_and_again_after_a_change(change, tmp_path, monkeypa
     made, generate = [], task._new_task
     monkeypatch.setattr(task, "_new_task", lambda *args: made.append(1) or generate(*args))
     flags = {"goals.kind": "terminal", "goals.train": "2", "goals.test": "2"}
-    config = with_flags(DEBUG, flags | {"machine.workers": "0"})
+    config = with_flags(PRESETS["debug"], flags | {"machine.workers": "0"})
 
     def times_made():
         with make_sampler(config, probe := probe_env(config)) as sampler:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import glamor
-from glamor.acting.agent import Agent
+from glamor.runner.loading import agent_of
 from tests.worlds import CPU
 
 MOVES = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
@@ -51,7 +51,7 @@ def trained(stages, seed):
         for _ in range(updates):
             learner.update(buffer.sample(64, rng), progress)
             progress.updates = progress.env_steps = progress.updates + 1
-    return Agent(model, glamor.PlannerConfig(1, gamma=0.3, search="beam"), CPU)
+    return agent_of(model, glamor.PlannerConfig(1, gamma=0.3, search="beam"), CPU)
 
 
 def success(agent, see, see_goal=None):

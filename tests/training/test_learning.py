@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from glamor import PlannerConfig
-from glamor.acting.agent import Agent
 from glamor.data.situation import Chunk
 from glamor.envs.one_decision import OneDecision
+from glamor.runner.loading import agent_of
 from tests.worlds import CPU, ShortCut, sampler_for, small_loop
 
 
@@ -22,11 +22,11 @@ def test_the_prior_turns_the_one_decision_from_the_common_action_to_the_better_o
     loop = small_loop(sampler_for(OneDecision, 1), goal, AlwaysOne(), epsilon=0.2)
     loop.run(12_000)
     model = loop.learner.model
-    context, _ = model(torch.tensor(start)[None, None], torch.tensor(goal)[None])
+    context = model(torch.tensor(start)[None, None], torch.tensor(goal)[None]).context
     chances = model.inverse(context, torch.zeros(1, 0, dtype=int)).exp()[0, 0]
     assert chances[0].item() == pytest.approx(0.151, abs=0.02)
-    assert Agent(model, PlannerConfig(prior_weight=0), CPU).plan(start, goal) == [1]
-    assert Agent(model, PlannerConfig(), CPU).plan(start, goal) == [0]
+    assert agent_of(model, PlannerConfig(prior_weight=0), CPU).plan(start, goal) == [1]
+    assert agent_of(model, PlannerConfig(), CPU).plan(start, goal) == [0]
 
 
 def test_a_risky_short_cut_loses_to_a_safe_detour():
@@ -34,5 +34,5 @@ def test_a_risky_short_cut_loses_to_a_safe_detour():
     loop = small_loop(sampler_for(ShortCut, 4), home)
     loop.run(12_000)
     # Were dying free, this discount would make the short cut win.
-    agent = Agent(loop.learner.model, PlannerConfig(gamma=0.7), CPU)
+    agent = agent_of(loop.learner.model, PlannerConfig(gamma=0.7), CPU)
     assert [agent.plan(start, home, seed=seed)[0] for seed in range(5)] == [1] * 5

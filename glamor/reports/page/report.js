@@ -19,7 +19,7 @@ function showRun() {
   const budget = steps > RUN.steps ? ` of ${whole(steps)}` : "";
   const time = RUN.seconds > 120 ? `${Math.round(RUN.seconds / 60)}\u00a0min` : `${Math.round(RUN.seconds)}\u00a0s`;
   const facts = env ? [env.id || data?.path, `preset ${preset}`, `seed ${seed}`] : [];
-  if (parent?.path) facts.push(`fine-tuned from ${parent.path} at step ${whole(parent.snapshot)}`);
+  if (parent?.path) facts.push(`fine-tuned from ${parent.path} at step ${whole(parent.step)}`);
   document.title = `${RUN.name} · glamor`;
   byId("name").textContent = RUN.name;
   byId("facts").textContent = [...facts, `${whole(RUN.steps)}${budget} steps`, time].join(" · ");
