@@ -22,10 +22,10 @@ import psutil
 
 from glamor.children import start_child
 from glamor.config.tracking import WandbConfig
+from glamor.console import say as say_in_terminal
 from glamor.errors import BadInput, RunFailed
 from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
-from glamor.runs.terminal import say as say_in_terminal
 from glamor.stopping import Stopped, interruptible
 from glamor.tracking.sweep_trials import join_sweep
 

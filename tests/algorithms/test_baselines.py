@@ -47,7 +47,7 @@ def test_a_run_that_is_stopped_between_updates_ends_as_an_unbroken_one(tmp_path,
     def stopping(loop):
         if stops and loop.progress.updates == stops[0]:
             stops.pop(0)
-            loop._save()
+            loop.saver.save(loop.state_dict())
             raise Stopped(2)
         update(loop)
 
@@ -88,7 +88,7 @@ def test_labels_give_the_reward_and_never_reach_the_network(dtype):
     assert (rewards, other_rewards) == ([1, 0, 0, 1], [0, 1, 0, 0])
     assert torch.equal(features, other_features)
     states = torch.tensor(frames[[[0, 0], [0, 1], [1, 2], [2, 3], [3, 4]]])
-    torch.testing.assert_close(features, model(states, torch.tensor(frames[[2] * 5]))[0])
+    torch.testing.assert_close(features, model(states, torch.tensor(frames[[2] * 5])).context)
 
 
 @pytest.mark.parametrize(
