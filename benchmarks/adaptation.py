@@ -1,4 +1,4 @@
-"""Success against steps on held-out tasks, from meta-learned, pooled and random starts.
+"""Learning curves on held-out tasks, from meta-learned, pooled and random initial weights.
 
 All adapt with the same settings, warm-up included. Further flags go to `glamor meta`.
 """
@@ -40,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--preset", default="room")
     parser.add_argument("--methods", nargs="+", default=METHODS, choices=METHODS)
-    parser.add_argument("--seeds", type=int, default=3, help="how many")
+    parser.add_argument("--seeds", type=int, default=3, help="number of seeds")
     parser.add_argument("--adapt", type=int, default=800, help="steps on each held-out task")
     parser.add_argument("--out", type=Path, default=Path("runs/adaptation"))
     args, flags = parser.parse_known_args()

@@ -43,7 +43,7 @@ class TimedCheckpoints(Checkpoints):
 
 
 def peak_memory_of(config: Config, path: Path) -> int:
-    """Launch in this process, and return the most bytes that it has held, libraries included."""
+    """Train in this process, and return its peak memory in bytes, libraries included."""
     launch(config, path)
     status = Path("/proc/self/status").read_text()
     return 1024 * int(status.split("VmHWM:")[1].split()[0])
@@ -59,7 +59,7 @@ def raw_baseline(path: Path, size: int) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--game", default="seaquest")
-    parser.add_argument("--steps", type=int, default=300_000, help="that the buffer holds")
+    parser.add_argument("--steps", type=int, default=300_000, help="steps in the buffer")
     args = parser.parse_args()
     # The real command, with few updates: they change no cost that is measured here.
     flags = {
@@ -90,7 +90,7 @@ def main() -> None:
     stall = max(TimedCheckpoints.stalls)
     print(f"\nbuffer         {len(buffer):,} steps in {raw / 1e9:.2f} GB")
     print(f"longest stall  {stall:.3f} s, {raw_write / stall:.0f}× shorter than a raw write")
-    print(f"whole folder   {disk / 1e6:.0f} MB, {raw / disk:.0f}× smaller than the raw frames")
+    print(f"run folder     {disk / 1e6:.0f} MB, {raw / disk:.0f}× smaller than the raw frames")
     print(f"load           {load:.1f} s, {load / raw_read:.1f}× a raw read")
     print(f"peak memory    {peak / 1e9:.2f} GB, {peak / raw:.2f}× the raw frames")
 

@@ -1,4 +1,4 @@
-"""What fine-tuning in another room costs the first, with and without rehearsal."""
+"""How much fine-tuning in a second room forgets of the first, with and without rehearsal."""
 
 import statistics
 from pathlib import Path

@@ -44,7 +44,7 @@ def in_other_room(start: dict[str, float], goal: dict[str, float]) -> bool:
 
 
 def behind_wall(start: dict[str, float], goal: dict[str, float]) -> bool:
-    """Whether the straight way crosses the U's inner wall."""
+    """Whether the straight line to the goal crosses the U's inner wall."""
     x, y = (np.linspace(start[axis], goal[axis], 200) for axis in "xy")
     return bool(((x < 0.5) & (np.abs(y) < 0.5)).any())
 
@@ -56,7 +56,7 @@ HARD: dict[str, Callable[[dict[str, float], dict[str, float]], bool]] = {
 
 
 def write_four_rooms_goals(path: Path, seed: int, count: int = 128) -> None:
-    """Each in a layout of its own, on a random free cell; every other one in another room."""
+    """Write goals on random free cells, each in its own layout; half are in another room."""
     config = GymConfig(
         id="MiniGrid-FourRooms-v0", wrappers=(FULL_VIEW,), keys=("image",), labels=("minigrid",)
     )

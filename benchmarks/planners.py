@@ -1,4 +1,4 @@
-"""The time of one plan by each search, with the published network and 50 steps to go."""
+"""The time that each planner takes for one plan, with the published network and 50 steps."""
 
 from dataclasses import replace
 from functools import partial

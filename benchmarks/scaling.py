@@ -41,11 +41,11 @@ JOBS = {
         "--evaluators.review.every {0}",
         [100_000, 1_000_000],
     ),
-    "own cheap world": (
+    "own cheap env": (
         f"train {OWN} scaling:cheap --steps {{0}} --run-dir o{{0}}",
         [3200, 32_000],
     ),
-    "own costly world": (
+    "own costly env": (
         f"train {OWN} scaling:costly --steps {{0}} --run-dir c{{0}}",
         [3200, 32_000],
     ),
@@ -57,7 +57,7 @@ def cheap(**_: Any) -> GridWorld:
 
 
 class Costly(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Each step keeps a core busy in Python."""
+    """A wrapper that keeps a core busy in Python at each step."""
 
     def step(self, action: Any) -> Any:
         until = time.process_time() + COSTLY_SECONDS
@@ -71,7 +71,7 @@ def costly(**_: Any) -> Costly:
 
 
 def cost(command: str, directory: str) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of the largest process; never less than this one's."""
+    """A command's seconds, and the peak megabytes of its largest process or of this one."""
     paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
     started = time.perf_counter()
     with Path(directory, "log").open("w+") as log:

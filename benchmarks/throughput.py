@@ -1,4 +1,4 @@
-"""Where a run's time goes, and its steps a second beside the floor of emulator and network.
+"""Where a run's time goes, and its speed against the limit that environment and network set.
 
 Further flags go to `glamor train`.
 """
@@ -19,7 +19,7 @@ MIDDLE = "--loop.min-step-learn 1 --collection.epsilon.start 0.5 --goals.train 8
 
 
 def time_the_parts() -> dict[str, float]:
-    """Seconds in each part from now on. What a part has another do counts as its own."""
+    """Count the seconds in each part from now on. A nested call counts for the outer part."""
     from glamor.acting.env_pool import EnvPool
     from glamor.acting.search import Search
     from glamor.acting.subproc_env_pool import SubprocEnvPool
@@ -58,8 +58,8 @@ def time_the_parts() -> dict[str, float]:
     return seconds
 
 
-def floor_seconds_per_step(config: Config) -> tuple[float, float]:
-    """Bare environment steps on every worker; the encoders' bare forward and backward passes."""
+def least_seconds_per_step(config: Config) -> tuple[float, float]:
+    """Lower bounds on a step's time: in the environment, and in the encoders' two passes."""
     import torch
 
     from glamor.runner.device import setup_device
@@ -87,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("preset", nargs="?", default="atari", choices=PRESETS)
     parser.add_argument(
-        "--steps", type=int, help="so many from a run's middle; default: a whole run"
+        "--steps", type=int, help="time this many steps of mid-training; default: a full run"
     )
     args, flags = parser.parse_known_args()
     if args.steps:
@@ -96,19 +96,19 @@ def main() -> None:
     seconds = time_the_parts()
     with trained(args.preset, *flags) as run:
         rows, config = run.rows(), saved_config(run)
-    whole, steps = seconds.pop("all"), rows[-1]["env_steps"]
-    for part, each in {**seconds, "the rest": whole - sum(seconds.values())}.items():
-        print(f"{part:12}{each / whole:6.1%}{each / steps * 1e3:8.3f} ms a step")
+    total, steps = seconds.pop("all"), rows[-1]["env_steps"]
+    for part, each in {**seconds, "the rest": total - sum(seconds.values())}.items():
+        print(f"{part:12}{each / total:6.1%}{each / steps * 1e3:8.3f} ms a step")
     speed, score = steps / training_seconds(rows), rows[-1]["eval/closed_test/total_achieved"]
-    print(f"{args.preset}: {speed:.0f} steps/s; {score:.2f} of the goals after {whole:.0f} s")
+    print(f"{args.preset}: {speed:.0f} steps/s; {score:.2f} of the goals after {total:.0f} s")
 
     import torch
 
     if not torch.cuda.is_available():  # there, bare passes are slower than graphed updates
-        emulator, network = floor_seconds_per_step(config)
+        emulator, network = least_seconds_per_step(config)
         print(
-            f"floor: {emulator * 1e3:.3f} ms of environment and {network * 1e3:.3f} ms of network "
-            f"a step; the run reaches {speed * (emulator + network):.2f} of it"
+            f"lower bound: {emulator * 1e3:.3f} ms of environment and {network * 1e3:.3f} ms of "
+            f"network a step; the run reaches {speed * (emulator + network):.2f} of that speed"
         )
     print(yardstick())
 

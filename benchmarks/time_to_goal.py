@@ -47,7 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("preset", choices=RACES)
     parser.add_argument("--algos", nargs="+", default=["glamor", "dqn-her"])
-    parser.add_argument("--seeds", type=int, default=5, help="how many")
+    parser.add_argument("--seeds", type=int, default=5, help="number of seeds")
     args, flags = parser.parse_known_args()
     medians = {
         algo: statistics.median(race(args.preset, algo, seed, flags) for seed in range(args.seeds))

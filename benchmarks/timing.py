@@ -1,4 +1,4 @@
-"""What the benchmarks measure with."""
+"""Timing and running commands, for all benchmarks."""
 
 import contextlib
 import io
@@ -25,7 +25,7 @@ def median_seconds(work: Callable[[], object], repeats: int = 30) -> float:
 
 
 def yardstick() -> str:
-    """What carries a time from one machine to another."""
+    """The time of a fixed matrix product, by which timings on different machines compare."""
     import torch
 
     torch.set_num_threads(2)
@@ -50,12 +50,12 @@ def trained(*arguments: object) -> Iterator[RunFolder]:
 
 
 def training_seconds(rows: list[dict[str, Any]]) -> float:
-    """Of collecting and learning, up to the last of a run's rows."""
+    """The seconds spent collecting and learning, up to the last of a run's rows."""
     steps = [row["env_steps"] for row in rows]
     stretches = zip(steps, steps[1:], rows[1:], strict=False)
     return float(sum((end - start) / row["time/steps_per_second"] for start, end, row in stretches))
 
 
 def first_reaching(rows: list[dict[str, Any]], key: str, mark: float) -> float:
-    """The step of the first row that does; infinity if none."""
+    """The step of the first row in which `key` is at least `mark`; infinity if there is none."""
     return next((row["env_steps"] for row in rows if row.get(key, 0) >= mark), math.inf)

@@ -25,7 +25,7 @@ class QuickAtariEnv(AtariEnv):
         self.ale.restoreState(self._loaded)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._sticky.held = (Action.NOOP, 1.0)
+        self._sticky.previous = (Action.NOOP, 1.0)
         return super().reset(seed=seed, options=options)
 
 
@@ -34,12 +34,12 @@ class _StickyActions:
 
     def __init__(self, ale: ALEInterface, env: AtariEnv, probability: float) -> None:
         self._ale, self._env, self._probability = ale, env, probability
-        self.held = (Action.NOOP, 1.0)
+        self.previous = (Action.NOOP, 1.0)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._ale, name)
 
     def act(self, action: Action, strength: float = 1.0) -> int:
         if self._env.np_random.random() >= self._probability:
-            self.held = (action, strength)
-        return self._ale.act(*self.held)
+            self.previous = (action, strength)
+        return self._ale.act(*self.previous)

@@ -1,4 +1,4 @@
-"""AppleRetrieval (Wołczyk et al. 2024): the smallest world in which fine-tuning forgets."""
+"""AppleRetrieval (Wołczyk et al. 2024): a minimal environment in which fine-tuning forgets."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ PAPER, LINE, HOME, APPLE, AGENT = (
 
 
 class AppleRetrieval(gymnasium.Env[Array, np.int64]):
-    """A line without walls, with home at 0. A step the right way pays 1, and the other way −1."""
+    """A line without walls, with home at 0. The correct action pays 1, and the other −1."""
 
     def __init__(
         self,
@@ -75,11 +75,11 @@ class AppleRetrieval(gymnasium.Env[Array, np.int64]):
         return Goal(self.observe(*state), _labels(*state), self._picture(*state))
 
     def list_goals(self) -> list[Goal]:
-        """Every state on the shortest way through the task."""
-        way = [self.start]
-        while way[-1] != self.end:
-            way.append(self.after(*way[-1], LEFT if way[-1][1] else RIGHT))
-        return [self.goal(*state) for state in way]
+        """Every state on the task's shortest path."""
+        path = [self.start]
+        while path[-1] != self.end:
+            path.append(self.after(*path[-1], LEFT if path[-1][1] else RIGHT))
+        return [self.goal(*state) for state in path]
 
     def _picture(self, position: int, has_apple: bool) -> Array:
         picture = np.full((HEIGHT, WIDTH, 3), PAPER, np.uint8)

@@ -33,7 +33,7 @@ class Atari(gymnasium.Env[Array, np.int64]):
         self._ale.setInt("random_seed", 0)
         self._ale.loadROM(str(ale_py.roms.get_rom_path(game)))
         self._actions = self._ale.getMinimalActionSet()
-        self._held = self._noop = ale_py.Action.NOOP
+        self._previous = self._noop = ale_py.Action.NOOP
         self._game, self._sticky, self._max_noops = GAMES[game], sticky, max_noops
         self._screens = np.zeros((2, *self._ale.getScreenDims()), np.uint8)
         for _ in range(self._game.opening_frames):
@@ -50,7 +50,7 @@ class Atari(gymnasium.Env[Array, np.int64]):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._ale.restoreState(self._start)  # far quicker than reset_game, and has no history
-        self._held = self._noop
+        self._previous = self._noop
         # The screen is stale after a restore, so two frames are always played.
         noops = int(self.np_random.integers(self._max_noops + 1))
         self._play([self._noop] * (noops + len(self._screens)))
@@ -59,8 +59,8 @@ class Atari(gymnasium.Env[Array, np.int64]):
     def step(self, action: np.int64) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         inputs = []
         for draw in self.np_random.random(FRAME_SKIP).tolist():
-            self._held = self._held if draw < self._sticky else self._actions[action]
-            inputs.append(self._held)
+            self._previous = self._previous if draw < self._sticky else self._actions[action]
+            inputs.append(self._previous)
         lives = self._ale.lives()
         reward = self._play(inputs)
         is_dying = bool(self._game.is_dying(self._ale.getRAM()))

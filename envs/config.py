@@ -28,12 +28,14 @@ class _NoActionRepeat(Settings):
 
 @dataclass(frozen=True)
 class GridConfig(_NoActionRepeat):
+    """The settings of a grid world."""
+
     kind: Literal["grid"] = setting("grid", "Grid worlds.")
     id: str = setting(
         "open", "A built-in map (open, maze, corridor, large-maze), or a name for your `layout`."
     )
     layout: str = setting(
-        "", "Your own map, or its file's name. A row a line: # wall, . floor, S start."
+        "", "Your own map, or its file's name. One line per row: # wall, . floor, S start."
     )
     pixels: bool = setting(False, "Observe a picture instead of the position.")
     slip: float = setting(0.0, "Probability that a move goes sideways.", ge=0, le=1)
@@ -58,6 +60,8 @@ class GridConfig(_NoActionRepeat):
 
 @dataclass(frozen=True)
 class AppleConfig(_NoActionRepeat):
+    """The settings of AppleRetrieval."""
+
     kind: Literal["apple"] = setting("apple", "AppleRetrieval: fetch an apple along a line.")
     id: Literal["full", "phase1", "phase2"] = setting(
         "full", "phase1 goes out to the apple, phase2 comes back with it, and full does both."
@@ -79,6 +83,8 @@ class AppleConfig(_NoActionRepeat):
 
 @dataclass(frozen=True)
 class OneDecisionConfig(_NoActionRepeat):
+    """The settings of the one-step environment that shows what the action prior does."""
+
     kind: Literal["one-decision"] = setting("one-decision", "One choice between two gambles.")
     id: Literal["one-decision"] = setting("one-decision", "The environment's name.")
     horizon: int = setting(1, "Maximum steps in an episode.", ge=1, le=1)
@@ -92,6 +98,8 @@ class OneDecisionConfig(_NoActionRepeat):
 
 @dataclass(frozen=True)
 class AtariConfig(_NoActionRepeat):
+    """The settings of an Atari game."""
+
     kind: Literal["atari"] = setting("atari", "Atari 2600 games.")
     id: str = setting("pong", "One of the 14 games, such as pong, seaquest or ms_pacman.")
     sticky: float = setting(
@@ -109,6 +117,8 @@ class AtariConfig(_NoActionRepeat):
 
 @dataclass(frozen=True)
 class ControlConfig(_NoActionRepeat):
+    """The settings of a DM Control task."""
+
     kind: Literal["control"] = setting("control", "DM Control tasks, from pixels.")
     id: str = setting("point_mass", "One of the 7 tasks, such as point_mass, reacher or finger.")
     repeat: int = setting(
@@ -128,6 +138,8 @@ class ControlConfig(_NoActionRepeat):
 
 @dataclass(frozen=True)
 class GymConfig(GymSettings):
+    """The settings of any Gymnasium environment."""
+
     def make(self) -> "Env":
         from glamor.envs.gym_env import make_gym
 

@@ -1,4 +1,4 @@
-"""The smallest world that needs memory."""
+"""A minimal environment that needs memory."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from glamor.data.trajectory import Array, Goal
 class Cue(gymnasium.Env[Array, np.int64]):
     """The first observation shows which of two actions wins, `delay` steps later.
 
-    An observation is the cue, and then a one-hot place: each step of the way, won or lost.
+    An observation is the cue, and then a one-hot position: each step of the delay, won, or lost.
     """
 
     def __init__(self, delay: int = 6) -> None:
@@ -26,19 +26,19 @@ class Cue(gymnasium.Env[Array, np.int64]):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self._place, self._cue = 0, int(self.np_random.integers(2))
-        now = self._moment(0)
+        now = self._state_at(0)
         return now.frame, {"labels": now.labels}
 
     def step(self, action: np.int64) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         is_last = self._place == self._delay
         self._place += 2 if is_last and action != self._cue else 1
-        now = self._moment(self._place)
+        now = self._state_at(self._place)
         return now.frame, now.labels["won"], is_last, False, {"labels": now.labels}
 
     def list_goals(self) -> list[Goal]:
-        return [self._moment(self._won)]
+        return [self._state_at(self._won)]
 
-    def _moment(self, place: int) -> Goal:
+    def _state_at(self, place: int) -> Goal:
         frame = np.zeros(self._delay + 4, np.float32)
         frame[0], frame[1 + place] = (2 * self._cue - 1) * (place == 0), 1
         return Goal(frame, {"won": float(place == self._won)})

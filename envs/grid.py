@@ -30,14 +30,14 @@ class GridWorld(gymnasium.Env[Array, np.int64]):
         wind: tuple[str, float] = ("right", 0.0),
         colours: str = "day",
     ) -> None:
-        """`wind` is a direction, and the chance of being blown a cell that way after each move."""
+        """`wind` is a direction, and the probability of being blown one cell after a move."""
         cells = read_layout(layout)
         self.metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
         self.render_mode = "rgb_array"
         self.tolerances = {"x": 0.5, "y": 0.5}  # the same cell
         self.action_names = list(controls)
         self._controls = [DIRECTIONS.index(each) for each in controls]
-        self._wind, self._wind_chance = DIRECTIONS.index(wind[0]), wind[1]
+        self._wind, self._wind_probability = DIRECTIONS.index(wind[0]), wind[1]
         self._pixels, self._slip = pixels, slip
         self._free = {(x, y) for y, x in np.argwhere(cells != "#").tolist()}
         self._start = self._cell = next((x, y) for x, y in self._free if cells[y, x] == "S")
@@ -63,7 +63,7 @@ class GridWorld(gymnasium.Env[Array, np.int64]):
         if self._slip and self.np_random.random() < self._slip:
             direction = (direction + self.np_random.choice((-1, 1))) % len(MOVES)
         self._move(direction)
-        if self._wind_chance and self.np_random.random() < self._wind_chance:
+        if self._wind_probability and self.np_random.random() < self._wind_probability:
             self._move(self._wind)
         return self._observe(self._cell), 0.0, False, False, {"labels": _labels(self._cell)}
 

@@ -32,10 +32,11 @@ class GymSettings(Settings):
         "Where labels come from: info.KEY, observation, observation.KEY, achieved_goal, minigrid "
         "or module:function, each with an optional NAME= in front.",
     )
-    bins: int = setting(3, "Values that each dimension of a Box action takes.", ge=2, le=4096)
+    bins: int = setting(3, "Discrete values per dimension of a Box action.", ge=2, le=4096)
     combine: Literal["auto", "all", "single"] = setting(
         "auto",
-        "Move a Box's dimensions together or singly; auto: together up to 81 actions.",
+        "A Box's actions: all combinations of its bins, or a single dimension moved at a time; "
+        "auto is all if that makes at most 81.",
     )
     horizon: int = setting(
         0,

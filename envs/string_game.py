@@ -1,4 +1,4 @@
-"""StringGame: a known answer for planning on predicted reward."""
+"""StringGame: a task with known optimal returns, to test planning on predicted reward."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from glamor.data.trajectory import Array
 
 LETTERS, STEPS = "AB", 6
-PAYS = {"ABB": 5.0, "BBB": -5.0}  # for the latest three letters, at every step
+REWARDS = {"ABB": 5.0, "BBB": -5.0}  # for the latest three letters, at every step
 
 
 class StringGame(gymnasium.Env[Array, np.int64]):
@@ -31,7 +31,7 @@ class StringGame(gymnasium.Env[Array, np.int64]):
         self._string += LETTERS[action]
         return (
             self._observe(),
-            PAYS.get(self._string[-3:], 0),
+            REWARDS.get(self._string[-3:], 0),
             len(self._string) == STEPS,
             False,
             {},

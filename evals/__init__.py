@@ -1,1 +1,1 @@
-"""Evaluators: they return plain values and know no logger."""
+"""Evaluators, which measure or film the agent and return plain values for the sinks to write."""

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from glamor.data.intervals import wilson_interval
+from glamor.data.metric_keys import MAIN_TRIAL, EvalKey
 from glamor.data.progress import Progress
 from glamor.data.results import Records, Result
 
 
 @dataclass(frozen=True)
 class AdaptationEval:
-    """Pools the tasks' scores. For each task, `scores` gives each policy's, and "records"."""
+    """Pools the held-out tasks' scores. `scores` gives each task's, by policy, and "records"."""
 
     scores: Callable[[], Sequence[Mapping[str, Any]]]
     every: int
@@ -21,11 +22,10 @@ class AdaptationEval:
     def evaluate(self, moment: Progress) -> dict[str, Result]:
         tasks = self.scores()
         records = enumerate(record for each in tasks for record in each["records"])
-        results: dict[str, Result] = {
-            "eval/closed_test/records": Records([{"episode": n, **each} for n, each in records])
-        }
+        numbered = Records([{"episode": n, **each} for n, each in records])
+        results: dict[str, Result] = {str(EvalKey(MAIN_TRIAL, "records")): numbered}
         return results | {
-            f"eval/{policy}_test/{name}": value
+            EvalKey(MAIN_TRIAL, name).for_policy(policy): value
             for policy in ("closed", "unadapted")
             for name, value in _pooled([each[policy] for each in tasks]).items()
         }

@@ -15,11 +15,15 @@ GoalsName: TypeAlias = Literal["test", "train"]
 
 @dataclass(frozen=True)
 class ScheduledConfig(Settings):
+    """The base of the settings of evaluators that run every so many steps."""
+
     every: int = setting(10_000, "Steps between evaluations.", ge=1)
 
 
 @dataclass(frozen=True)
 class CoverageConfig(ScheduledConfig):
+    """The settings of the evaluator that counts the distinct places in the buffer."""
+
     kind: Literal["coverage"] = setting(
         "coverage", "An evaluator that counts the distinct places in the buffer."
     )
@@ -27,6 +31,8 @@ class CoverageConfig(ScheduledConfig):
 
 @dataclass(frozen=True)
 class TrialConfig(ScheduledConfig):
+    """The base of the settings of evaluators that play a policy on a goal set."""
+
     policy: str = setting(
         "closed",
         "The policy to evaluate: closed (loop), open (loop), random, idle, or module:Name.",
@@ -39,6 +45,8 @@ class TrialConfig(ScheduledConfig):
 
 @dataclass(frozen=True)
 class LabelsConfig(TrialConfig):
+    """The settings of the evaluator that measures the success rate."""
+
     kind: Literal["labels"] = setting(
         "labels", "An evaluator that compares final labels with the goal's."
     )
@@ -46,6 +54,8 @@ class LabelsConfig(TrialConfig):
 
 @dataclass(frozen=True)
 class VideoConfig(TrialConfig):
+    """The settings of the evaluator that films episodes."""
+
     kind: Literal["video"] = setting(
         "video", "An evaluator that films episodes beside their goals."
     )
@@ -54,6 +64,8 @@ class VideoConfig(TrialConfig):
 
 @dataclass(frozen=True)
 class ReviewConfig(TrialConfig):
+    """The settings of the evaluator that explains failures."""
+
     kind: Literal["review"] = setting(
         "review", "An evaluator that explains failures, for the report and W&B."
     )
@@ -65,6 +77,8 @@ class ReviewConfig(TrialConfig):
 
 @dataclass(frozen=True)
 class CustomConfig(TrialConfig):
+    """The settings of your own evaluator."""
+
     kind: str = setting("", "Your own evaluator, as module:Name.")
     options: dict[str, Any] = setting({}, "Keyword arguments of your own evaluator.")
 
@@ -79,6 +93,8 @@ class FeatureConfig(Settings):
 
 @dataclass(frozen=True)
 class OffConfig(Settings):
+    """The settings of an evaluator that is switched off."""
+
     kind: Literal["off"] = setting("off", "An evaluator that is switched off.")
 
 
@@ -88,7 +104,7 @@ def _tag(value: Any) -> str | None:
 
 
 def with_feature_kinds(evaluators: Any) -> Any:
-    """An evaluator that bears a feature's name needs no `kind`."""
+    """Fill in the `kind` of each evaluator that is named after a feature."""
     if not isinstance(evaluators, dict):
         return evaluators
     return {

@@ -19,7 +19,7 @@ NOT_MEASURED = {"total_achieved": math.nan, "ever_achieved": math.nan}
 
 @dataclass(frozen=True)
 class LabelCompareEval:
-    """Scores `trial`, and the reference policies in `floors`, which play only once."""
+    """Measures the success rate of `trial`. `floors` are reference policies, played only once."""
 
     trial: Trial
     every: int

@@ -50,26 +50,26 @@ class OutcomeEval:
         if self.trial and self.trial.tolerances:
             rollouts = self.trial.rollouts(moment)
             achieved = [Comparison(each, self.trial.tolerances).achieved for each in rollouts]
-            chances = self.predictor.first_chances(rollouts)
-            if (known := np.isfinite(chances)).any():
-                results |= calibration(chances[known], np.array(achieved)[known])
+            probabilities = self.predictor.first_plan_probabilities(rollouts)
+            if (known := np.isfinite(probabilities)).any():
+                results |= calibration(probabilities[known], np.array(achieved)[known])
         return results
 
 
-def calibration(chances: Array, achieved: Array) -> dict[str, Result]:
-    bins = np.minimum(chances * BINS, BINS - 1).astype(int)
+def calibration(probabilities: Array, achieved: Array) -> dict[str, Result]:
+    bins = np.minimum(probabilities * BINS, BINS - 1).astype(int)
     axes, error = _axes(3.6), 0.0
     axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1)
     for members in (bins == each for each in np.unique(bins)):
-        count, chance, share = members.sum(), chances[members].mean(), achieved[members].mean()
-        error += abs(share - chance) * count / len(bins)
-        axes.vlines(chance, *wilson_interval(achieved[members].sum(), count), color=BLUE, alpha=0.4)
-        axes.plot(chance, share, "o", color=BLUE)
-        axes.annotate(count, (chance, share), (5, -11), textcoords="offset points", fontsize=8)
-    axes.set_xlabel("predicted chance of the plan (numbers: episodes)")
+        count, mean, share = members.sum(), probabilities[members].mean(), achieved[members].mean()
+        error += abs(share - mean) * count / len(bins)
+        axes.vlines(mean, *wilson_interval(achieved[members].sum(), count), color=BLUE, alpha=0.4)
+        axes.plot(mean, share, "o", color=BLUE)
+        axes.annotate(count, (mean, share), (5, -11), textcoords="offset points", fontsize=8)
+    axes.set_xlabel("predicted success probability (numbers: episodes)")
     axes.set_ylabel("share that reached the goal")
     return {
-        "outcome/mean_chance": float(chances.mean()),
+        "outcome/mean_chance": float(probabilities.mean()),
         "outcome/mean_achieved": float(achieved.mean()),
         "outcome/calibration_error": float(error),
         "outcome/calibration": _picture(axes),

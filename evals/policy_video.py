@@ -12,7 +12,7 @@ from glamor.data.trajectory import Array, Trajectory
 from glamor.evals.drawing import INK, PAPER, Views, enlarged_size, write
 from glamor.evals.trial import Trial
 
-HELD_FRAMES = 10
+END_FRAMES = 10  # for which an episode's last picture is shown
 PANEL = 320
 MARGIN, HEADER, FOOTER = 12, 36, 68
 TRACK, BAR = "#343c4a", "#5aa2f0"
@@ -60,7 +60,7 @@ class PolicyVideoEval:
         outline = (left - 3, HEADER - 3, left + size[0] + 2, HEADER + height + 2)
         ImageDraw.Draw(frame).rectangle(outline, outline=colour, width=3)
         write(frame, right, foot - 4, words, colour)
-        yield from [np.asarray(frame)] * HELD_FRAMES
+        yield from [np.asarray(frame)] * END_FRAMES
 
 
 def _outcome(rollout: Trajectory, tolerances: Tolerances) -> tuple[str, str]:

@@ -22,7 +22,7 @@ FILMED_SUCCESSES = 2  # at least, if there are any
 
 
 class ReviewEval:
-    """Explains a trial's failures, and films its worst `episodes`, with a few successes."""
+    """An evaluator that explains a trial's failures, and films its worst and a few successes."""
 
     def __init__(
         self,

@@ -10,13 +10,14 @@ from glamor.acting.glitches import as_scored, finite_goals
 from glamor.acting.policies import IdlePolicy
 from glamor.acting.sampler import Episode, TrajectorySampler, keeps_glitching
 from glamor.data.labels import Tolerances, check_label_names
+from glamor.data.metric_keys import EvalKey
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Goal, Trajectory
 from glamor.interfaces import Policy
 
 
 class Trial:
-    """The evaluation episodes of one policy. They are the same at every evaluation."""
+    """A policy's evaluation episodes on a goal set, with the same starts at every evaluation."""
 
     def __init__(
         self,
@@ -33,7 +34,7 @@ class Trial:
         """`name` is `<policy>_<goals>`; `tolerances` names the labels that are scored, if any.
 
         With `own_starts`, an episode is reset with the seed under which its goal was seen.
-        The scores of a `privileged` policy, which has learned from labels, say so.
+        A `privileged` policy has learned from labels, and its scores are marked as such.
         """
         check_label_names(tolerances, goals[0].labels)
         self.name = name
@@ -106,4 +107,5 @@ class Trial:
         )
 
     def key(self, metric: str) -> str:
-        return f"eval/{self.name}/{metric}"
+        """The key under which this trial's `metric` is logged."""
+        return str(EvalKey(self.name, metric))

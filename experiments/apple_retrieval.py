@@ -15,11 +15,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator, StringConstraints, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, StringConstraints
 
 from glamor.acting.sampler import TrajectorySampler
 from glamor.cli.parser import Parser, exit_code_of
 from glamor.config.tracking import WandbConfig
+from glamor.config.validation import validated
 from glamor.console import say
 from glamor.data.progress import Progress
 from glamor.data.results import Result
@@ -48,17 +49,21 @@ Stage = Annotated[str, StringConstraints(pattern=r"^(phase1|phase2|full):[1-9][0
 
 @dataclass(frozen=True)
 class Lesson(Settings):
+    """The settings of the experiment."""
+
     stages: Annotated[tuple[Stage, ...], BeforeValidator(split_commas)] = setting(
         ("phase2:500", "phase1:500"), "Tasks to train on, in order, as TASK:STEPS.", min_length=1
     )
-    cue: float = setting(0.5, "The observation is [1, −cue] out and [1, cue] back.", ge=0, le=100)
+    cue: float = setting(
+        0.5, "The observation is [1, −cue] going out, and [1, cue] coming back.", ge=0, le=100
+    )
     distance: int = setting(20, "Steps from home to the apple.", ge=1, le=100)
-    horizon: int = setting(50, "Most steps in an episode.", ge=1, le=250)
+    horizon: int = setting(50, "Maximum steps in an episode.", ge=1, le=250)
     rate: float = setting(0.05, "SGD's learning rate.", gt=0, le=100)
-    bias: bool = setting(True, "Show the constant 1.")
-    position: bool = setting(False, "Also show the position, which adds a weight.")
+    bias: bool = setting(True, "The observation starts with a constant 1.")
+    position: bool = setting(False, "The observation also has the position, which adds a weight.")
     seed: int = setting(0, "Seed of the learner's episodes.", ge=0, lt=2**63)
-    every: int = setting(20, "Steps between rows.", ge=1)
+    every: int = setting(20, "Steps between rows of metrics.", ge=1)
 
     def env(self, task: str) -> AppleRetrieval:
         return AppleRetrieval(task, self.distance, self.cue, self.bias, self.position)
@@ -82,7 +87,7 @@ class TwoWeights:
         self.lesson = lesson
         self.weights = np.zeros(len(lesson.env("full").observe(0, False)))
 
-    def chance_of_left(self, observation: Array) -> float:
+    def left_probability(self, observation: Array) -> float:
         return float(1 + np.tanh(self.weights @ observation / 2)) / 2
 
     def act(self, situations: Situations) -> list[Chunk]:
@@ -99,28 +104,28 @@ class TwoWeights:
                     (observation, _), steps_left = env.reset(), self.lesson.horizon
                 is_left, action = env.right_action() == LEFT, self._draw(observation, rng)
                 loss = np.logaddexp(0, self.weights @ observation * (-1 if is_left else 1))
-                error = self.chance_of_left(observation) - is_left
+                error = self.left_probability(observation) - is_left
                 self.weights = self.weights - self.lesson.rate * error * observation.astype(float)
                 observation, _, is_done, _, _ = env.step(np.int64(action))
                 steps_left = 0 if is_done else steps_left - 1
                 yield float(loss)
 
     def success(self, task: str) -> float:
-        """The exact chance of finishing within the horizon, summed over all ways."""
+        """The exact probability of finishing within the horizon, summed over all paths."""
         env = self.lesson.env(task)
-        left_at = cache(lambda state: self.chance_of_left(env.observe(*state)))
-        chances, finished = {env.start: 1.0}, 0.0
+        left_at = cache(lambda state: self.left_probability(env.observe(*state)))
+        probabilities, finished = {env.start: 1.0}, 0.0
         for _ in range(self.lesson.horizon):
             later = defaultdict[tuple[int, bool], float](float)
-            for state, chance in chances.items():
-                later[env.after(*state, LEFT)] += chance * left_at(state)
-                later[env.after(*state, RIGHT)] += chance * (1 - left_at(state))
+            for state, probability in probabilities.items():
+                later[env.after(*state, LEFT)] += probability * left_at(state)
+                later[env.after(*state, RIGHT)] += probability * (1 - left_at(state))
             finished += later.pop(env.end, 0)
-            chances = later
+            probabilities = later
         return min(finished, 1)
 
     def _draw(self, observation: Array, rng: np.random.Generator) -> int:
-        return LEFT if rng.random() < self.chance_of_left(observation) else RIGHT
+        return LEFT if rng.random() < self.left_probability(observation) else RIGHT
 
 
 def parse(argv: list[str]) -> tuple[argparse.Namespace, Lesson]:
@@ -135,11 +140,7 @@ def parse(argv: list[str]) -> tuple[argparse.Namespace, Lesson]:
     args = parser.parse(argv)
     settings = dataclasses.asdict(LESSONS[args.preset])
     settings |= {key: x for key in settings if (x := getattr(args, key)) is not None}
-    try:
-        return args, TypeAdapter(Lesson).validate_python(settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise BadInput(f"--{first['loc'][0]} has {first['input']!r}: {first['msg']}") from None
+    return args, validated(Lesson, settings, "--")
 
 
 def teach(lesson: Lesson, sinks: list[Sink]) -> None:

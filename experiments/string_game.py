@@ -1,4 +1,4 @@
-"""Learn StringGame's rewards from random play, and find the best return after each opening."""
+"""Learn StringGame's rewards from random play, and find the best return for each first letter."""
 
 import argparse
 import contextlib

@@ -28,7 +28,7 @@ class Agent:
     ) -> None:
         self.model, self.make_planner, self.predictor = model, make_planner, predictor
         self.planner = make_planner(config)
-        self._whole_planner = make_planner(config.to_the_end())
+        self._open_loop_planner = make_planner(config.to_the_end())
         self._needs_goal = config.rank != "reward"
         self.reset()
 
@@ -39,7 +39,7 @@ class Agent:
         self._rng = random_stream(seed, "agent")
         self._goal: Array | None = None
         self._steps_left = 0
-        self._held: list[Any] = []  # the remaining repeats of the current action
+        self._repeats: list[Any] = []  # the remaining repeats of the current action
 
     def plan(
         self, observation: Any, goal: Any, steps_left: int | None = None, seed: int = 0
@@ -52,34 +52,34 @@ class Agent:
         if steps_left is not None:
             steps = min(steps, steps_left // spaces.hold)
         start = self._start(observation, self._goal_frame(goal), steps, seed)
-        return spaces.env_actions(self._whole_planner.plan(start)[0])
+        return spaces.env_actions(self._open_loop_planner.plan(start)[0])
 
     def act(self, observation: Any, goal: Any) -> Any | None:
-        """Record the frame and plan afresh: the next action, or None when it has arrived.
+        """Replan from this observation, and return the next action, or None once at the goal.
 
-        As in evaluation, a goal gets one horizon of steps, and then None as well. With no
+        As in evaluation, it also returns None after one horizon of steps for a goal. With no
         deadline, an agent that replans can put off arriving for ever.
         """
         spaces = self.model.spaces
         frame, goal = spaces.frame(observation), self._goal_frame(goal)
         if self._goal is None or not np.array_equal(goal, self._goal):
             self._goal, self._steps_left = goal, spaces.horizon
-        if not self._held:
+        if not self._repeats:
             self._frames.append(frame)
             view = view_of(self._frames, self._actions, goal, spaces)
             [plan] = self.planner.plan(Situations.of([view], self._steps_left, [self._rng]))
             self._actions.append(int(plan[0]) if len(plan) else -1)
             self._steps_left -= len(plan[:1])
-            self._held = spaces.env_actions(plan[:1])
-        return self._held.pop() if self._held else None
+            self._repeats = spaces.env_actions(plan[:1])
+        return self._repeats.pop() if self._repeats else None
 
     def chance(self, observation: Any, goal: Any, actions: Sequence[Any]) -> float:
         """The outcome model's probability that playing `actions` from here ends on `goal`."""
         predictor, plan = self._numbered(actions)
         if not predictor.tolerances:
-            raise BadInput("this run had no labels, so its outcome model knows no success")
+            raise BadInput("this run had no labels, so its outcome model cannot predict success")
         start = self._start(observation, self.model.spaces.frame(goal, "goal"))
-        return float(predictor.chances(start, [plan])[0])
+        return float(predictor.success_probabilities(start, [plan])[0])
 
     def expected_reward(self, observation: Any, actions: Sequence[Any]) -> float:
         """The outcome model's expected sum of rewards for playing `actions` from here."""

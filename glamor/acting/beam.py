@@ -10,7 +10,7 @@ from glamor.models.batch import Features
 
 
 class BeamPlanner(Search):
-    """Keeps each episode's best `samples` prefixes of every length, and tries END after each."""
+    """Beam search: keeps the best `samples` prefixes of each length, and tries END after each."""
 
     def _search(
         self, features: Features, situations: Situations, steps: int

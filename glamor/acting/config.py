@@ -8,6 +8,8 @@ from glamor.settings import Settings, setting
 
 @dataclass(frozen=True)
 class PlannerConfig(Settings):
+    """How a planner searches for plans and scores them."""
+
     samples: int = setting(
         32,
         "Candidate plans: the number drawn at a time, or the width of the beam.",

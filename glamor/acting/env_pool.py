@@ -22,7 +22,7 @@ PICTURE_SIDE = 320
 
 @dataclass(frozen=True)
 class StepRequest:
-    """Reset if there is a seed, play the actions, and render the steps named in `film`."""
+    """What an environment is to do: reset if there is a seed, play `actions`, render `film`."""
 
     actions: Array
     film: range = range(0)
@@ -139,7 +139,7 @@ class EnvPool:
 
 
 def _observation_fault(frame: Array, spaces: Spaces) -> str:
-    """As `frame_fault`, but in terms of the observation's own parts."""
+    """Name a frame's first value that is not finite, by its part of the observation."""
     if not (fault := frame_fault(frame)) or not spaces.preprocessing or spaces.is_image:
         return fault
     for part in reversed(spaces.preprocessing.vectors):  # a frame ends with its vectors

@@ -1,4 +1,4 @@
-"""What becomes of an episode whose glitch came back in every replay, and of goals that hold one.
+"""Handling episodes whose glitch came back in every replay, and goals that contain one.
 
 A glitch is an observation or reward that is not finite.
 """
@@ -25,7 +25,7 @@ def replace_glitched(
     """`episode` and its rollout or, if that ends in a glitch, a new episode in its place.
 
     The new one has the same number and goal. Only the first replacement follows `policy`, whose
-    own course may be the cause; later ones act at random.
+    own actions may be the cause; later ones act at random.
     """
     glitch, new, count = rollout.glitch, episode, 0
     while rollout.ends_in_glitch:

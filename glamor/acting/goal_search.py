@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glamor.acting.goal_sets import filmed_goals, sound_rollouts
+from glamor.acting.goal_sets import filmed_goals, random_rollouts
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import label_matrix
 from glamor.data.trajectory import Goal, Trajectory
@@ -27,9 +27,9 @@ class _Find:
 def every_goal(
     sampler: TrajectorySampler, seed: int, labels: Sequence[str], pictures: bool = False
 ) -> list[Goal]:
-    """Search by random play that also continues from earlier finds, to reach far corners.
+    """One goal for each combination of values that `labels` can take, sorted by those values.
 
-    Terminal states count too. The goals are sorted by their labels.
+    The search plays at random, also from earlier finds. Terminal states count too.
     """
     if not labels:
         raise BadInput("goals.kind every needs labels to tell goals apart; set env.labels")
@@ -38,7 +38,7 @@ def every_goal(
     while stale_rounds < PATIENCE:
         episodes = [_next_episode(finds, seed, played + i) for i in range(ROUND)]
         played, known = played + ROUND, len(finds)
-        for episode, rollout in sound_rollouts(sampler, episodes):
+        for episode, rollout in random_rollouts(sampler, episodes):
             _add_finds(finds, episode, rollout, labels)
         if len(finds) > MAX_VALUES:
             raise BadInput(

@@ -22,18 +22,18 @@ def measure_tolerances(
     periods: Labels | None = None,
     rollouts: int = TOLERANCE_ROLLOUTS,
 ) -> Labels:
-    """A tenth of each label's range at the ends of random rollouts of random length."""
+    """Each label's tolerance: a tenth of its range at the ends of random rollouts."""
     rng = random_stream(seed, "tolerance lengths")
     lengths = rng.integers(1, sampler.spaces.horizon + 1, rollouts).tolist()
     episodes = [Episode(seed, "tolerances", i, stop_after=n) for i, n in enumerate(lengths)]
-    ends = [each.as_goal(len(each)) for _, each in sound_rollouts(sampler, episodes)]
+    ends = [each.as_goal(len(each)) for _, each in random_rollouts(sampler, episodes)]
     return tolerances_from_ranges(ends, periods)
 
 
 def terminal_goals(
     sampler: TrajectorySampler, count: int, seed: int, stream: str, pictures: bool = False
 ) -> list[Goal]:
-    """Last observations of random rollouts that last the horizon."""
+    """Goals that are the last observations of random rollouts of a full horizon."""
     found = _find_endings(sampler, count, seed, stream)
     return filmed_goals(sampler, list(found)) if pictures else list(found.values())
 
@@ -81,7 +81,7 @@ def _find_endings(
     while len(lasting) < count and tried < ROLLOUTS_PER_GOAL * count:
         episodes = [Episode(seed, stream, tried + i) for i in range(count - len(lasting))]
         tried += len(episodes)
-        for episode, rollout in sound_rollouts(sampler, episodes):
+        for episode, rollout in random_rollouts(sampler, episodes):
             step = len(rollout)
             if rollout.terminated:
                 step = int(random_stream(seed, f"{stream} early", episode.number).integers(step))
@@ -98,7 +98,7 @@ def filmed_goals(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Go
     return [rollout.as_goal(len(rollout)) for rollout in rollouts]
 
 
-def sound_rollouts(
+def random_rollouts(
     sampler: TrajectorySampler, episodes: list[Episode]
 ) -> Iterator[tuple[Episode, Trajectory]]:
     """Random rollouts with their episodes. A rollout that ends in a glitch is replaced."""

@@ -18,7 +18,7 @@ _idle: WeakSet["Isolation"] = WeakSet()
 
 
 class Isolation:
-    """Holds a sampler's pool, and gives each instance a process if they disturb each other.
+    """A sampler's pool of environments, with a process for each if they disturb each other.
 
     A `trusted` environment is known to keep all of its state in the instance.
     """
@@ -77,11 +77,11 @@ class Isolation:
 
     @property
     def _takes_turns(self) -> bool:
-        """Isolated pools take turns too, which bounds the processes of all samplers together."""
+        """Whether other samplers may close it when idle. That also bounds isolated processes."""
         return self._is_isolated or not (self._trusted or self._workers)
 
 
 def close_idle_envs() -> None:
-    """Call this before making a user's environment in a process where samplers may be open."""
+    """Close all samplers' idle environments. Call it before making a user's environment."""
     for each in list(_idle):
         each.close()

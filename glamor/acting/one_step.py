@@ -15,7 +15,7 @@ from glamor.models.one_step_model import OneStepModel
 
 @dataclass(frozen=True)
 class OneStepPlanner:
-    """Picks one action by its score. The only setting that it reads is the temperature."""
+    """A planner that picks one action by its score. Its only setting is the temperature."""
 
     model: OneStepModel
     config: PlannerConfig

@@ -11,7 +11,7 @@ from glamor.interfaces import Planner, Policy
 
 @dataclass(frozen=True)
 class OpenLoopPolicy:
-    """Plans once and plays the plan to its end."""
+    """A policy that plans once and plays the plan to its end."""
 
     planner: Planner
 
@@ -21,7 +21,7 @@ class OpenLoopPolicy:
 
 @dataclass(frozen=True)
 class ClosedLoopPolicy:
-    """Plans again every few steps, and stops when the best plan is empty."""
+    """A policy that replans every few steps, and stops when the best plan is empty."""
 
     planner: Planner
     replan_every: int = 1
@@ -33,7 +33,7 @@ class ClosedLoopPolicy:
 
 @dataclass(frozen=True)
 class IdlePolicy:
-    """Stops at step 0."""
+    """A reference policy that stops at step 0."""
 
     def act(self, situations: Situations) -> list[Chunk]:
         return [Chunk(NO_ACTIONS) for _ in situations.rngs]
@@ -41,7 +41,7 @@ class IdlePolicy:
 
 @dataclass(frozen=True)
 class RandomPolicy:
-    """Uniform actions up to the horizon."""
+    """A reference policy that plays uniformly random actions up to the horizon."""
 
     n_actions: int
 

@@ -12,6 +12,8 @@ from glamor.models.decoder import IncrementalDecoder
 
 
 class Predictor(Protocol):
+    """The outcome model's interface."""
+
     @property
     def steps(self) -> int:
         """The longest plan that it can judge."""
@@ -20,7 +22,7 @@ class Predictor(Protocol):
     def tolerances(self) -> Tolerances:
         """The labels that it predicts, with their tolerances."""
 
-    def chances(self, situations: Situations, plans: Sequence[Array]) -> Array:
+    def success_probabilities(self, situations: Situations, plans: Sequence[Array]) -> Array:
         """The probability that each plan ends on its goal."""
 
     def returns(self, situations: Situations, plans: Sequence[Array]) -> Array:

@@ -18,7 +18,7 @@ CUDA_TOKENS_PER_LOOK = 8
 
 
 class Prefixes:
-    """R prefixes of equal length, at first one empty one for each episode."""
+    """R partial plans of equal length. At first there is an empty one for each episode."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Prefixes:
 
     def options(self) -> tuple[Tensor, Tensor]:
         """The total [R] of ending each prefix here, and the scores [A, R] of going on."""
-        inverse, prior = self._decoder.read(self._last)
+        inverse, prior = self._decoder.step(self._last)
         scores, excluded = score_tokens(inverse, prior, self._config)
         allowed = scores.masked_fill(excluded, -math.inf)
         actions, endings = allowed[:-1], allowed[-1]
@@ -62,7 +62,7 @@ class Prefixes:
 
     def keep(self, rows: Tensor) -> None:
         """Keep only the prefixes in `rows`, which may repeat."""
-        self._decoder.keep(rows)
+        self._decoder.reorder(rows)
         self._last, self.totals, self._steps_left = (
             each.index_select(0, rows) for each in (self._last, self.totals, self._steps_left)
         )

@@ -14,7 +14,7 @@ from glamor.models.batch import Features
 
 
 class SamplingPlanner(Search):
-    """Draws actions from the softmax of their scores, and tries END after every prefix."""
+    """A planner that samples actions by the softmax of their scores, and tries END after each."""
 
     def _search(
         self, features: Features, situations: Situations, steps: int
@@ -28,11 +28,11 @@ class SamplingPlanner(Search):
         features: Features,
         situations: Situations,
         steps: int,
-        leaning: Tensor | None = None,
+        bias: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Actions [T + 1, B, N], and the total [T + 1, B, N] of ending before each of them.
 
-        `leaning` [T + 1, A, B] is added to the scores that actions are drawn by.
+        `bias` [T + 1, A, B] is added to the scores that actions are drawn by.
         """
         samples, device = self.config.samples, self.compute.device
         draws = self.compute.tensor(self._draws(situations, steps))
@@ -45,7 +45,7 @@ class SamplingPlanner(Search):
         for step in range(steps + 1):
             ended, scores = prefixes.options()
             endings[step].index_copy_(0, rows, ended)
-            odds = scores if leaning is None else scores + leaning[step][:, rows // samples]
+            odds = scores if bias is None else scores + bias[step][:, rows // samples]
             action = pick(odds, self.config.temperature, draws[step].index_select(0, rows))
             actions[step].index_copy_(0, rows, action)
             prefixes.extend(action, prefixes.after(scores.gather(0, action[None])[0]))
@@ -68,16 +68,16 @@ class SamplingPlanner(Search):
 
 
 class CrossEntropyPlanner(SamplingPlanner):
-    """Each round leans towards the actions that the best candidates so far have at each step."""
+    """The cross-entropy method: each round samples nearer to the best candidates so far."""
 
     def _candidates(
         self,
         features: Features,
         situations: Situations,
         steps: int,
-        leaning: Tensor | None = None,
+        bias: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        actions, endings = super()._candidates(features, situations, steps, leaning)
+        actions, endings = super()._candidates(features, situations, steps, bias)
         elites = math.ceil(self.config.elite_share * self.config.samples)
         for _ in range(self.config.rounds - 1):
             best = endings.amax(0).topk(elites, dim=1).indices.expand(steps + 1, -1, -1)
@@ -89,7 +89,7 @@ class CrossEntropyPlanner(SamplingPlanner):
         return actions, endings
 
     def _fit(self, actions: Tensor, endings: Tensor) -> Tensor:
-        """A categorical distribution for each step, smoothed by one candidate's worth of chance."""
+        """A categorical distribution for each step, smoothed by a uniform pseudo-count of one."""
         n_actions = self.model.spaces.n_actions
         is_played = torch.arange(len(actions), device=actions.device)[
             :, None, None
@@ -100,6 +100,6 @@ class CrossEntropyPlanner(SamplingPlanner):
 
 
 def _round_up(count: int) -> int:
-    """By at most a quarter, to one of few sizes: oneDNN compiles a kernel for each new shape."""
+    """Round up by at most a quarter, to one of few sizes: oneDNN compiles for each new shape."""
     unit = 1 << max(count.bit_length() - 3, 3)
     return unit * math.ceil(count / unit)

@@ -15,8 +15,8 @@ from glamor.acting.config import PlannerConfig
 def score_tokens(inverse: Tensor, prior: Tensor, config: PlannerConfig) -> tuple[Tensor, Tensor]:
     """Each token's score and whether it is excluded, from log-probabilities [A + 1, ...].
 
-    A ratio of two tiny probabilities means nothing, hence the floors. Each is relative to the
-    likeliest token still standing, so one is always allowed.
+    A ratio of two tiny probabilities means nothing, hence the thresholds. Each is relative to the
+    likeliest token not yet excluded, so one is always allowed.
     """
     scores = inverse.sub(prior, alpha=config.prior_weight)
     scores[:-1].add_(math.log(config.gamma))
@@ -27,14 +27,14 @@ def score_tokens(inverse: Tensor, prior: Tensor, config: PlannerConfig) -> tuple
 
 
 def unsupported(prior: Tensor, config: PlannerConfig) -> Tensor:
-    """The tokens under the prior's floor."""
+    """A mask of the tokens whose prior probability is under the threshold `prior_floor`."""
     is_under = prior < prior[:-1].amax(0).add_(_log(config.prior_floor))
     is_under[-1].fill_(False)  # END's prior is always small
     return is_under
 
 
 def pick(scores: Tensor, temperature: float, draws: Tensor) -> Tensor:
-    """A row of each column, from its softmax by a uniform draw; any where all scores are −inf."""
+    """Sample a row from the softmax of each column, given uniform `draws`; any if all are −inf."""
     if temperature == 0:
         return scores.max(0).indices
     cumulative = (scores / temperature).softmax(0).cumsum(0)

@@ -8,7 +8,7 @@ from glamor.data.trajectory import Trajectory
 
 
 class EpisodeQueue:
-    """Holds episodes until that learner, which keeps `size` steps, takes them."""
+    """Queues episodes for a learner whose own replay buffer keeps `size` steps."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -27,10 +27,10 @@ class EpisodeQueue:
         self._steps += sum(map(len, trajectories))
 
     def sample(self, count: int, rng: np.random.Generator) -> np.random.Generator:
-        """The learner draws its own batch."""
+        """Pass the generator on, since the learner draws its own batch."""
         return rng
 
     def take(self) -> list[Trajectory]:
-        """Those that came since the last call, oldest first."""
+        """The episodes that were appended since the last call, oldest first."""
         episodes, self._episodes = self._episodes, []
         return episodes

@@ -1,6 +1,6 @@
 """Stable-Baselines3's DQN with hindsight replay and its PPO, as learners in the one loop.
 
-Their buffers, losses and optimisers are its own. Collection, evaluation and checkpoints are ours.
+Buffers, losses and optimisers are the library's; collection, evaluation and checkpoints glamor's.
 """
 
 import copy
@@ -27,7 +27,9 @@ from glamor.training.running_means import RunningMeans, check_finite
 
 
 class _Learner(ABC):
-    LOSSES: ClassVar[dict[str, str]]  # our names for those that it logs
+    """The base of the learners that wrap a Stable-Baselines3 algorithm."""
+
+    LOSSES: ClassVar[dict[str, str]]  # from glamor's name of each loss to the library's
 
     def __init__(self, parts: LearnerParts) -> None:
         model, queue, config, compute = parts.model, parts.buffer, parts.config, parts.compute
@@ -64,7 +66,7 @@ class _Learner(ABC):
 
     @abstractmethod
     def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
-        """`episodes` are the newest; after a resume they go back as far as the buffer does."""
+        """Train with the newest `episodes`, which after a resume are all that the buffer had."""
 
     def update(self, rng: np.random.Generator, progress: Progress) -> None:
         taken = self._queue.take()
@@ -78,7 +80,7 @@ class _Learner(ABC):
             self._model.normaliser.observe(batch, updates=progress.updates, every=1)
         optimiser = self._optimiser
         self._rate = optimiser.learning_rate * optimiser.rate_share.at(progress.env_steps)
-        np.random.seed(draw_seed(rng))  # its buffers draw from the global generator
+        np.random.seed(draw_seed(rng))  # the library's buffers draw from the global generator
         with self._model.randomness("update", progress.updates):
             self._learn(episodes, progress)
         self._episodes = progress.episodes
@@ -112,6 +114,8 @@ class _Learner(ABC):
 
 
 class DqnLearner(_Learner):
+    """DQN with hindsight experience replay: one gradient step for each update."""
+
     LOSSES: ClassVar[dict[str, str]] = {"value_loss": "loss"}
 
     def _build(self, **common: Any) -> DQN:
@@ -122,7 +126,7 @@ class DqnLearner(_Learner):
             **common,
         )
         self._model.head = dqn.policy.get_submodule("q_net.q_net.0")  # type: ignore[assignment]
-        # It gave both networks the one model.
+        # The library gave both networks the same model, so the target needs a copy.
         dqn.q_net_target = dqn.policy.q_net_target = copy.deepcopy(dqn.q_net).eval()
         return dqn
 
@@ -144,7 +148,7 @@ class DqnLearner(_Learner):
 
 
 class PpoLearner(_Learner):
-    """The first update after a round does all epochs over it, as many as the replay ratio."""
+    """PPO: the first update after a round does all its epochs, as many as the replay ratio."""
 
     LOSSES: ClassVar[dict[str, str]] = {
         "policy_loss": "policy_gradient_loss",
@@ -153,9 +157,9 @@ class PpoLearner(_Learner):
 
     def _build(self, **common: Any) -> PPO:
         config, batch_size = self._task.config, max(self._loop.batch_size, 2)
-        # Its orthogonal start would also overwrite a pretrained encoder, so only the head gets it.
+        # Orthogonal initialisation would overwrite a pretrained encoder, so only the head gets it.
         common["policy_kwargs"]["ortho_init"] = False
-        # Its own default, which it drops as soon as the optimiser is given any other argument.
+        # PPO's own default, which is lost once the optimiser is given any other argument.
         common["policy_kwargs"]["optimizer_kwargs"]["eps"] = 1e-5
         ppo = PPO(
             n_steps=batch_size,  # of a buffer that each round replaces

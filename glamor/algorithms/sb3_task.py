@@ -1,4 +1,4 @@
-"""Our episodes as Stable-Baselines3 wants them: goal dictionaries, and a reward from the labels."""
+"""Episodes in Stable-Baselines3's form: goal dictionaries, and a reward from the labels."""
 
 import math
 from collections.abc import Callable
@@ -87,7 +87,7 @@ class RewardedTask(gymnasium.Env[Any, Any]):
 
 
 class ModelFeatures(BaseFeaturesExtractor):
-    """The encoders and the mixer that GLAMOR has."""
+    """A feature extractor made of the same encoders and mixer as GLAMOR's model."""
 
     def __init__(self, space: gymnasium.Space[Any], model: GoalModel, compute: Compute) -> None:
         super().__init__(space, model.config.context)

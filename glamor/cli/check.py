@@ -1,4 +1,4 @@
-"""Show what an environment gives the agent, and name what is wrong with it."""
+"""Show what an environment gives the agent, and list any problems with it."""
 
 import argparse
 import math
@@ -23,7 +23,10 @@ MOST_ACTIONS_SHOWN = 9
 def add_arguments(parser: Parser) -> None:
     add_config_arguments(parser, default="gym", groups=("env", "goals"))
     parser.add_argument(
-        "--sheet", type=Path, metavar="OUT.png", help="default: runs/sheets/check-ENV.png"
+        "--sheet",
+        type=Path,
+        metavar="OUT.png",
+        help="the picture of sample episodes; default: runs/sheets/check-ENV.png",
     )
 
 

@@ -16,7 +16,7 @@ from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.runner.inputs import edited_keys, with_files_read
 from glamor.runs.folder import FREE_TO_CHANGE, read_toml
-from glamor.runs.migrations import is_whole_config
+from glamor.runs.migrations import is_complete_config
 
 Adjust: TypeAlias = Callable[[Config], Config]  # what a command changes in every preset
 
@@ -28,7 +28,7 @@ def add_config_arguments(
     also: str = "",
     adjust: Adjust = replace,
 ) -> None:
-    """Without a `default` the preset is required. `--help` lists the settings of `groups`."""
+    """Add the preset (required without a `default`), `--config`, and the settings of `groups`."""
     names = f"{', '.join(PRESETS)}, or your own script.py{also}"
     names += f"; default: {default}" if default else ""
     parser.add_argument("preset", nargs="?" if default else None, default=default, help=names)
@@ -43,7 +43,7 @@ def add_config_arguments(
 
 
 def add_config_files(parser: Parser) -> None:
-    words = "TOML settings; later files win, and flags win over all"
+    words = "a TOML file of settings; later files override earlier ones, and flags override all"
     parser.add_argument(
         "--config", type=Path, action="append", default=[], metavar="FILE", help=words
     )
@@ -88,19 +88,19 @@ def given_keys(args: argparse.Namespace) -> set[str]:
 
 
 def with_arguments(start: Config, args: argparse.Namespace) -> Config:
-    config, whole = start, None  # a run's own file, and its algorithm
+    config, complete = start, None  # a run's own file, and its algorithm
     for path in args.config:
-        if is_whole_config(read_toml(path)):
+        if is_complete_config(read_toml(path)):
             # Settings that its release lacked are off, as on a resume, whatever the preset says.
             plain = Config(**{name: getattr(config, name) for name in FREE_TO_CHANGE})
             config = with_file(plain, path)
-            whole = path, config.algo
+            complete = path, config.algo
         else:
             config = with_file(config, path)
     config = with_flags(config, args.settings)
-    if whole and whole[1] != config.algo:
+    if complete and complete[1] != config.algo:
         raise BadInput(
-            f"{whole[0]} holds all settings of a {whole[1]} run, which would not suit "
+            f"{complete[0]} holds all settings of a {complete[1]} run, which would not suit "
             f"{config.algo}; give a file with only those that both share, such as [env] and [goals]"
         )
     if config.preset != start.preset:

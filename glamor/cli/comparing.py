@@ -39,7 +39,7 @@ def is_asked_for(args: argparse.Namespace) -> bool:
 
 
 def comparison_of(folders: Sequence["RunFolder"], args: argparse.Namespace) -> "Comparison":
-    """Its notes go to standard error."""
+    """The comparison that the flags ask for. Its warnings are printed on standard error."""
     from glamor.console import say
     from glamor.reports.compared_runs import SECONDS, STEPS
     from glamor.reports.comparison import compare
@@ -63,7 +63,7 @@ def check_suffixes(flag: str, paths: Sequence[Path], suffixes: Sequence[str]) ->
 
 
 def beside(folders: Sequence["RunFolder"], name: str) -> Path:
-    """In the folder that holds all the runs, or else in the current one."""
+    """The path of `name` in the folder that holds all the runs, or else in the current one."""
     from glamor.reports.compared_runs import absolute
 
     parents = {absolute(folder.path).parent for folder in folders}

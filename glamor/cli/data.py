@@ -33,7 +33,7 @@ def add_arguments(parser: Parser) -> None:
         "--export",
         type=Path,
         metavar="DIR",
-        help="write it as a Minari dataset, to a new folder NAME-v0",
+        help="export the data as a Minari dataset, to a new folder NAME-v0",
     )
     add("--json", action="store_true", help="print one JSON object")
     parser.take_settings(lambda _: PRESETS["gym"], ("env",))

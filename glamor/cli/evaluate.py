@@ -1,10 +1,9 @@
-"""Score a run's snapshots beside the random and idle policies, and say why goals were missed.
+"""Score a run's snapshots against the random and idle policies, and explain failures.
 
 Give --step, or any --evaluation setting, several values with commas to compare them.
 """
 
 import argparse
-import itertools
 import json
 import math
 from collections import Counter
@@ -18,11 +17,13 @@ from glamor.cli.outputs import check_new
 from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
 from glamor.config.overrides import as_table, flatten
+from glamor.data.metric_keys import REFERENCE_POLICIES, EvalKey, short_key
 from glamor.errors import BadInput
 from glamor.evals.config import CustomConfig, EvaluatorConfig, VideoConfig
 from glamor.plugins import short_name
 from glamor.runs.folder import RunFolder
 from glamor.settings import split_commas
+from glamor.sweeps.grid import combinations
 
 if TYPE_CHECKING:
     from glamor.runner.evaluate import Scored
@@ -35,14 +36,16 @@ COLUMNS = "achieved  95% interval  ever  random  idle  length  seconds  failures
 def add_arguments(parser: Parser) -> None:
     add_snapshot_arguments(parser, GROUPS)
     add = parser.add_argument
-    add("--step", metavar="N[,N...]", help="which snapshots, or all; default: the latest")
-    add("--goals", type=Path, metavar="PATH", help="a .goals file or a folder of pictures")
-    add("--video", type=Path, metavar="OUT.mp4", help="also film it, to a new file")
-    add("--data", type=Path, metavar="PATH", help="estimate success from this log instead")
+    add(
+        "--step", metavar="N[,N...]", help="the steps of the snapshots, or all; default: the latest"
+    )
+    add("--goals", type=Path, metavar="PATH", help="other goals: a .goals file or picture folder")
+    add("--video", type=Path, metavar="OUT.mp4", help="also film episodes, to a new file")
+    add("--data", type=Path, metavar="PATH", help="estimate success off-policy from this dataset")
     add(
         "--epsilon",
         type=float,
-        help=f"with --data, its share of random actions; default: {EPSILON}",
+        help=f"with --data, the evaluated policy's share of random actions; default: {EPSILON}",
     )
     add("--no-search", action="store_true", help="do not retry failures with a larger search")
 
@@ -53,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
         for key, text in args.settings.items()
         if key.startswith("evaluation.") and "," in (text or "")
     }
-    choices = [dict(zip(varied, each, strict=True)) for each in itertools.product(*varied.values())]
+    choices = combinations(varied)
     configs = [scoring_config(args, GROUPS, each) for each in choices]
     steps = _steps(args.step, folder := RunFolder.open(args.dir))
     is_one = len(choices) == len(steps) == 1 and args.step != "all"
@@ -76,7 +79,7 @@ def run(args: argparse.Namespace) -> None:
     config, variants = replace(configs[0], evaluators=evaluators), [c.evaluation for c in configs]
     scores = evaluate(folder, config, steps, variants, args.policy, args.goals, not args.no_search)
     settings = [{key: dict(flatten(as_table(c)))[key] for key in varied} for c in configs]
-    own = f"eval/{short_name(args.policy)}_test/"
+    own = EvalKey(f"{short_name(args.policy)}_test")
     if is_one:
         [scored] = scores
         _print_one(scored, own, args)
@@ -97,13 +100,13 @@ def _steps(text: str | None, folder: RunFolder) -> list[int | None]:
         raise BadInput(f"--step is {text!r}; give whole numbers with commas, or all") from None
 
 
-def _print_one(scored: "Scored", own: str, args: argparse.Namespace) -> None:
+def _print_one(scored: "Scored", own: EvalKey, args: argparse.Namespace) -> None:
     from glamor.console import say
     from glamor.data.results import CAUSES, Video
     from glamor.runs.files import write_atomically
     from glamor.runs.terminal import score_table
 
-    if args.video and isinstance(video := scored.others[f"{own}video"], Video):
+    if args.video and isinstance(video := scored.others[own.for_metric("video")], Video):
         write_atomically(args.video, video.mp4)
         say(f"video: {args.video}")
     if args.json:
@@ -123,9 +126,8 @@ def _print_one(scored: "Scored", own: str, args: argparse.Namespace) -> None:
 
 
 def _comparison(
-    scores: Iterator["Scored"], settings: list[dict[str, Any]], own: str
+    scores: Iterator["Scored"], settings: list[dict[str, Any]], own: EvalKey
 ) -> Iterator[str]:
-    from glamor.data.metric_keys import REFERENCE_POLICIES
     from glamor.runs.terminal import NOT_MEASURED
 
     names = "".join(f"{key.rpartition('.')[2]:>18}" for key in settings[0])
@@ -138,9 +140,7 @@ def _comparison(
         if (achieved := row["total_achieved"]) is not None:
             low, high = row["total_achieved_low"], row["total_achieved_high"]
             ever = row["ever_achieved"]
-            random, idle = (
-                each.scores[f"eval/{name}_test/total_achieved"] for name in REFERENCE_POLICIES
-            )
+            random, idle = (each.scores[own.for_policy(name)] for name in REFERENCE_POLICIES)
             score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}{ever:6.2f}{random:8.2f}{idle:6.2f}"
         others = "".join(f"  {key}: {value}" for key, value in _plain(each.others).items())
         others += "  privileged" * bool(row.get("privileged"))
@@ -153,9 +153,9 @@ def _cause_counts(scored: "Scored") -> str:
     return ", ".join(f"{count} {cause}" for cause, count in counts.most_common())
 
 
-def _as_json(scored: "Scored", own: str) -> dict[str, Any]:
+def _as_json(scored: "Scored", own: EvalKey) -> dict[str, Any]:
     plain = _plain(scored.scores | scored.others)
-    values = {key.removeprefix(own): value for key, value in plain.items()}
+    values = {short_key(key, own.trial): value for key, value in plain.items()}
     return {"env_steps": scored.env_steps, **values, "failures": scored.failures}
 
 

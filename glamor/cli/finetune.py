@@ -1,4 +1,4 @@
-"""Start a new run from another's weights, in a changed environment or on other goals."""
+"""Fine-tune a run's weights as a new run, in a changed environment or on other goals."""
 
 import argparse
 from dataclasses import replace
@@ -23,7 +23,7 @@ FIXED = ("algo", "model", "memory", "meta", "parent")
 def add_arguments(parser: Parser) -> None:
     add_run_argument(parser, ())
     add_config_files(parser)
-    words = "which of its snapshots; default: the latest"
+    words = "the step of the snapshot to start from; default: the latest"
     parser.add_argument("--step", type=int, metavar="N", help=words)
     add_run_dir(parser)
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _inherited(folder: RunFolder, step: int | None) -> Config:
-    """The parent's settings, but for where its data came from."""
+    """The settings inherited from the parent: all but its dataset and its meta-learning."""
     from glamor.runs.snapshots import find_snapshot
 
     config = saved_config(folder)

@@ -1,4 +1,4 @@
-"""Make, show and save a goal set, or take one from pictures or a run."""
+"""Make a goal set, or read one from pictures or a run; then show it and save it."""
 
 import argparse
 from dataclasses import replace
@@ -26,7 +26,9 @@ def add_arguments(parser: Parser) -> None:
     add("--from", dest="source", metavar="PATH", help="read goals from pictures or a .goals file")
     add("--out", type=Path, metavar="OUT.goals", help="save the set, for `train` and `eval`")
     add("--export", type=Path, metavar="DIR", help="write each goal as a PNG, for `reach`")
-    add("--sheet", type=Path, metavar="OUT.png", help="contact sheet; default: in runs/sheets/")
+    add(
+        "--sheet", type=Path, metavar="OUT.png", help="picture of the set; default: in runs/sheets/"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

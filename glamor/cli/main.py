@@ -1,4 +1,4 @@
-"""Learn to reach pictured goals by planning with an inverse dynamics model."""
+"""Learn to reach goals given as pictures, by planning with an inverse dynamics model."""
 
 import sys
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""Meta-learn a start that adapts quickly, over a family of tasks. The same command resumes it."""
+"""Meta-learn initial weights that adapt quickly to a family of tasks.
+
+The same command resumes the run.
+"""
 
 import argparse
 import json

@@ -13,11 +13,11 @@ def check_new(flag: str, path: Path | None, suffix: str) -> None:
 
 
 def unused(stem: str, suffix: str) -> Path:
-    """In the current folder, numbered if need be."""
+    """A file name that is free in the current folder, numbered if need be."""
     paths = (Path(f"{stem}{f'-{n}' if n > 1 else ''}{suffix}") for n in itertools.count(1))
     return next(path for path in paths if not path.exists())
 
 
 def sheet_path(command: str, env: str) -> Path:
-    """The place of a command's latest contact sheet."""
+    """The path of a command's latest contact sheet."""
     return Path("runs", "sheets", f"{command}-{safe_name(env)[:100]}.png")

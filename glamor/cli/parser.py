@@ -50,14 +50,14 @@ class Parser(argparse.ArgumentParser):
         return args
 
     def _check_group(self, flag: str, own: list[str], argv: Sequence[str]) -> None:
-        """A flag without a dot may be a slip for one of the command's own, or lack its group."""
+        """Refuse a flag with no dot that is misspelt or lacks its group, and suggest the fix."""
         groups = [field.name for field in dataclasses.fields(Config)] if self._help_config else []
         if groups and ("." in _key(flag) or _key(flag) in groups):
             return
         settings = settings_of(self._help_config(argv), self._groups) if self._help_config else []
         flags = {each.key: each.flag for each in settings}
-        if whole := [flags[key] for key in keys_ending_in(_key(flag), flags)]:
-            raise BadInput(f"unknown flag {flag!r}; did you mean {' or '.join(map(repr, whole))}?")
+        if meant := [flags[key] for key in keys_ending_in(_key(flag), flags)]:
+            raise BadInput(f"unknown flag {flag!r}; did you mean {' or '.join(map(repr, meant))}?")
         short = [*own, *(each.flag for each in settings if "." not in each.key)]
         raise unknown("flag", flag, short, otherwise=f"see `{self.prog} --help`")
 

@@ -10,7 +10,7 @@ from glamor.jobs.executor import Placement, Request
 def add_placement_arguments(parser: Parser, job: str) -> None:
     add = parser.add_argument
     add("--cluster", metavar="ADDRESS", help="use a running Ray cluster: HOST:PORT or auto")
-    add("--jobs", type=int, metavar="N", help=f"the most {job}s at once; default: as many as fit")
+    add("--jobs", type=int, metavar="N", help=f"maximum {job}s at once; default: as many as fit")
     add("--cpus", type=int, default=1, metavar="N", help=f"cores for each {job}; default: 1")
     gpus = f"GPUs for each {job}, or a share of one; default: 1 if there is a GPU"
     add("--gpus", type=float, metavar="N", help=gpus)

@@ -1,4 +1,4 @@
-"""Draw each group's curve, with its interval over seeds, and write the data beside it."""
+"""Plot learning curves with intervals over seeds, and write their data as CSV."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Plan and act towards the goal in a picture, and film it."""
+"""Let a trained agent reach the goal in a picture, and film the episode."""
 
 import argparse
 import json
@@ -16,10 +16,15 @@ GROUPS = ("evaluation", "machine")
 def add_arguments(parser: Parser) -> None:
     add_snapshot_arguments(parser, GROUPS)
     add = parser.add_argument
-    add("--goal", type=Path, required=True, metavar="PICTURE", help="PNG, JPEG and others")
-    add("--step", type=int, metavar="N", help="which snapshot; default: the latest")
-    add("--reset-seed", type=int, metavar="N", help="default: an exported goal's own, if needed")
-    add("--video", type=Path, metavar="OUT.mp4", help="default: reach-PICTURE.mp4")
+    add("--goal", type=Path, required=True, metavar="PICTURE", help="the goal: a PNG, JPEG, ...")
+    add("--step", type=int, metavar="N", help="the step of the snapshot; default: the latest")
+    add(
+        "--reset-seed",
+        type=int,
+        metavar="N",
+        help="the environment's reset seed; default: an exported goal's own, if it needs that",
+    )
+    add("--video", type=Path, metavar="OUT.mp4", help="the video; default: reach-PICTURE.mp4")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -41,10 +46,10 @@ def run(args: argparse.Namespace) -> None:
     errors = ", ".join(f"{name} {diff:.3g}" for name, diff in result["diffs"].items() if diff)
     outcome = {True: "reached", False: "missed", None: NOT_MEASURED}[result["achieved"]]
     print(f"plan:     {json.dumps(result['actions'])}")
-    if (chance := result.get("predicted_chance")) is not None:
-        print(f"chance:   {chance:.2f} predicted, if that plan is played whole")
+    if (probability := result.get("predicted_chance")) is not None:
+        print(f"forecast: success probability {probability:.2f} if that plan is played open loop")
     elif "predicted_chance" in result:
-        print("chance:   not predicted, as the plan is longer than outcome.lookahead")
+        print("forecast: none, as the plan is longer than outcome.lookahead")
     print(f"played:   {json.dumps(result['played'])}, from reset seed {result['reset_seed']}")
     print(f"success:  {outcome}{f' (errors: {errors})' if errors else ''}")
     print(f"video:    {path}")

@@ -1,4 +1,4 @@
-"""Write each run's report.html afresh, and compare several in a page and a table.
+"""Rewrite each run's report.html, and compare several runs in a page and a table.
 
 The pages open from disk, with no server or network.
 """

@@ -16,9 +16,9 @@ from glamor.runs.folder import RunFolder
 
 
 def add_run_argument(parser: Parser, groups: Sequence[str]) -> None:
-    """The run's folder, and `groups` of its settings."""
+    """Add the run's folder, and flags for `groups` of its settings."""
     parser.add_argument(
-        "dir", type=Path, help="the run's folder; with --help, its values are shown"
+        "dir", type=Path, help="the run's folder; give it with --help to see that run's settings"
     )
     parser.take_settings(_named_run, groups)
 
@@ -29,9 +29,13 @@ def _named_run(argv: Sequence[str]) -> Config:
 
 
 def add_snapshot_arguments(parser: Parser, groups: Sequence[str]) -> None:
-    """Those of a command that lets a run's snapshot act."""
+    """Add the arguments of a command in which a run's snapshot acts."""
     add_run_argument(parser, groups)
-    parser.add_argument("--policy", default="closed", help=f"{', '.join(POLICIES)} or module:Name")
+    parser.add_argument(
+        "--policy",
+        default="closed",
+        help=f"the policy that acts: {', '.join(POLICIES)} or module:Name; default: closed",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 

@@ -30,7 +30,7 @@ class Setting(NamedTuple):
 
 
 def settings_of(config: Config, groups: Sequence[str] = ()) -> list[Setting]:
-    """Those that a user may give, of `groups` (by default all), with the algorithm's options."""
+    """The settings that a user may give in `groups` (by default all), with the options."""
     found: list[Setting] = []
     for each in _fields(config, ""):
         is_options = each.group == "options"
@@ -89,7 +89,7 @@ def _expanded(
 
 
 def _kinds(key: str) -> str:
-    """`env.kind` and `evaluators.NAME.kind` choose among classes, each of which knows one kind."""
+    """The legal values of `env.kind` or `evaluators.NAME.kind`; empty for any other key."""
     group = key.split(".")[0]
     if (
         not key.endswith(".kind")

@@ -1,4 +1,4 @@
-"""Train a grid of runs, here or on a Ray cluster. The same command resumes it.
+"""Train a grid of runs, locally or on a Ray cluster. The same command resumes it.
 
 Commas give the values of the preset or of any setting: --seed 0-4 --env.slip 0,0.2 is ten runs.
 A setting that is itself a list takes brackets: --model.channels '[16,32],[32,64]'.
@@ -27,7 +27,7 @@ def add_arguments(parser: Parser) -> None:
     add_config_arguments(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the folder that holds the runs")
-    add("--status", action="store_true", help="show where each run is, and start none")
+    add("--status", action="store_true", help="show each run's progress, and start none")
     add_placement_arguments(parser, "run")
 
 

@@ -36,9 +36,8 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _sync(path: str, flags: dict[str, str]) -> str:
-    import pydantic
-
-    from glamor.config.tracking import WandbConfig
+    from glamor.config.schema import Config
+    from glamor.config.validation import validated
     from glamor.runs.folder import RunFolder
     from glamor.tracking.sink import sync
     from glamor.tracking.sweep_trials import saved_trial
@@ -49,12 +48,7 @@ def _sync(path: str, flags: dict[str, str]) -> str:
             f"a trial stays in its sweep's project, {trial.entity}/{trial.project}; "
             "leave out --project and --entity"
         )
-    table = folder.read_config().get("wandb", {})
-    try:
-        config = pydantic.TypeAdapter(WandbConfig).validate_python(table)
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, ["wandb", *first["loc"]]))
-        raise BadInput(f"fix {key} in {folder.config_file} ({first['msg']})") from None
+    table = {"wandb": folder.read_config().get("wandb", {})}
+    config = validated(Config, table, place=lambda _: folder.config_file).wandb
     with interruptible():
         return sync(folder, config, flags)

@@ -28,7 +28,10 @@ def add_arguments(parser: Parser, adjust: Adjust = replace) -> None:
 
 def add_run_dir(parser: Parser) -> None:
     parser.add_argument(
-        "--run-dir", type=Path, metavar="DIR", help="default: runs/PRESET-ENV-sSEED-HASH"
+        "--run-dir",
+        type=Path,
+        metavar="DIR",
+        help="the run's folder; default: runs/PRESET-ENV-sSEED-HASH",
     )
 
 

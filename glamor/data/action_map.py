@@ -1,4 +1,4 @@
-"""The agent's numbered actions as the environment's own, in a form that can be saved."""
+"""Mapping the agent's action numbers to the environment's actions, in a form that can be saved."""
 
 import itertools
 import math
@@ -36,7 +36,7 @@ class ActionMap:
         bins: int = 3,
         combine: Literal["auto", "all", "single"] = "auto",
     ) -> Self:
-        """A Box gets `bins` evenly spaced values in each dimension, and `combine` applies to it."""
+        """The map for a space. A Box gets `bins` evenly spaced values in each dimension."""
         if isinstance(space, spaces.Box):
             if not space.is_bounded():
                 raise BadInput(f"actions of {space} have no bounds to divide; wrap it to set them")
@@ -68,7 +68,7 @@ class ActionMap:
         return np.dtype(self.dtype).kind == "f"
 
     def env_action(self, number: int) -> Any:
-        """A plain int for a Discrete space, and otherwise a new array."""
+        """The action with that number: a plain int for a Discrete space, or else a new array."""
         action = self.table[number]
         return action.copy() if self.shape else action.item()
 

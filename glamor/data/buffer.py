@@ -34,9 +34,9 @@ class Segments:
 
 
 class FrameBuffer:
-    """The newest whole episodes that fit in `capacity` frames.
+    """The replay buffer: the newest complete episodes that fit in `capacity` frames.
 
-    Samples depend on which episodes are held and never on where they lie in the ring, so
+    Samples depend on which episodes are stored and never on where they lie in the ring, so
     appending the same episodes to a new buffer restores this one exactly.
     """
 

@@ -24,6 +24,8 @@ class SegmentLengths(Settings):
 
 @dataclass(frozen=True)
 class BufferConfig(Settings):
+    """The replay buffer's size, and the lengths of the segments that are sampled from it."""
+
     capacity: int = setting(
         300_000, "Frames that the buffer keeps; an episode of T steps has T + 1.", ge=2
     )

@@ -21,7 +21,7 @@ def describe_value(value: float) -> str:
 
 
 def frame_fault(frame: NDArray[Any], name: str = "the observation") -> str:
-    """Words that name the frame's first value that is not finite, or an empty string."""
+    """A description of the frame's first value that is not finite, or an empty string."""
     if (index := first_non_finite(frame)) is None:
         return ""
     pixel = tuple(map(int, np.unravel_index(index, frame.shape)))

@@ -13,7 +13,7 @@ from glamor.data.trajectory import Array
 
 
 class FrameStore:
-    """Holds `capacity` frames, the oldest at 0. Runs of up to `longest` frames share rows."""
+    """A queue of `capacity` frames, the oldest at 0. Up to `longest` in a row share rows."""
 
     def __init__(self, shape: tuple[int, ...], dtype: str, capacity: int, longest: int) -> None:
         self._shape, self._capacity, self._longest = shape, capacity, longest
@@ -50,7 +50,7 @@ class FrameStore:
         self._count += len(frames)
 
     def drop_oldest(self, count: int) -> None:
-        """Forget `count` frames, which must be whole episodes, and give their memory back."""
+        """Forget `count` frames, which must be complete episodes, and free their memory."""
         if count == 0:
             return
         self._oldest, self._count = (self._oldest + count) % self._capacity, self._count - count

@@ -8,7 +8,7 @@ from glamor.data.trajectory import Array
 
 
 def resized(image: Array, height: int, width: int) -> Array:
-    """A uint8 or float32 image [H, W] or [H, W, C], each new pixel the mean of those it covers."""
+    """Resize a uint8 or float32 image [H, W] or [H, W, C] by averaging the pixels covered."""
     if image.shape[:2] == (height, width):
         return image
     from PIL import Image

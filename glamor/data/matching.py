@@ -1,4 +1,4 @@
-"""The one comparison of what observations and actions meant to an agent with what they mean now."""
+"""Checking that observations and actions still mean what they meant when an agent was trained."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ DECLARED_OVERLAP, INFERRED_OVERLAP = 0.6, 0.05
 
 @dataclass(frozen=True)
 class Use:
-    """What stored spaces are reused for: the words of a refusal, and what may differ."""
+    """A purpose for which stored spaces are reused: what may differ, and the refusal's text."""
 
     problem: str
     advice: str

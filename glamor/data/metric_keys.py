@@ -42,6 +42,12 @@ class EvalKey:
         return str(replace(self, trial=f"{policy}_{self.goals}"))
 
 
+def short_key(key: str, trial: str = MAIN_TRIAL) -> str:
+    """The metric's name alone if `key` belongs to `trial`, and otherwise the full key."""
+    parts = EvalKey.parse(key)
+    return parts.name if parts and parts.trial == trial else key
+
+
 def success_keys(keys: Iterable[str]) -> list[EvalKey]:
     """The success rates among `keys`, in their order."""
     parsed = map(EvalKey.parse, keys)

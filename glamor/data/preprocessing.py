@@ -108,7 +108,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Images are resized and joined on their channels, and the other parts joined as a vector.
+    """How an observation becomes a frame: images resized and stacked, other parts as a vector.
 
     With both, the frame is the flattened image followed by the vector.
     """
@@ -127,14 +127,14 @@ class Preprocessing:
         longest_side: int = 96,
         layout: Layout | None = None,
     ) -> Self:
-        """Reads the parts under `keys`, by default all but text; never a `desired_goal`."""
+        """The preprocessing of the parts under `keys`, by default all but text and the goal."""
         used = {
             path: leaf
             for path, leaf in leaves(space)
             if isinstance(leaf, READABLE) and "desired_goal" not in path
         }
         if missing := set(keys) - (known := {str(path[0]) for path in used if path}):
-            options = f"choose from {', '.join(sorted(known))}" if known else "it is no Dict"
+            options = f"choose from {', '.join(sorted(known))}" if known else "it is not a Dict"
             raise BadInput(f"the observation has no usable key {min(missing)!r}; {options}")
         used = {path: leaf for path, leaf in used.items() if not keys or str(path[0]) in keys}
         if not used:

@@ -23,6 +23,8 @@ CAUSES = {  # why an episode failed, in the order in which they are checked
 
 @dataclass(frozen=True)
 class Video:
+    """An evaluator's result that is a video, as the bytes of an MP4 file."""
+
     mp4: bytes
 
     @classmethod
@@ -47,11 +49,15 @@ class Video:
 
 @dataclass(frozen=True)
 class Picture:
+    """An evaluator's result that is an image, as the bytes of a PNG file."""
+
     png: bytes
 
 
 @dataclass(frozen=True)
 class Records:
+    """An evaluator's result that is a table, such as a row for each episode."""
+
     rows: list[dict[str, Any]]  # JSON values
 
 
@@ -66,6 +72,8 @@ class Review:
 
 @dataclass(frozen=True)
 class Weights:
+    """An evaluator's result that is a snapshot of a network's weights."""
+
     arrays: dict[str, Array]
     description: dict[str, Any]  # JSON values: what it takes to rebuild the agent
 

@@ -1,4 +1,4 @@
-"""What a policy is asked, and what it answers."""
+"""A policy's input and output."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ View: TypeAlias = tuple[Array, ...]  # one episode's state, goal and past
 
 @dataclass(frozen=True)
 class Situations:
-    """B episodes that wait for actions. Labels are left out: no policy may see them."""
+    """A policy's input for B episodes. It has no labels, since no policy may see them."""
 
     states: Array  # [B, S, ...]
     goals: Array  # [B, ...] frames; an episode without a goal has its own latest frame here
@@ -34,7 +34,7 @@ class Situations:
 def view_of(
     frames: Sequence[Array] | Array, actions: Sequence[int] | Array, goal: Array, spaces: Spaces
 ) -> View:
-    """At the newest of an episode's frames, with an action between each two."""
+    """The state, goal and past at the last of `frames`. `actions` lie between the frames."""
     now, dtype = len(frames) - 1, spaces.frame_dtype
     state = np.array([frames[step] for step in stack_steps(now, spaces.stack)], dtype)
     if not spaces.memory:
@@ -47,11 +47,11 @@ def view_of(
 
 @dataclass(frozen=True)
 class Chunk:
-    """A plan to play. The episode ends with it, unless the policy is to be asked again."""
+    """A policy's output: a plan to play. Without `ask_again_after`, the episode ends with it."""
 
     plan: Array
     ask_again_after: int | None = None
-    probabilities: Array | None = None  # the chance that each action had, if it is known
+    probabilities: Array | None = None  # the policy's probability of each action, if known
 
     def __post_init__(self) -> None:
         plan = np.asarray(self.plan)  # a list will do

@@ -16,10 +16,12 @@ from glamor.errors import BadInput
 
 @dataclass(frozen=True)
 class Spaces:
+    """An environment as the agent sees it: its frames, its discrete actions and its horizon."""
+
     frame_shape: tuple[int, ...]  # (features,), (height, width) or (height, width, channels)
     frame_dtype: str
     n_actions: int
-    horizon: int  # most steps in an episode
+    horizon: int  # maximum steps in an episode
     stack: int = 1  # frames in a state
     preprocessing: Preprocessing | None = None  # without it, an observation is its own frame
     action_map: ActionMap | None = None  # without it, an action is its own number
@@ -72,8 +74,8 @@ class Spaces:
         if self.preprocessing:
             return self.preprocessing.images
         white = 255 if self.frame_dtype == "uint8" else 1
-        whole = Part((), self.frame_shape, "channels-last", value_range=(0, white))
-        return (whole,) if self.is_image else ()
+        image = Part((), self.frame_shape, "channels-last", value_range=(0, white))
+        return (image,) if self.is_image else ()
 
     @property
     def parts(self) -> tuple[Part, ...]:

@@ -21,7 +21,7 @@ NO_ACTIONS = np.zeros(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """An observation with the labels, and perhaps the rendered picture, of that same instant."""
+    """A goal: a frame, with the labels and perhaps the rendered picture of the same state."""
 
     frame: Array
     labels: Labels = field(default_factory=dict)
@@ -31,7 +31,7 @@ class Goal:
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """T actions and the T + 1 observations around them. Frames and rewards are finite."""
+    """An episode: T actions and the T + 1 frames around them. Frames and rewards are finite."""
 
     frames: Array
     actions: Array
@@ -90,7 +90,7 @@ class Trajectory:
 
 
 def episode_fault(frames: Array, rewards: Array) -> str:
-    """Words that name an episode's first value that is not finite, or an empty string."""
+    """A description of an episode's first value that is not finite, or an empty string."""
     if (index := first_non_finite(frames)) is not None:
         step = index // frames[0].size
         return f"step {step}: {frame_fault(frames[step])}"

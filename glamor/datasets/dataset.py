@@ -29,6 +29,8 @@ class Recorded:
 
 @dataclass(frozen=True)
 class Dataset:
+    """An opened dataset: its spaces and episode lengths, and a function that reads it."""
+
     path: Path
     kind: str  # in words
     lengths: list[int]  # steps in each episode

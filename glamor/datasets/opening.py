@@ -32,6 +32,6 @@ def dataset_files(path: Path) -> list[Path]:
 
 def _npz(path: Path) -> Path:
     if not zipfile.is_zipfile(path):
-        fault = "is no dataset, or is cut short" if path.exists() else "does not exist"
+        fault = "is not a dataset, or is cut short" if path.exists() else "does not exist"
         raise BadInput(f"{path} {fault}; give an .npz file, a Minari dataset or a run's folder")
     return path

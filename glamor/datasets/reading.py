@@ -35,14 +35,14 @@ class DatasetReader:
         self._actions = ActionMap.numbered(spaces.n_actions) if dataset.spaces else spaces.actions
 
     def __iter__(self) -> Iterator[Trajectory]:
-        """The episodes, to learn from. Refuses a dataset whose end flags miss resets."""
+        """The episodes for training. Refuses a dataset whose end flags miss resets."""
         for episode in self.episodes():
             if self._hidden_resets:
                 raise BadInput(f"{self.dataset.path}: {self._hidden_resets}")
             yield episode
 
     def episodes(self) -> Iterator[Trajectory]:
-        """The episodes, to describe. Missed resets are only remarked on."""
+        """The episodes for inspection. Missed resets only add to `remarks`."""
         lengths = self.dataset.lengths
         time_limit = max(*lengths, self.spaces.horizon)
         # A run's own episodes end where they should.
@@ -147,18 +147,18 @@ class DatasetReader:
             return np.full(len(actions), np.nan)
         if np.shape(given) == (len(actions), self.spaces.n_actions):
             given = given[np.arange(len(actions)), actions]
-        chances = _column("probabilities", given, len(actions))
-        if (is_wrong := (chances <= 0) | (chances > 1 + 1e-6)).any():
+        probabilities = _column("probabilities", given, len(actions))
+        if (is_wrong := (probabilities <= 0) | (probabilities > 1 + 1e-6)).any():
             step = int(is_wrong.argmax())
             raise BadInput(
-                f"probabilities has {chances[step]:g} at step {step}; "
-                "give the chance of the action taken, above 0 and at most 1"
+                f"probabilities has {probabilities[step]:g} at step {step}; "
+                "give the probability of the action taken, above 0 and at most 1"
             )
-        return chances
+        return probabilities
 
 
 def learning_from(dataset: Dataset) -> Use:
-    """A dataset holds single frames and whole episodes, so any stack and horizon suit it."""
+    """What must match to learn from a dataset: all but the frame stack and the horizon."""
     advice = "give the env settings that it was recorded with"
     return Use(f"{dataset.path} does not fit this environment", advice, ("stack", "horizon"))
 

@@ -39,7 +39,7 @@ class DatasetCopy:
 
     directory: Path
 
-    def is_whole(self) -> bool:
+    def is_complete(self) -> bool:
         return (self.directory / _INDEX).exists()
 
     def write(self, reader: DatasetReader, held_out_share: float, capacity: int) -> None:
@@ -81,7 +81,7 @@ class DatasetCopy:
 
 
 class Replay:
-    """Passes over the training episodes again and again, each time in a new order.
+    """A source of trajectories that cycles through a dataset, reshuffled at each epoch.
 
     Files are shuffled and then the episodes in each, so that only one file is in memory.
     """
@@ -113,12 +113,12 @@ class Replay:
 
     def _episodes_from(self, number: int) -> Iterator[Trajectory]:
         files = len(self._counts)
-        lap, skipped = divmod(number, int(self._counts.sum()))
+        epoch, skipped = divmod(number, int(self._counts.sum()))
         while True:
-            for file in random_stream(self._seed, "log files", lap).permutation(files).tolist():
+            for file in random_stream(self._seed, "log files", epoch).permutation(files).tolist():
                 if skipped < (count := int(self._counts[file])):
-                    rng = random_stream(self._seed, "log episodes", lap * files + file)
+                    rng = random_stream(self._seed, "log episodes", epoch * files + file)
                     episodes = self._read("train", file)
                     yield from (episodes[n] for n in rng.permutation(count)[skipped:])
                 skipped = max(skipped - count, 0)
-            lap += 1
+            epoch += 1

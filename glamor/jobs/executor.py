@@ -12,7 +12,7 @@ POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Resources:
-    """What a job needs, or what a machine offers."""
+    """The cores, GPUs and memory that a job needs, or that a machine offers."""
 
     cpus: int = 1
     gpus: float = 0.0  # whole ones, or a share of one
@@ -44,7 +44,7 @@ class Placement:
 
     request: Request = Request()
     cluster: str | None = None  # a Ray cluster's address; by default jobs run here
-    jobs: int | None = None  # the most at once; by default as many as fit
+    jobs: int | None = None  # the maximum at once; by default as many as fit
 
 
 @dataclass(frozen=True, eq=False)

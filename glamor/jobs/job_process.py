@@ -93,11 +93,11 @@ def _stop_when_dismissed() -> None:
     signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
 
-def _attempt(log: Path, directory: str, call: BinaryIO, held: ExitStack) -> JobResult:
+def _attempt(log: Path, directory: str, call: BinaryIO, locks: ExitStack) -> JobResult:
     try:
         with interruptible():
             # An earlier try whose node or parent died may still be saving.
-            held.enter_context(locked(log, wait=True))
+            locks.enter_context(locked(log, wait=True))
         os.chdir(directory)
         return JobResult(pickle.load(call)())
     except (Stopped, BadInput, RunFailed, OSError) as error:
@@ -122,9 +122,9 @@ def _serve(log: Path, directory: str, call: BinaryIO, answer: BinaryIO) -> None:
     with log.open("ab") as output:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(output.fileno(), stream.fileno())
-    with ExitStack() as held, answer, stop_on_signals():
+    with ExitStack() as locks, answer, stop_on_signals():
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        result = _attempt(log, directory, call, held)
+        result = _attempt(log, directory, call, locks)
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         answer.write(_pickled(result))
 

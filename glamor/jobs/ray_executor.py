@@ -28,7 +28,7 @@ TRIES = 4
 CHECK_SECONDS = 60.0  # for a node to start a worker and look at the folders
 NODE_POLL_SECONDS = 2.0
 _SHARE = "put --out and the current folder on a file system that all nodes mount at the same path"
-_LOCKS = "nodes need it to take turns, so use a folder on another, or run without a cluster"
+_LOCKS = "nodes need it to lock runs, so use another file system, or run without a cluster"
 
 
 class Node(NamedTuple):
@@ -58,7 +58,7 @@ class RayExecutor:
             connection.close()
 
     def _require_connection(self) -> None:
-        """Without one, Ray would silently start a cluster of its own."""
+        """Refuse to work unconnected, since Ray would silently start a cluster of its own."""
         if self._connection is None:
             raise BadInput("the executor is not connected; use `with RayExecutor() as executor:`")
 
@@ -189,7 +189,7 @@ def _result(task: "ObjectRef[JobResult]") -> JobResult:
     try:
         return ray.get(task)
     except RayTaskError as error:
-        # Where a node cannot import the task, the cause is a whole traceback.
+        # Where a node cannot import the task, the cause is a full traceback.
         cause = str(error.cause).strip().rpartition("\n")[2]
         return JobResult(
             failure=f"a node cannot run glamor ({cause}); install it there as it is here"

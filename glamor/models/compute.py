@@ -15,7 +15,7 @@ from glamor.models.gpus import gpu_problem
 
 @dataclass(frozen=True)
 class Compute:
-    """A device and a precision."""
+    """The device on which a model runs, and its precision."""
 
     device: torch.device
     precision: Literal["bf16", "fp32"]  # weights are fp32 in both
@@ -55,7 +55,7 @@ class Compute:
         return torch.autocast(self.device.type, torch.bfloat16, enabled, cache_enabled=cache)
 
     def situations(self, situations: Situations) -> list[Tensor]:
-        """As a model takes them."""
+        """A policy's input as the tensors that a model's `forward` takes."""
         arrays = situations.states, situations.goals, situations.steps_left, *situations.past
         return [self.tensor(each) for each in arrays]
 

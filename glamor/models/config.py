@@ -12,6 +12,8 @@ ENCODERS = ("mlp", "conv", "impala", "patches", "keypoints", "auto", "none")
 
 @dataclass(frozen=True)
 class ModelConfig(Settings):
+    """The architecture of the model: its encoders, their mixer and its two LSTM heads."""
+
     encoder: str = setting(
         "mlp",
         "The encoder of states and goals: mlp, conv, impala, patches, keypoints, none, "
@@ -48,6 +50,8 @@ class ModelConfig(Settings):
 
 @dataclass(frozen=True)
 class OutcomeConfig(Settings):
+    """The settings of the outcome model, which predicts the labels and rewards of a plan."""
+
     learn: bool = setting(False, "Train the outcome model, from labels and rewards.")
     lookahead: int = setting(
         50, "The longest plan that the outcome model is trained on, in steps.", ge=1, le=1000

@@ -31,7 +31,7 @@ class IncrementalDecoder:
         self._fixed = torch.cat([_joined(fixed), bias.to(hidden.dtype)], dim=1)
         self._gates = torch.addmm(self._fixed, hidden, self._weights)[:, : self._tokens.shape[1]]
 
-    def read(self, previous: Tensor) -> Tensor:
+    def step(self, previous: Tensor) -> Tensor:
         """Log-probabilities [heads, A + 1, R] of the token that follows `previous` [R]."""
         gates, units = self._tokens.index_select(0, previous).add_(self._gates), self._cell.shape[1]
         input_gate, forget_gate, output_gate, candidate = gates.chunk(4, dim=1)
@@ -42,7 +42,7 @@ class IncrementalDecoder:
         logits = logits.T.to(torch.float32, memory_format=torch.contiguous_format)
         return logits.reshape(self._heads, -1, len(previous)).log_softmax(1)
 
-    def keep(self, rows: Tensor) -> None:
+    def reorder(self, rows: Tensor) -> None:
         """Keep only the sequences at `rows`, in that order; a row may repeat."""
         self._gates, self._cell, self._fixed = (
             each.index_select(0, rows) for each in (self._gates, self._cell, self._fixed)

@@ -14,7 +14,7 @@ from glamor.models.heads import SequenceHead
 
 
 class GlamorModel(GoalModel):
-    """Two autoregressive heads over action sequences: one sees the goal, and one does not."""
+    """GLAMOR's model: two LSTM heads over action sequences, of which only one sees the goal."""
 
     OUTPUTS = ("inverse.output", "prior.output")
 

@@ -29,7 +29,7 @@ EncoderFactory: TypeAlias = Callable[..., nn.Module]
 
 
 class GoalModel(nn.Module, ABC):
-    """Encodes states and goals. A subclass adds its heads and defines its losses."""
+    """The base class of models: it encodes states and goals. Subclasses add heads and losses."""
 
     OUTPUTS: ClassVar[
         tuple[str, ...]
@@ -46,7 +46,7 @@ class GoalModel(nn.Module, ABC):
         """`encoder` replaces the encoder that `config` names. `options` is the `Algorithm`."""
         super().__init__()
         self.spaces = spaces
-        self.config = config = _settled(config, spaces, encoder)
+        self.config = config = _resolved(config, spaces, encoder)
         self.options = options
         self.loss_weights: dict[str, float] = {}  # by the loss's name; 1 if it is not listed
         self.seed = seed
@@ -167,7 +167,7 @@ class GoalModel(nn.Module, ABC):
         return weights.device.index if weights is not None and weights.is_cuda else None
 
     def train(self, mode: bool = True) -> Self:
-        """As torch's, but a frozen module stays in eval mode, so its BatchNorm is frozen too."""
+        """Set the mode. A frozen module stays in eval mode, so its BatchNorm is frozen too."""
         super().train(mode)
         for module in self.modules() if mode and self.has_user_code else ():
             is_trained = [each.requires_grad for each in module.parameters()]
@@ -176,12 +176,12 @@ class GoalModel(nn.Module, ABC):
         return self
 
     def set_training(self, training: bool) -> None:
-        """Like `train`, but quick when nothing changes."""
+        """Call `train` only if the mode changes, which saves time."""
         if self.training != training:
             self.train(training)
 
 
-def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> ModelConfig:
+def _resolved(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> ModelConfig:
     """`config` with each `auto` decided, as a snapshot stores it."""
     name = config.encoder
     if is_plugin(name):
@@ -200,7 +200,7 @@ def _settled(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None
         if (features := spaces.stack * math.prod(spaces.frame_shape)) > MAX_WIDTH:
             raise BadInput(f"a state has {features:,} numbers, too many for model.encoder none")
         config = replace(config, features=features, share_encoder=True)
-    # Among continuous features no difference is ever nil, so a relative agent would never stop.
+    # Among continuous features no difference is ever 0, so a relative agent would never stop.
     relative = bool(spaces.image_shape) if config.relative == "auto" else config.relative
     return replace(config, encoder=name, relative=relative)
 

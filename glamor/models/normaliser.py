@@ -65,7 +65,7 @@ class Normaliser(nn.Module):
         return self._scaled(frames, torch.get_autocast_dtype(device) if narrow else torch.float32)
 
     def observe(self, *frames: Tensor, updates: int, every: int = CHECK_EVERY) -> None:
-        """Call before each update with its frames [B, ...] and the number of updates so far.
+        """Fit or check the statistics. Call it before each update, with its frames [B, ...].
 
         Buffers change in place, and only the first update waits for the device.
         """
@@ -115,7 +115,7 @@ class Normaliser(nn.Module):
             yield [each[:, self._pixels :, None, None] for each in rows]
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
-        """Weights that were saved without limits get none until training goes on."""
+        """Load weights. Those that were saved without limits get none until training goes on."""
         if self._adapts:
             for name, start in _unfitted_state(self.mean.shape).items():
                 state_dict.setdefault(prefix + name, start)

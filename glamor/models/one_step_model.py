@@ -9,7 +9,7 @@ from glamor.models.goal_model import GoalModel
 
 
 class OneStepModel(GoalModel):
-    """One linear head, which gives logits for GCSL and PPO, and action values for DQN."""
+    """A model with one linear head: logits for GCSL and PPO, or action values for DQN."""
 
     OUTPUTS = ("head",)
 

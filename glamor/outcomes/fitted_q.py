@@ -145,7 +145,7 @@ class FittedQ:
         return counts / np.where(totals > 0, totals, 1), starts
 
     def _backups(self, weights: Array, unknown: float) -> Iterator[tuple[int, Array, Array]]:
-        """From the last step to the first: the step, Q [choices, R] and V [K + 1, R].
+        """Yield each step, the last first, with its Q [choices, R] and V [K + 1, R].
 
         V's last row is `unknown`, which `_find` points to for a node that was not planned for.
         """

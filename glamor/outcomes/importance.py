@@ -26,7 +26,7 @@ UNCONTROLLED_SHARE = 0.2  # of the most sensitive label's sensitivity
 
 
 class FeatureImportance:
-    """Measured on `held_out` episodes, which are fetched once, when they are first needed."""
+    """Feature importance and label sensitivity, on `held_out` episodes that are fetched once."""
 
     def __init__(
         self,

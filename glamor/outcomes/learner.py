@@ -13,7 +13,7 @@ from glamor.training.side_learners import SideLearner
 
 
 class OutcomeLearner(SideLearner):
-    """It draws batches of its own, so the agent's are the same with it and without."""
+    """Trains the outcome model on batches of its own, so that the agent's are unaffected."""
 
     def __init__(
         self,

@@ -41,6 +41,8 @@ class Prediction:
 
 
 class OutcomeModel(nn.Module):
+    """An LSTM that reads a state's features and a plan, and predicts each action's outcome."""
+
     centre: Tensor
     spread: Tensor
     reward_size: Tensor
@@ -110,7 +112,7 @@ class OutcomeModel(nn.Module):
         hidden, cell = self.start(features.float())[None].chunk(2, dim=2)
         return hidden.tanh(), cell.contiguous()
 
-    def read(self, state: State, actions: Tensor) -> tuple[Tensor, State]:
+    def unroll(self, state: State, actions: Tensor) -> tuple[Tensor, State]:
         """The hidden states [R, T, units] after each of actions [R, T], and the last state."""
         hidden, state = self.lstm(self.embedding(actions), state)
         return hidden, state
@@ -118,7 +120,7 @@ class OutcomeModel(nn.Module):
     def along(self, features: Tensor, actions: Tensor) -> Tensor:
         """The hidden states [R, T + 1, units] before any action and after each."""
         state = self.begin(features)
-        return torch.cat([state[0][0][:, None], self.read(state, actions)[0]], dim=1)
+        return torch.cat([state[0][0][:, None], self.unroll(state, actions)[0]], dim=1)
 
     def forward(self, hidden: Tensor) -> Prediction:
         weights, means, sizes, reward, continues = self.output(hidden).split(self._sizes, dim=-1)
@@ -132,15 +134,15 @@ class OutcomeModel(nn.Module):
             continues[..., 0],
         )
 
-    def chance(self, prediction: Prediction, goals: Tensor) -> Tensor:
+    def success_probability(self, prediction: Prediction, goals: Tensor) -> Tensor:
         """The probability that every label is within its tolerance of the goal labels [R, L]."""
         gaps, is_circular = prediction.means - goals[:, None], self.periods > 0
         half = self.periods.where(is_circular, 1) / 2
         gaps = torch.where(is_circular, (gaps + half) % (2 * half) - half, gaps)
         low, high = ((side * self.within - gaps) / prediction.deviations for side in (-1, 1))
         inside = (torch.special.ndtr(high) - torch.special.ndtr(low)).prod(-1)
-        chance: Tensor = (prediction.log_weights.exp() * inside).sum(-1)
-        return chance
+        probability: Tensor = (prediction.log_weights.exp() * inside).sum(-1)
+        return probability
 
     def loss(
         self, hidden: Tensor, labels: Tensor, rewards: Tensor, continues: Tensor, is_played: Tensor

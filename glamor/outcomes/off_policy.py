@@ -28,7 +28,7 @@ class Evaluation:
 
 
 def evaluate_policy(data: Transitions, policy: TargetPolicy, behaviour: Array) -> Evaluation:
-    """`behaviour` [N, T] has the behaviour policy's probability of each action; NaN if unknown."""
+    """Every estimate. `behaviour` [N, T] has the behaviour policy's probabilities, or NaN."""
     fitted, no_fit = None, ""
     if (share := data.unrepeated_share()) > MOST_UNREPEATED:
         no_fit = f"fitted Q evaluation needs states that repeat, and {share:.0%} occur only once"
@@ -37,14 +37,14 @@ def evaluate_policy(data: Transitions, policy: TargetPolicy, behaviour: Array) -
 
     lengths = data.is_played.sum(1)
     last_states = data.states[np.arange(len(lengths)), lengths]
-    is_whole = (lengths >= policy.horizon) | data.is_terminal[last_states]
-    too_short, size = int((~is_whole).sum()), None
+    is_complete = (lengths >= policy.horizon) | data.is_terminal[last_states]
+    too_short, size = int((~is_complete).sum()), None
     if np.isnan(behaviour[data.is_played]).any():
         no_weights = "the dataset lacks the behaviour policy's action probabilities"
     elif too_short > MOST_CUT_OFF * len(lengths):
         no_weights = f"{too_short:,} episodes were cut off early, which would bias the others"
     else:
-        steps = weighted_steps(data, policy, behaviour, np.flatnonzero(is_whole), fitted)
+        steps = weighted_steps(data, policy, behaviour, np.flatnonzero(is_complete), fitted)
         weights = estimates.weights_of(steps)
         no_weights, size = estimates.weights_problem(weights), estimates.effective_size(weights)
 

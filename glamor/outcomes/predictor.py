@@ -1,4 +1,4 @@
-"""The outcome model with the encoder that it reads: predictions for whole plans."""
+"""The outcome model with the encoder that it reads: predictions for complete plans."""
 
 import math
 from collections.abc import Sequence
@@ -52,7 +52,7 @@ class OutcomePredictor:
         return predictor
 
     def weights(self) -> Weights:
-        """What a snapshot stores of it."""
+        """The outcome model's weights and settings, as a snapshot stores them."""
         stored = {
             k: asdict(x) if isinstance(x, Circular) else x for k, x in self.tolerances.items()
         }
@@ -100,7 +100,7 @@ class OutcomePredictor:
         return self.outcome.labels_of(self.frame_features(goals))
 
     @torch.no_grad()
-    def chances(
+    def success_probabilities(
         self, situations: Situations, plans: Sequence[Array], goals: Sequence[Goal] = ()
     ) -> Array:
         """The probability that each plan ends on its goal; NaN if it is longer than `steps`.
@@ -112,16 +112,16 @@ class OutcomePredictor:
         if goals:
             known = self.compute.tensor(label_matrix(goals, self.outcome.tolerances)).to(labels)
             labels = known.where(known.isfinite(), labels)
-        chances = self.outcome.chance(self.outcome(hidden[ends]), labels)
-        return chances.masked_fill(ends[1] > self.steps, math.nan).numpy(force=True)
+        probabilities = self.outcome.success_probability(self.outcome(hidden[ends]), labels)
+        return probabilities.masked_fill(ends[1] > self.steps, math.nan).numpy(force=True)
 
-    def first_chances(self, rollouts: Sequence[Trajectory]) -> Array:
+    def first_plan_probabilities(self, rollouts: Sequence[Trajectory]) -> Array:
         """The probability of success of each episode's first plan."""
         spaces, goals = self.model.spaces, [each.goal for each in rollouts if each.goal]
         starts = zip(rollouts, goals, strict=True)
         views = [view_of(each.frames[:1], [], goal.frame, spaces) for each, goal in starts]
         plans = [each.plans.get(0, NO_ACTIONS) for each in rollouts]
-        return self.chances(Situations.of(views, spaces.horizon, []), plans, goals)
+        return self.success_probabilities(Situations.of(views, spaces.horizon, []), plans, goals)
 
     @torch.no_grad()
     def returns(self, situations: Situations, plans: Sequence[Array]) -> Array:

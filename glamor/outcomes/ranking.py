@@ -13,7 +13,7 @@ from glamor.models.compute import Compute
 from glamor.models.decoder import IncrementalDecoder
 from glamor.outcomes.model import OutcomeModel
 
-STEP_COST = 0.002  # in chance, so that of two sure plans the shorter wins
+STEP_COST = 0.002  # in probability, so that the shorter of two certain plans wins
 
 
 class PredictedPrefixes(Prefixes):
@@ -38,15 +38,16 @@ class PredictedPrefixes(Prefixes):
         self._survival = torch.ones_like(self.totals)
 
     def options(self) -> tuple[Tensor, Tensor]:
-        inverse, prior = self._decoder.read(self._last)
+        inverse, prior = self._decoder.step(self._last)
         with torch.autocast(self.totals.device.type, enabled=False):
             if self._length:
-                _, self._state = self._outcome.read(self._state, self._last[:, None])
+                _, self._state = self._outcome.unroll(self._state, self._last[:, None])
             predicted = self._outcome(self._state[0][0])
         is_dead, is_over = self.totals == -math.inf, self._steps_left == self._length
         if self._config.rank == "success":
             scores, excluded = score_tokens(inverse, prior, self._config)
-            ended = self._outcome.chance(predicted, self._goals).double() - STEP_COST * self._length
+            success = self._outcome.success_probability(predicted, self._goals)
+            ended = success.double() - STEP_COST * self._length
         else:
             if self._length:
                 self._reward = self._reward + self._survival * predicted.reward

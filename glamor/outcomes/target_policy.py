@@ -18,6 +18,8 @@ BATCH = 256
 
 @dataclass(frozen=True)
 class TargetPolicy:
+    """The policy to evaluate, with what counts as its success."""
+
     # From a step, states [B] and goals [B]: action probabilities [B, A], all 0 where it stops.
     act: Callable[[int, Array, Array], Array]
     success: Array  # [states, goals]: whether an episode that ends in the state reached the goal

@@ -1,1 +1,1 @@
-"""What people look at after a run: the HTML report and the W&B workspace."""
+"""Reports on runs: the HTML report, and the figures and tables that compare runs."""

@@ -12,7 +12,7 @@ ENOUGH_SEEDS = 5  # with fewer, no interval inside the seeds' range comes near 9
 
 
 def mean_and_interval(values: Array) -> Array:
-    """From [seeds, points] to [points, 3]: the mean and its 95% interval, NaN for one seed.
+    """The mean and 95% interval [points, 3] of values [seeds, points]; one seed gives NaN ends.
 
     Plain percentiles of the resampled means are too narrow for a few seeds, so they are moved
     outwards by as much as Student's t exceeds the normal (the expanded percentile interval).

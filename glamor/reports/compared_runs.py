@@ -20,6 +20,8 @@ STEPS, SECONDS, VALUE = range(3)  # the columns of a series
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """What a comparison reads from one run folder."""
+
     folder: RunFolder
     name: str
     id: str
@@ -53,7 +55,7 @@ def find_runs(paths: Sequence[str], say: Callable[[str], None]) -> list[RunFolde
             "give one that `glamor train` or `glamor sweep` printed"
         )
     for path in empty:
-        say(f"{path} holds no run, and is passed over")
+        say(f"{path} holds no run, and is skipped")
     return list(found.values())
 
 
@@ -106,7 +108,7 @@ def _read(
     settings_of: Callable[[RunFolder], Settings],
 ) -> Run:
     # Most rows of a long run hold no evaluation, and parsing them would take most of the time.
-    only_scores = all(each.startswith("eval/") or "/" not in each for each in metrics)
+    only_scores = all(EvalKey.parse(each) or "/" not in each for each in metrics)
     rows = folder.rows(containing=b"eval" if only_scores else b"")
     keys = frozenset[str]().union(*rows)
     endings = {each.rpartition("/")[2] for each in metrics}  # for reference policies too

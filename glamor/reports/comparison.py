@@ -6,7 +6,13 @@ from statistics import fmean
 
 import numpy as np
 
-from glamor.data.metric_keys import MAIN_TRIAL, REFERENCE_POLICIES, EvalKey, main_success_key
+from glamor.data.metric_keys import (
+    MAIN_TRIAL,
+    REFERENCE_POLICIES,
+    EvalKey,
+    main_success_key,
+    short_key,
+)
 from glamor.errors import BadInput, unknown
 from glamor.reports.bootstrap import ENOUGH_SEEDS
 from glamor.reports.compared_runs import (
@@ -33,12 +39,14 @@ class NothingScored(BadInput):
 
 @dataclass(frozen=True)
 class Panel:
+    """The groups of runs that were scored on the same task."""
+
     title: str
-    outcomes: list[GroupCurve]
+    curves: list[GroupCurve]
 
     @property
     def runs(self) -> list[Run]:
-        return [run for each in self.outcomes for run in each.group.runs]
+        return [run for each in self.curves for run in each.group.runs]
 
     def reference_scores(self, metric: str) -> dict[str, float]:
         """The scores of the reference policies, if all runs had the same environment."""
@@ -54,6 +62,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Comparison:
+    """The panels of compared runs, with the metrics to show and the warnings."""
+
     panels: list[Panel]
     metrics: list[str]
     x: int  # STEPS or SECONDS
@@ -61,19 +71,13 @@ class Comparison:
     unscored: list[Run]
 
     @property
-    def outcomes(self) -> list[GroupCurve]:
-        return [each for panel in self.panels for each in panel.outcomes]
+    def curves(self) -> list[GroupCurve]:
+        return [each for panel in self.panels for each in panel.curves]
 
 
 def metric_title(key: str) -> str:
-    name = _short_name(key)
+    name = short_key(key)
     return SUCCESS.get(name, one_line(name))
-
-
-def _short_name(key: str) -> str:
-    """A metric of the main trial goes by its name alone."""
-    parts = EvalKey.parse(key)
-    return parts.name if parts and parts.trial == MAIN_TRIAL else key
 
 
 def compare(
@@ -102,9 +106,9 @@ def compare(
     ]
     for panel in panels:
         notes += _panel_notes(panel)
-        for outcome in panel.outcomes:
-            notes += _outcome_notes(outcome, f"{outcome.group.label} in {panel.title}", keys, x)
-    if any(1 < len(each.members) < ENOUGH_SEEDS for panel in panels for each in panel.outcomes):
+        for curve in panel.curves:
+            notes += _curve_notes(curve, f"{curve.group.label} in {panel.title}", keys, x)
+    if any(1 < len(each.members) < ENOUGH_SEEDS for panel in panels for each in panel.curves):
         notes.append(f"intervals over fewer than {ENOUGH_SEEDS} seeds are too narrow; add seeds")
     return Comparison(panels, keys, x, list(map(one_line, notes)), unscored)
 
@@ -117,7 +121,7 @@ def _key(name: str, runs: Sequence[Run]) -> str:
     logged = sorted({key for run in runs for key in run.keys})
     if set(keys) & set(logged):
         raise BadInput(f"no run has a number for {name}; choose another --metric")
-    names = [key if "/" in name else _short_name(key) for key in logged]
+    names = [key if "/" in name else short_key(key) for key in logged]
     raise unknown("metric", name, names, otherwise="see a run's metrics.jsonl for the names")
 
 
@@ -141,7 +145,7 @@ def _check_clocks(runs: Sequence[Run], notes: list[str]) -> None:
 def _panel_notes(panel: Panel) -> Iterator[str]:
     if keys := env_differences(panel.runs):
         yield f"runs in {panel.title} differ in {', '.join(keys)}, so their tasks are not the same"
-    ends = sorted(each.end for each in panel.outcomes if each.members)
+    ends = sorted(each.end for each in panel.curves if each.members)
     if ends and ends[-1] > ends[0] * 1.05:
         yield (
             f"groups in {panel.title} end at steps from {ends[0]:,} to {ends[-1]:,}; "
@@ -154,20 +158,20 @@ def _panel_notes(panel: Panel) -> Iterator[str]:
             yield f"in {run.name} the evaluator {', '.join(failed)} failed at least once"
 
 
-def _outcome_notes(outcome: GroupCurve, name: str, keys: Sequence[str], x: int) -> Iterator[str]:
+def _curve_notes(curve: GroupCurve, name: str, keys: Sequence[str], x: int) -> Iterator[str]:
     for key in keys:
-        if key not in outcome.metrics:
+        if key not in curve.metrics:
             yield f"{name} has no value of {key}"
-        elif outcome.members and not len(outcome.span(key, x)):
+        elif curve.members and not len(curve.span(key, x)):
             yield f"{name} has no curve of {key}, as its runs' rows do not overlap"
-    for run in outcome.short:
-        yield f"{run.name} {ending(run, outcome)}, and is not in the mean of {name}"
-    for run in outcome.unfinished:
-        yield f"{run.name} {ending(run, outcome)}; {name} ends at step {outcome.end:,}"
-    if longer := [run for run in outcome.members if not outcome.ends_here(run)]:
-        yield f"{name} ends at step {outcome.end:,}, though {names_of(longer)} went further"
-    if x == SECONDS and outcome.members:
-        times = [outcome.series(run, outcome.metrics[0])[-1, x] for run in outcome.members]
+    for run in curve.short:
+        yield f"{run.name} {ending(run, curve)}, and is not in the mean of {name}"
+    for run in curve.unfinished:
+        yield f"{run.name} {ending(run, curve)}; {name} ends at step {curve.end:,}"
+    if longer := [run for run in curve.members if not curve.ends_here(run)]:
+        yield f"{name} ends at step {curve.end:,}, though {names_of(longer)} went further"
+    if x == SECONDS and curve.members:
+        times = [curve.series(run, curve.metrics[0])[-1, x] for run in curve.members]
         if max(times) > min(times) * _MUCH_LONGER:
             yield (
                 f"the curve of {name} ends with its fastest seed, at {min(times):,.1f} s; "
@@ -175,14 +179,14 @@ def _outcome_notes(outcome: GroupCurve, name: str, keys: Sequence[str], x: int) 
             )
 
 
-def ending(run: Run, outcome: GroupCurve) -> str:
+def ending(run: Run, curve: GroupCurve) -> str:
     """How far the run got, as the rest of a sentence."""
-    step = reach(run, outcome.metrics)
+    step = reach(run, curve.metrics)
     if step < 0:
-        return f"has no value of {next(key for key in outcome.metrics if key not in run.series)}"
-    if (first := onset(run, outcome.metrics)) > outcome.end:
+        return f"has no value of {next(key for key in curve.metrics if key not in run.series)}"
+    if (first := onset(run, curve.metrics)) > curve.end:
         return f"has values only from step {first:,}"
-    if is_finished(run, outcome.metrics):
+    if is_finished(run, curve.metrics):
         return f"finished at step {step:,}"
     budget = f" of {run.settings['steps']:,}" if "steps" in run.settings else ""
     return f"has values up to step {step:,}{budget}"

@@ -21,7 +21,7 @@ from glamor.reports.tables import number, table_of
 
 
 def comparison_page(comparison: Comparison, path: Path, tables: Sequence[Path]) -> str:
-    """Links lead from `path`, so the page can be moved together with the runs."""
+    """The page's HTML. Its links are relative to `path`, so it can move with the runs."""
 
     def link(target: Path) -> str:
         relative = os.path.relpath(target.resolve(), path.parent.resolve())
@@ -32,7 +32,7 @@ def comparison_page(comparison: Comparison, path: Path, tables: Sequence[Path]) 
     runs = [
         (link(run.folder.report_file), run.name, _facts(run, each, panel, comparison.metrics))
         for panel in comparison.panels
-        for each in panel.outcomes
+        for each in panel.curves
         for run in each.group.runs
     ]
     return jinja.from_string((page / "comparison.html").read_text("utf-8")).render(
@@ -50,14 +50,14 @@ def comparison_page(comparison: Comparison, path: Path, tables: Sequence[Path]) 
     )
 
 
-def _facts(run: Run, outcome: GroupCurve, panel: Panel, metrics: Sequence[str]) -> list[Any]:
+def _facts(run: Run, curve: GroupCurve, panel: Panel, metrics: Sequence[str]) -> list[Any]:
     last = [number(run.series[key][-1, VALUE]) if key in run.series else "" for key in metrics]
-    state = ending(run, outcome) + "; not in the mean" * (run in outcome.short)
-    return [panel.title, outcome.group.label, run.settings.get("seed", ""), state, *last]
+    state = ending(run, curve) + "; not in the mean" * (run in curve.short)
+    return [panel.title, curve.group.label, run.settings.get("seed", ""), state, *last]
 
 
 def _differences(panel: Panel) -> dict[str, list[str]]:
     """Each group's value of the settings in which they differ."""
-    groups = [shared([group_settings(run) for run in x.group.runs]) for x in panel.outcomes]
+    groups = [shared([group_settings(run) for run in x.group.runs]) for x in panel.curves]
     keys = differing([each for each in groups if each])
     return {key: [shown(each[key]) if key in each else "" for each in groups] for key in keys}

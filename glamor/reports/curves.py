@@ -1,4 +1,4 @@
-"""From a group's runs to its curves: who is in the mean, how far it goes, and its points."""
+"""A group's mean curves: which runs they include, where they end, and their points."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,13 +17,13 @@ _OVERSHOOT = 1.1  # a run with no budget on record ends with its group if it is 
 
 @dataclass(frozen=True)
 class GroupCurve:
-    """The same runs are in the mean at every point of every metric."""
+    """The mean curves of a group of seeds. The same runs are in the mean at every point."""
 
     group: Group
-    metrics: list[str]  # those that it logged
+    metrics: list[str]  # those that its runs logged
     end: int
-    members: list[Run]
-    short: list[Run]
+    members: list[Run]  # the runs in the mean
+    short: list[Run]  # the runs left out, which have no values at `end`
 
     @classmethod
     def of(cls, group: Group, metrics: Sequence[str], until: int | None = None) -> "GroupCurve":
@@ -39,7 +39,7 @@ class GroupCurve:
         return [run for run in self.members if run.settings and not is_finished(run, self.metrics)]
 
     def ends_here(self, run: Run) -> bool:
-        """Whether it went no further than the last round took it."""
+        """Whether the run ends with the curve, apart from the overshoot of its last round."""
         if is_finished(run, self.metrics):
             return bool(run.settings["steps"] <= self.end)
         return reach(run, self.metrics) <= (self.end if run.settings else self.end * _OVERSHOOT)
@@ -51,22 +51,22 @@ class GroupCurve:
         return any(np.abs(each - self.end).min() > _NEAR * self.end for each in steps)
 
     def series(self, run: Run, metric: str) -> Array:
-        """A member's lines, cut at the group's end if it went on."""
-        whole = run.series[metric]
+        """A member's series, cut at the group's end if the run went further."""
+        full = run.series[metric]
         if self.ends_here(run):
-            return whole
-        last = [np.interp(self.end, whole[:, STEPS], column) for column in whole.T]
-        return np.vstack([whole[whole[:, STEPS] < self.end], last])
+            return full
+        last = [np.interp(self.end, full[:, STEPS], column) for column in full.T]
+        return np.vstack([full[full[:, STEPS] < self.end], last])
 
     def span(self, metric: str, x: int) -> Array:
-        """The places of the densest member's rows, within the stretch that all members cover."""
+        """The x values of the densest member's rows, within the range that all members cover."""
         lines = [self.series(run, metric) for run in self.members]
         start, stop = max(each[0, x] for each in lines), min(each[-1, x] for each in lines)
         places = np.unique([start, *max(lines, key=len)[1:-1, x], stop])
         return thinned(places[(start <= places) & (places <= stop)])
 
-    def curve(self, metric: str, x: int) -> Array:
-        """[points, 4]: x, the mean, and its interval."""
+    def points(self, metric: str, x: int) -> Array:
+        """The curve [points, 4]: x, the mean, and the two ends of its interval."""
         grid, lines = self.span(metric, x), [self.series(run, metric) for run in self.members]
         values = np.array([np.interp(grid, each[:, x], each[:, VALUE]) for each in lines])
         return np.column_stack([grid, mean_and_interval(values)])
@@ -79,13 +79,13 @@ class GroupCurve:
 
 
 def reach(run: Run, metrics: Sequence[str]) -> int:
-    """How far it has all of `metrics`, less any overshoot of its budget; −1 if it lacks one."""
+    """The last step with all of `metrics`, at most the run's budget; −1 if it lacks one."""
     last = min(int(run.series[key][-1, STEPS]) if key in run.series else -1 for key in metrics)
     return min(last, int(run.settings.get("steps", last)))
 
 
 def onset(run: Run, metrics: Sequence[str]) -> int:
-    """From where it has those of `metrics` that it logged."""
+    """The first step at which the run has all of `metrics` that it logged."""
     firsts = (int(run.series[key][0, STEPS]) for key in metrics if key in run.series)
     return min(max(firsts), reach(run, metrics))
 

@@ -55,7 +55,7 @@ _METADATA: dict[str, dict[str, Any]] = {
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
 _MARKERS = "os^Dv"
 _DASHES = ("-", "--", "-.", ":")
-_FLOORS: dict[str, dict[str, Any]] = {
+_REFERENCE_STYLES: dict[str, dict[str, Any]] = {
     "random": {"color": "#777777", "linewidth": 0.9, "linestyle": (0, (5, 3))},
     "idle": {"color": "#777777", "linewidth": 0.9, "linestyle": (0, (1, 2))},
 }
@@ -72,7 +72,7 @@ def figure_bytes(comparison: Comparison, suffix: str) -> bytes:
 
 
 def draw(comparison: Comparison) -> Figure:
-    """An environment's metrics stand side by side."""
+    """The figure, with the metrics of each environment side by side."""
     cells = [(panel, metric) for panel in comparison.panels for metric in comparison.metrics]
     columns = _columns(len(comparison.panels), len(comparison.metrics))
     rows = math.ceil(len(cells) / columns)
@@ -95,8 +95,8 @@ def _columns(panels: int, metrics: int) -> int:
 
 
 def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
-    """By label. Where groups are algorithms, each has the same colour in every figure."""
-    algos = {each.group.label: each.group.algo for each in comparison.outcomes}
+    """Each group's line style, by its label. An algorithm has the same colour in every figure."""
+    algos = {each.group.label: each.group.algo for each in comparison.curves}
     ranks = {algo: rank for rank, algo in enumerate(SHIPPED)}
     numbers = [ranks.get(algo or "", -1) for algo in algos.values()]
     if -1 in numbers or len(set(numbers)) < len(numbers):
@@ -114,25 +114,25 @@ def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
 def _draw_panel(
     axes: Axes, panel: Panel, metric: str, x: int, styles: dict[str, dict[str, Any]]
 ) -> None:
-    outcomes = [each for each in panel.outcomes if metric in each.metrics]
+    curves = [each for each in panel.curves if metric in each.metrics]
     lines = [run.series[metric] for run in panel.runs if metric in run.series]
     longest = max((each[-1, x] for each in lines), default=0)
     _, unit, unit_name = next(each for each in _TIME_UNITS if longest >= each[0])
     unit = 1 if x == STEPS else unit
     for name, value in panel.reference_scores(metric).items():
-        axes.axhline(value, **_FLOORS[name])
-    for number, outcome in enumerate(outcomes):
-        style = styles[outcome.group.label]
+        axes.axhline(value, **_REFERENCE_STYLES[name])
+    for number, curve in enumerate(curves):
+        style = styles[curve.group.label]
         colour = style["color"]
-        for run in outcome.short:
+        for run in curve.short:
             if metric in run.series:
                 line = thinned(run.series[metric])
                 thin = {"color": colour, "linewidth": 0.6, "marker": "x", "markersize": 5}
                 axes.plot(line[:, x] / unit, line[:, VALUE], markevery=[-1], **thin)
-        if outcome.members:
-            at, mean, low, high = outcome.curve(metric, x).T
-            if len(outcome.members) > 1:
-                alpha = 0.2 if len(outcomes) <= 4 else 0.1
+        if curve.members:
+            at, mean, low, high = curve.points(metric, x).T
+            if len(curve.members) > 1:
+                alpha = 0.2 if len(curves) <= 4 else 0.1
                 axes.fill_between(at / unit, low, high, color=colour, alpha=alpha, linewidth=0)
             every = 1 if len(at) <= _MOST_MARKERS else len(at) // 8
             axes.plot(at / unit, mean, markevery=every, zorder=3 + 1 / (1 + number), **style)
@@ -149,16 +149,19 @@ def _draw_panel(
 
 
 def _add_key(figure: Figure, comparison: Comparison, styles: dict[str, dict[str, Any]]) -> None:
-    """The legend and the footnote make the figure taller, so that the panels keep their size."""
+    """Add the legend and the footnote below the panels, which keep their size."""
     width, height = figure.get_size_inches()
     pairs = [(panel, metric) for panel in comparison.panels for metric in comparison.metrics]
-    floors = dict.fromkeys(
+    references = dict.fromkeys(
         name for panel, metric in pairs for name in panel.reference_scores(metric)
     )
-    handles = [Line2D([], [], **x) for x in (*styles.values(), *map(_FLOORS.__getitem__, floors))]
+    handles = [
+        Line2D([], [], **x)
+        for x in (*styles.values(), *map(_REFERENCE_STYLES.__getitem__, references))
+    ]
     labels = [_entry(label, comparison.panels) for label in styles]
     labels = [textwrap.fill(each, int(width * 13)) for each in labels]
-    labels += [f"{name.capitalize()} policy" for name in floors]
+    labels += [f"{name.capitalize()} policy" for name in references]
     words = "\n".join(textwrap.fill(each, int(width * 17)) for each in _footnotes(comparison))
     footnote = figure.text(0.5, 0, words, size=7, color="#555555", ha="center", va="bottom")
     for rows in range(1, len(labels) + 1):
@@ -178,8 +181,8 @@ def _add_key(figure: Figure, comparison: Comparison, styles: dict[str, dict[str,
 
 
 def _entry(label: str, panels: Sequence[Panel]) -> str:
-    """Such as "GCSL (n = 5; 4 in maze)"."""
-    found = {p.title: each for p in panels for each in p.outcomes if each.group.label == label}
+    """A group's entry in the legend, such as "GCSL (n = 5; 4 in maze)"."""
+    found = {p.title: each for p in panels for each in p.curves if each.group.label == label}
     counts = {title: len(each.members) for title, each in found.items()}
     usual = max(statistics.multimode(counts.values()))
     others = "".join(f"; {n} in {title}" for title, n in counts.items() if n != usual)
@@ -188,14 +191,14 @@ def _entry(label: str, panels: Sequence[Panel]) -> str:
 
 
 def _footnotes(comparison: Comparison) -> list[str]:
-    outcomes, sentences = comparison.outcomes, []
-    if any(len(each.members) > 1 for each in outcomes):
+    curves, sentences = comparison.curves, []
+    if any(len(each.members) > 1 for each in curves):
         sentences.append("Means over n seeds, with 95% bootstrap intervals.")
-    if any(each.group.is_rewarded for each in outcomes):
+    if any(each.group.is_rewarded for each in curves):
         sentences.append(f"{REWARD_MARK}{_TIE}{REWARD_NOTE}")
-    if short := [run for each in outcomes for run in each.short]:
+    if short := [run for each in curves for run in each.short]:
         sentences.append(f"×{_TIE}Ended early, and in no mean: {names_of(short)}.")
-    if unfinished := [run for each in outcomes for run in each.unfinished]:
+    if unfinished := [run for each in curves for run in each.unfinished]:
         sentences.append(f"Unfinished: {names_of(unfinished)}.")
     if comparison.unscored:
         sentences.append(f"Without values: {names_of(comparison.unscored)}.")

@@ -29,6 +29,8 @@ UNKNOWN_ENV = "unrecorded environment"
 
 @dataclass(frozen=True)
 class Group:
+    """Runs that differ only in their seed, or that `--by` pools."""
+
     label: str
     runs: list[Run]  # no two of one seed
 
@@ -58,8 +60,8 @@ def grouped(
     known = dict.fromkeys([FOLDER, *(key for run in runs for key in run.settings)])
     for key in by:
         if key not in known:
-            if whole := " or ".join(map(repr, keys_ending_in(key, known))):
-                raise BadInput(f"unknown setting {key!r}; did you mean {whole}?")
+            if meant := " or ".join(map(repr, keys_ending_in(key, known))):
+                raise BadInput(f"unknown setting {key!r}; did you mean {meant}?")
             raise unknown("setting", key, known, "see a run's config.toml for the names")
     panels = {
         title: [_seeds(each, notes) for each in _split(members, lambda r: _key(r, by)).values()]
@@ -163,8 +165,8 @@ def _labeller(
     changed = [key for panel in groups for key in env_differences(each[0] for each in panel)]
     keys = {}
     for algo in algos:
-        crowds = [[_described(g) for g in p if g[0].settings["algo"] == algo] for p in groups]
-        further = telling_keys(crowds, list(dict.fromkeys(changed)))
+        described = [[_described(g) for g in p if g[0].settings["algo"] == algo] for p in groups]
+        further = telling_keys(described, list(dict.fromkeys(changed)))
         keys[algo] = further if further and algos == {Config().algo} else ["algo", *further]
     legend = by or {key for each in keys.values() for key in each}
 

@@ -1,7 +1,7 @@
 """report.html: one page with the curves, and a small script per evaluation that it loads on demand.
 
-Scripts, because a page opened from disk may not fetch anything else. Whatever comes from the run
-enters the page as JSON and is shown as text.
+A page opened from disk may fetch nothing but scripts. Whatever comes from the run enters the
+page as JSON and is shown as text.
 """
 
 import json
@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from glamor.data.metric_keys import SUCCESS, EvalKey
 from glamor.data.results import CAUSES, VIDEO_FPS, Result
 from glamor.errors import BadInput, describe
 from glamor.runs.files import write_atomically
@@ -24,7 +25,7 @@ SCRIPTS = ("dom.js", "charts.js", "map.js", "player.js", "report.js")
 
 
 class ReportSink:
-    """Refreshes the report after each evaluation. It must come after the sink that keeps rows."""
+    """A sink that refreshes report.html after each evaluation. List it after the `FileSink`."""
 
     def __init__(self, folder: RunFolder, say: Callable[[str], None] = print) -> None:
         self._folder = folder
@@ -39,7 +40,7 @@ class ReportSink:
 
 
 def write_report(folder: RunFolder, afresh: bool = False) -> None:
-    """With `afresh`, no script that is already in the folder is trusted."""
+    """Write the run's report. With `afresh`, its existing scripts are written again too."""
     rows = folder.rows()
     trials: dict[str, list[dict[str, Any]]] = {}
     for number, row in enumerate(rows):
@@ -50,9 +51,11 @@ def write_report(folder: RunFolder, afresh: bool = False) -> None:
                 call = f"loaded({_json(script.as_posix())}, {details});\n"
                 _write(folder.path / script, call)
             scores = {
-                key.removeprefix(f"eval/{name}/"): value
+                parts.name: value
                 for key, value in row.items()
-                if key.startswith((f"eval/{name}/total_achieved", f"eval/{name}/privileged"))
+                if (parts := EvalKey.parse(key))
+                and parts.trial == name
+                and parts.name.startswith((SUCCESS, "privileged"))
                 and _is_number(value)
             }
             evaluation = {"step": row["env_steps"], "script": script.as_posix(), **scores}
@@ -78,17 +81,17 @@ def write_report(folder: RunFolder, afresh: bool = False) -> None:
 
 
 def _evaluated(row: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """For each trial with episodes in this row, the entries that name its files."""
+    """The entries that name the files of each trial with episodes in this row."""
     found: dict[str, dict[str, Any]] = {}
     for key, value in row.items():
-        prefix, _, kind = key.rpartition("/")
-        if prefix.startswith("eval/") and kind in ("records", "review") and isinstance(value, dict):
-            found.setdefault(prefix.removeprefix("eval/"), {}).update(value)
+        parts = EvalKey.parse(key)
+        if parts and parts.name in ("records", "review") and isinstance(value, dict):
+            found.setdefault(parts.trial, {}).update(value)
     return found
 
 
 def _details(folder: RunFolder, entry: Mapping[str, Any]) -> dict[str, Any]:
-    """A review has its episodes in order; of plain records the failures go first."""
+    """An evaluation's episodes, failures first, and links to its pictures and clips."""
     paths = _inside(entry)
     try:
         lines = (folder.path / paths["review" if "review" in paths else "records"]).read_bytes()
@@ -113,7 +116,7 @@ def _pictures(rows: list[dict[str, Any]]) -> dict[str, list[tuple[int, str]]]:
 
 
 def _inside(entry: Mapping[str, Any]) -> dict[str, Path]:
-    """The files that an entry names, less those that a stranger's row puts outside the folder."""
+    """The files that an entry names, except any that lie outside the run's folder."""
     paths = {kind: Path(str(path)) for kind, path in entry.items()}
     return {k: path for k, path in paths.items() if not (path.is_absolute() or ".." in path.parts)}
 

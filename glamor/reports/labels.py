@@ -33,10 +33,10 @@ def _text(value: Any) -> str:
     return json.dumps(value, sort_keys=True, default=repr)
 
 
-def telling_keys(crowds: Sequence[Sequence[Settings]], given: Sequence[str] = ()) -> list[str]:
+def telling_keys(lists: Sequence[Sequence[Settings]], given: Sequence[str] = ()) -> list[str]:
     """`given`, and the fewest further keys that tell apart the settings within each list."""
-    members = [(number, each) for number, crowd in enumerate(crowds) for each in crowd]
-    candidates = list(dict.fromkeys(key for crowd in crowds for key in differing(crowd)))
+    members = [(number, each) for number, settings in enumerate(lists) for each in settings]
+    candidates = list(dict.fromkeys(key for settings in lists for key in differing(settings)))
     texts = {key: [_text(each.get(key)) for _, each in members] for key in (*given, *candidates)}
 
     def told_apart(keys: Iterable[str]) -> int:

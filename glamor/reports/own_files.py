@@ -1,4 +1,4 @@
-"""Files that a command refreshes. It knows its own by how they start, and replaces no other."""
+"""Writing output files. A file is replaced only if its first bytes show that glamor wrote it."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _STARTS = {
 
 
 def write_own(contents: Mapping[Path, bytes]) -> None:
-    """All of them, or none if the place of one is taken."""
+    """Write all the files, or none if one would replace a file that glamor did not write."""
     for path, content in contents.items():
         if (path.exists() or path.is_symlink()) and not _is_own(path, content):
             raise BadInput(
@@ -32,6 +32,6 @@ def write_own(contents: Mapping[Path, bytes]) -> None:
 
 
 def _is_own(path: Path, content: bytes) -> bool:
-    """A CSV file has no room for a mark, so it is known by its header."""
+    """Whether glamor wrote the file. A CSV file has no mark, and is known by its header."""
     start = _STARTS.get(path.suffix.lower()) or re.escape(content.partition(b"\n")[0] + b"\n")
     return path.is_file() and bool(re.match(start, path.read_bytes(), re.DOTALL))

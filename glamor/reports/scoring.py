@@ -27,7 +27,7 @@ def scoring_of(run: Run, goal_sets: Iterable[str]) -> Scoring:
 
 
 def _scoring(run: Run, goal_set: str) -> tuple[Any, Any, Any]:
-    """A script's run has no goals/, so there its records tell all three."""
+    """A set's goals, tolerances and episodes. Without goals/, all come from the records."""
     goals = tolerances = episodes = None
     with suppress(*_UNREADABLE):
         records = [json.loads(line) for line in run.records[goal_set].read_bytes().splitlines()]

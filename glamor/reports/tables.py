@@ -42,28 +42,28 @@ def table_of(comparison: Comparison) -> Table:
     header = ["Environment", "Group", "n", "Steps", *map(metric_title, comparison.metrics)]
     blocks = [list(_rows(panel, comparison.metrics)) for panel in comparison.panels]
     footnotes = [CAPTION]
-    if any(each.group.is_rewarded for each in comparison.outcomes):
+    if any(each.group.is_rewarded for each in comparison.curves):
         footnotes.append(f"{REWARD_MARK} {REWARD_NOTE}")
     return Table(header, blocks, footnotes)
 
 
 def _rows(panel: Panel, metrics: Sequence[str]) -> Iterator[list[str]]:
-    for each in panel.outcomes:
+    for each in panel.curves:
         label = marked(each.group.label, each.group.is_rewarded)
         count = f"{len(each.members)}" + (f" of {len(each.group.runs)}" if each.short else "")
         steps = f"{each.end:,}" + " (unfinished)" * bool(each.unfinished)
         steps += " (interpolated)" * each.is_interpolated()
         yield [panel.title, label, count, steps, *(_estimate(each, key) for key in metrics)]
-    floors = [panel.reference_scores(key) for key in metrics]
-    for name in dict.fromkeys(name for each in floors for name in each):
-        values = [number(each[name]) if name in each else "" for each in floors]
+    references = [panel.reference_scores(key) for key in metrics]
+    for name in dict.fromkeys(name for each in references for name in each):
+        values = [number(each[name]) if name in each else "" for each in references]
         yield [panel.title, f"{name.capitalize()} policy", "", "", *values]
 
 
-def _estimate(outcome: GroupCurve, metric: str) -> str:
-    if not (outcome.members and metric in outcome.metrics):
+def _estimate(curve: GroupCurve, metric: str) -> str:
+    if not (curve.members and metric in curve.metrics):
         return ""
-    mean, low, high = outcome.final(metric)
+    mean, low, high = curve.final(metric)
     return number(mean) + ("" if math.isnan(low) else f" [{number(low)}, {number(high)}]")
 
 
@@ -118,7 +118,7 @@ def csv_table(comparison: Comparison) -> str:
     rows: list[list[Any]] = []
     for panel in comparison.panels:
         for metric in comparison.metrics:
-            for each in panel.outcomes:
+            for each in panel.curves:
                 if each.members and metric in each.metrics:
                     group = [panel.title, each.group.label, each.group.is_rewarded, metric]
                     runs = (each.members, each.short, each.unfinished)
@@ -135,9 +135,9 @@ def csv_curves(comparison: Comparison) -> str:
     axis = "env_steps" if x == STEPS else "time/seconds"
     for panel in comparison.panels:
         for metric in comparison.metrics:
-            for each in (each for each in panel.outcomes if metric in each.metrics):
+            for each in (each for each in panel.curves if metric in each.metrics):
                 group = [panel.title, each.group.label, each.group.is_rewarded, metric]
-                for point in each.curve(metric, x) if each.members else ():
+                for point in each.points(metric, x) if each.members else ():
                     rows.append([*group, "mean", "", len(each.members), axis, *point])
                 for run in (run for run in each.group.runs if metric in run.series):
                     kind = "short run" if run in each.short else "run"

@@ -37,7 +37,7 @@ def stored_episodes(folder: RunFolder) -> tuple[int, list[Path]]:
 
 
 class Checkpoints:
-    """Keeps the newest two checkpoints, and the episode files that either needs."""
+    """Saves and restores a run. Keeps the newest two checkpoints and their episode files."""
 
     def __init__(self, folder: RunFolder, buffer: Buffer, every_seconds: float = 60) -> None:
         self._folder = folder

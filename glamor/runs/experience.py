@@ -15,7 +15,7 @@ from glamor.runs.folder import RunFolder
 
 
 class Experience:
-    """The episodes that a run's buffer of `capacity` frames held at a step."""
+    """The episodes that a run's buffer of `capacity` frames had at a given step."""
 
     def __init__(self, folder: RunFolder, capacity: int) -> None:
         self._folder = folder
@@ -25,39 +25,39 @@ class Experience:
     def labels(self, env_steps: int) -> dict[str, Array] | None:
         """The labels of each frame; None if less than half of the frames have stored labels."""
         try:
-            held = self._held(env_steps)
+            kept = self._in_buffer(env_steps)
         except Damaged:
             return None
-        episodes = [self._files[path][n] for path, numbers in held.items() for n in numbers]
+        episodes = [self._files[path][n] for path, numbers in kept.items() for n in numbers]
         labelled = sum(len(each) + 1 for each in episodes if each.labels)
         return joined_labels(episodes) if 2 * labelled >= min(env_steps, self._capacity) else None
 
     def episodes(self, env_steps: int) -> Iterator[list[Trajectory]]:
         """The episodes, a file's worth at a time, oldest first. Refused if most are gone."""
-        held = self._held(env_steps)
+        kept = self._in_buffer(env_steps)
         frames = sum(
-            len(self._files[path][n]) + 1 for path, numbers in held.items() for n in numbers
+            len(self._files[path][n]) + 1 for path, numbers in kept.items() for n in numbers
         )
         if 2 * frames < min(env_steps, self._capacity):
             raise Damaged(f"{self._folder.path} no longer stores its buffer of step {env_steps:,}")
-        for path, numbers in reversed(held.items()):
+        for path, numbers in reversed(kept.items()):
             stored = list(read_episodes(path))
             yield [stored[n] for n in reversed(numbers)]
 
-    def _held(self, env_steps: int) -> dict[Path, list[int]]:
-        """The numbers of those episodes in each file, newest first."""
+    def _in_buffer(self, env_steps: int) -> dict[Path, list[int]]:
+        """The numbers, in each file, of the episodes in the buffer at that step, newest first."""
         step, paths = stored_episodes(self._folder)
         self._files = {
             path: self._files.get(path)
             or [replace(each, frames=np.empty((len(each) + 1, 0))) for each in read_episodes(path)]
             for path in paths
         }
-        held, frames = defaultdict[Path, list[int]](list), 0
+        kept, frames = defaultdict[Path, list[int]](list), 0
         for path, episodes in reversed(self._files.items()):
             for number, episode in reversed(list(enumerate(episodes))):
                 if step <= env_steps:
                     if (frames := frames + len(episode) + 1) > self._capacity:
-                        return held
-                    held[path].append(number)
+                        return kept
+                    kept[path].append(number)
                 step -= len(episode)
-        return held
+        return kept

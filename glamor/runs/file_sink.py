@@ -15,7 +15,7 @@ from glamor.runs.folder import RunFolder
 
 
 class FileSink:
-    """Writes rows to a run folder, after recording which code this launch runs.
+    """A sink that writes rows to a run folder, after recording which code this launch runs.
 
     Rows are only ever appended, so any copy of them, such as W&B's, stays a prefix.
     """

@@ -31,7 +31,7 @@ def safe_name(text: str) -> str:
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
-    """Write `content` so that a kill, a power cut or a full disk leaves the old file whole."""
+    """Write `content` so that a kill, a power cut or a full disk leaves the old file intact."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:

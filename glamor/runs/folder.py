@@ -14,7 +14,12 @@ from glamor.errors import BadInput, RunFailed
 from glamor.runs.config_file import sign_of_cut, to_toml
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
 from glamor.runs.lock import LOCK_FILE, OWNER_FILE, lock_folder
-from glamor.runs.migrations import FORMAT, is_whole_config, traits_before_format_5, upgraded_config
+from glamor.runs.migrations import (
+    FORMAT,
+    is_complete_config,
+    traits_before_format_5,
+    upgraded_config,
+)
 from glamor.runs.provenance import Launch, changes_since, describe_launch
 
 # Settings that may differ between launches of one run. All others decide what is learned or scored.
@@ -45,7 +50,7 @@ def _parse_toml(path: Path) -> dict[str, Any]:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
-    return upgraded_config(table) if is_whole_config(table) else table
+    return upgraded_config(table) if is_complete_config(table) else table
 
 
 class RunFolder:
@@ -121,11 +126,11 @@ class RunFolder:
     @contextmanager
     def _forgetting_an_idle_launch(self) -> Iterator[None]:
         """Take back the record of a launch that finishes, or is refused, with no row added."""
-        records, rows = _whole_lines(self.launches_file), self.count_rows()
+        records, rows = _complete_lines(self.launches_file), self.count_rows()
 
         def forget() -> None:
             is_idle = self._is_in_place() and self.count_rows() == rows
-            if is_idle and _whole_lines(self.launches_file) != records:
+            if is_idle and _complete_lines(self.launches_file) != records:
                 self._write_launches(records)
 
         try:
@@ -215,7 +220,7 @@ class RunFolder:
     def launches(self) -> list[Launch]:
         """The code and versions of each launch, oldest first. Earlier releases recorded none."""
         launches = []
-        for line in _whole_lines(self.launches_file):
+        for line in _complete_lines(self.launches_file):
             with suppress(ValueError):  # a damaged record is no reason to refuse a run
                 launches.append(json.loads(line))
         return launches
@@ -226,7 +231,7 @@ class RunFolder:
             self.check_in_place()
             self.say_code_changes(say)
             record = json.dumps(describe_launch(self.read_config())).encode()
-            self._write_launches([*_whole_lines(self.launches_file), record])
+            self._write_launches([*_complete_lines(self.launches_file), record])
 
     def say_code_changes(self, say: Callable[[str], None]) -> None:
         """Say in one line what code differs from the latest launch's, if any does."""
@@ -243,7 +248,7 @@ class RunFolder:
     def rows(self, start: int = 0, containing: bytes = b"") -> list[dict[str, Any]]:
         """The rows of metrics.jsonl from number `start` on, whose lines hold `containing`."""
         rows = []
-        for number, line in enumerate(_whole_lines(self.metrics_file)[start:], start + 1):
+        for number, line in enumerate(_complete_lines(self.metrics_file)[start:], start + 1):
             if containing not in line:
                 continue
             try:
@@ -255,7 +260,7 @@ class RunFolder:
         return rows
 
     def count_rows(self) -> int:
-        return len(_whole_lines(self.metrics_file))
+        return len(_complete_lines(self.metrics_file))
 
     def recorded_steps(self) -> int:
         """The `env_steps` of the last row, or −1 before the first."""
@@ -267,6 +272,6 @@ class RunFolder:
         return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
 
 
-def _whole_lines(path: Path) -> list[bytes]:
+def _complete_lines(path: Path) -> list[bytes]:
     """The file's lines, without a last one that is cut short."""
     return path.read_bytes().split(b"\n")[:-1] if path.exists() else []

@@ -17,7 +17,7 @@ _IN_EVERY_RUNS_CONFIG = (
 )
 
 
-def is_whole_config(table: dict[str, Any]) -> bool:
+def is_complete_config(table: dict[str, Any]) -> bool:
     """Whether a file is a run's own config.toml, of any format, and not a few settings."""
     return all(key in table for key in _IN_EVERY_RUNS_CONFIG)
 

@@ -165,7 +165,7 @@ def _checksum(files: Iterable[Path]) -> str:
 
 
 def _glamor_checksum() -> str:
-    """Covers the whole package, except the experiment scripts, which count as the user's code."""
+    """The checksum of the package, without the experiment scripts, which count as user code."""
     files = []
     for folder, inner, names in os.walk(_GLAMOR, followlinks=True):
         inner[:] = sorted(set(inner) - {"experiments", "__pycache__"})
@@ -174,7 +174,7 @@ def _glamor_checksum() -> str:
 
 
 def _glamor_git() -> dict[str, Any]:
-    """Nothing unless glamor is its own checkout, rather than installed inside another project's."""
+    """glamor's git state; empty unless it is its own checkout, and not inside another project's."""
     root = _repository(_GLAMOR)
     state = _git(root if root == _GLAMOR.parent else None, {"": _GLAMOR / "__init__.py"})
     return state.get("", {})

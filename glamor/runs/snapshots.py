@@ -107,7 +107,7 @@ def read_snapshot(path: Path) -> tuple[Description, dict[str, Array]]:
 
 
 def saved_spaces(folder: RunFolder) -> Spaces | None:
-    """The spaces that a run has been training with, if it has a whole snapshot."""
+    """The spaces that a run has been training with, if it has an intact snapshot."""
     for path in folder.snapshots().values():
         with suppress(Damaged):
             return read_snapshot(path)[0].spaces

@@ -41,7 +41,7 @@ def score_table(row: Mapping[str, Any]) -> str:
 
 
 class TerminalSink:
-    """Shows training as a progress bar, and prints the scores of each evaluation."""
+    """A sink that shows a progress bar, and prints the scores of each evaluation."""
 
     def __init__(self, total_steps: int, first_step: int = 0) -> None:
         self._shown = dict.fromkeys(("speed", "loss", "success"), "")

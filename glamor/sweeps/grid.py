@@ -3,7 +3,8 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from glamor.algorithms.lookup import algorithm_class, option_names
 from glamor.config.overrides import as_table, flatten
@@ -12,6 +13,7 @@ from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.runs.files import digest
 
+T = TypeVar("T")
 MAX_RUNS = 1000
 _LIMIT = f"and a sweep takes at most {MAX_RUNS:,}; split it into several with the same --out"
 
@@ -29,15 +31,20 @@ def grid_configs(
     axes = {key: _values(key, text, type(examples.get(key))) for key, text in ordered}
     if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
         raise BadInput(f"these settings make {count:,} runs, {_LIMIT}")
-    cells = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    cells = combinations(axes)
     configs = map(choose, _without_foreign_options(cells, choose))
     return list({digest(as_table(config)): config for config in configs}.values())
+
+
+def combinations(axes: Mapping[str, Iterable[T]]) -> list[dict[str, T]]:
+    """Every way to choose one value for each key. The last key varies fastest."""
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
 def _without_foreign_options(
     cells: list[dict[str, str | None]], choose: Callable[[dict[str, str | None]], Config]
 ) -> list[dict[str, str | None]]:
-    """An option goes only to the algorithms that have it. One that none has is refused later."""
+    """Give each option only to the algorithms that have it. If none does, it is refused later."""
     if not any(key.startswith("options.") for key in cells[0]):
         return cells
     plain = ({k: x for k, x in cell.items() if not k.startswith("options.")} for cell in cells)

@@ -18,18 +18,18 @@ from glamor.sweeps.status import SweepRun
 
 
 def jobs_for(runs: Sequence[SweepRun], request: Request, has_gpus: bool) -> dict[Job, SweepRun]:
-    """Also refuses settings that do not fit their environment or their folder."""
+    """A job for each run. Refuses settings that do not fit their environment or their folder."""
     probes: dict[str, Probe] = {}
     variables = wandb_variables()
     jobs = {}
     for run in runs:
         config = resume_config(RunFolder(run.path), run.config)
-        if (world := repr((config.env, config.goals, config.data))) not in probes:
-            probes[world] = probe_run(config)[0]
+        if (task := repr((config.env, config.goals, config.data))) not in probes:
+            probes[task] = probe_run(config)[0]
         check_features(config)
-        check_labels(config, bool(probes[world].scored), config.env.id)
-        config = limit_resources(config, probes[world], request.cpus)
-        needs = needs_of(config, probes[world], request, has_gpus)
+        check_labels(config, bool(probes[task].scored), config.env.id)
+        config = limit_resources(config, probes[task], request.cpus)
+        needs = needs_of(config, probes[task], request, has_gpus)
         jobs[Job(partial(_train, config, run.path), run.log.absolute(), needs, variables)] = run
     return jobs
 

@@ -29,6 +29,8 @@ class Status:
 
 @dataclass(frozen=True, eq=False)
 class SweepRun:
+    """One run of a sweep: its config and its folder."""
+
     config: Config
     path: Path
 

@@ -1,4 +1,4 @@
-"""Checks the W&B login without a prompt, and words W&B's failures in one line."""
+"""Checking the W&B login without a prompt, and describing W&B's failures in one line."""
 
 import os
 from typing import Literal

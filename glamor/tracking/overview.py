@@ -10,7 +10,7 @@ from glamor.runs.folder import RunFolder
 
 
 def default_group(folder: RunFolder) -> str | None:
-    """One for all seeds of an experiment. A run that saved no config has none."""
+    """The W&B group that all seeds of an experiment share; None if the run saved no config."""
     if not (config := folder.first_config()) or not (key := experiment_key(folder)):
         return None
     env = config.get("env")

@@ -58,9 +58,9 @@ class RowCopier:
         self._measured_keys = measured_keys(earlier_rows)
         if start:
             # Files travel apart from rows, so a row may have arrived without them.
-            held = self._held_files()
+            on_server = self._files_on_server()
             for number, row in enumerate(earlier_rows):
-                self._send_files(row, number, held)
+                self._send_files(row, number, on_server)
             self._send_summary()
 
     def send_new_rows(self, after_each: Callable[[], None]) -> None:
@@ -103,17 +103,17 @@ class RowCopier:
         """Whether the server has every row that was sent, or more than when it was last asked."""
         before = self._confirmed
         if self._confirmed < self._sent:
-            self._confirmed = self._held_rows()
+            self._confirmed = self._rows_on_server()
         return self._confirmed >= self._sent or self._confirmed > before
 
     def what_is_missing(self) -> str:
         """Name something that was sent but is not on the server; empty if all has arrived."""
         if self._api is None:
             return ""
-        if (rows := self._sent - self._held_rows()) > 0:
+        if (rows := self._sent - self._rows_on_server()) > 0:
             return f"the last {rows} of {self._sent} rows"
-        held = self._held_files()
-        lost = [path for name, path in self._sent_files.items() if name not in held]
+        on_server = self._files_on_server()
+        lost = [path for name, path in self._sent_files.items() if name not in on_server]
         if name := next((path.name for path in lost if path.exists()), ""):
             return name
         if self._sent_weights and not self._api.artifact_exists(self._sent_weights):
@@ -121,9 +121,9 @@ class RowCopier:
         return ""
 
     def _send_files(
-        self, row: dict[str, Any], number: int, held: Set[str] = frozenset()
+        self, row: dict[str, Any], number: int, on_server: Set[str] = frozenset()
     ) -> dict[str, Media]:
-        """Send the row's files, except those that the server has (`held`), and return its media."""
+        """Send the row's files, except those already `on_server`, and return its media."""
         media: dict[str, Media] = {}
         step = row["env_steps"]
         for key, value in row.items():
@@ -132,19 +132,19 @@ class RowCopier:
             match value:
                 case {"video": file} if path := self._find(file):
                     name = f"media/videos/{label}_{number}_{step}.mp4"
-                    if name not in held:
+                    if name not in on_server:
                         media[key] = wandb.Video(str(path), format="mp4")
                         self._sent_files[name] = path
                 case {"picture": file} if path := self._find(file):
                     name = f"media/images/{label}_{number}_{step}.png"
-                    if name not in held:
+                    if name not in on_server:
                         media[key] = wandb.Image(str(path))
                         self._sent_files[name] = path
                 case {"review": file, "pictures": sheet} if self._config.tables and (
                     path := self._find(file)
                 ):
                     name = f"media/table/{label}_{number}_{step}.table.json"
-                    if name not in held:
+                    if name not in on_server:
                         episodes = EpisodeTable(path, self._find(sheet), self.run)
                         if number >= self._sent:
                             self._send_table(episodes, label, step)
@@ -152,7 +152,7 @@ class RowCopier:
                         self._sent_files[name] = path
                 case {"weights": file} if self._config.weights and (path := self._find(file)):
                     name = str(path.relative_to(self._root))
-                    if name not in held:
+                    if name not in on_server:
                         with suppress(FileNotFoundError):
                             self.run.save(path, self._root, policy="now", glob=False)
                         self._sent_files[name] = path
@@ -185,10 +185,10 @@ class RowCopier:
                 if not (self._root / link.relative_to(files)).exists():
                     link.unlink(missing_ok=True)
 
-    def _held_rows(self) -> int:
+    def _rows_on_server(self) -> int:
         return rows_on_server(self._api, self._address) if self._api else self._sent
 
-    def _held_files(self) -> set[str]:
+    def _files_on_server(self) -> set[str]:
         assert self._api is not None
         files = ask_server(self._api, self._address).files(per_page=500)
         return {file.name for file in files if file.size}

@@ -38,7 +38,7 @@ EXIT_CODES = {FINISHED: 0, FAILED: 1, INTERRUPTED: 255}  # wandb itself gives 25
 
 
 class WandbSink:
-    """Copies a run to Weights & Biases while it trains. Use it in a `with` block.
+    """A sink that copies a run to Weights & Biases while it trains. Use it in a `with` block.
 
     It uploads what a `FileSink` has written to `folder`, so list it after that sink.
     `say` is given status lines, from another thread. W&B's Stop button acts as Ctrl-C.
@@ -94,7 +94,7 @@ class WandbSink:
         while True:
             is_last_try = self._closing.is_set()
             try:
-                _upload(self._folder, self._config, {}, self._requests, self._hear)
+                _upload(self._folder, self._config, {}, self._requests, self._on_report)
                 return
             except (RunFailed, OSError) as error:
                 if is_last_try or time.monotonic() >= self._requests.deadline:
@@ -109,7 +109,7 @@ class WandbSink:
             self._closing.wait(pause)
             pause = min(2 * pause, 5 * PATIENCE)
 
-    def _hear(self, kind: str, text: str) -> None:
+    def _on_report(self, kind: str, text: str) -> None:
         places = {
             "online": f"W&B: {text}",
             "offline": f"W&B: offline, in {self._folder.path / 'wandb'}; upload with {self._sync}",
@@ -147,10 +147,10 @@ def sync(folder: RunFolder, config: WandbConfig, flags: Mapping[str, str]) -> st
 
     `flags` may name another project or entity than the run's own.
     """
-    heard: dict[str, str] = {}
+    reports: dict[str, str] = {}
     online = replace(config, mode="online")
-    _upload(folder, online, flags, _Requests(ending=FINISHED), heard.__setitem__)
-    return heard["online"]
+    _upload(folder, online, flags, _Requests(ending=FINISHED), reports.__setitem__)
+    return reports["online"]
 
 
 @dataclass
@@ -171,18 +171,18 @@ def _upload(
     config: WandbConfig,
     flags: Mapping[str, str],
     requests: _Requests,
-    hear: Callable[[str, str], None],
+    on_report: Callable[[str, str], None],
 ) -> None:
     """Upload until the copy is complete, or raise `RunFailed` with the cause."""
     job = {"path": str(folder.path.absolute()), "config": asdict(config), "flags": dict(flags)}
     for _ in range(MOST_RESTARTS):
         with suppress(_RestartWanted):
-            return _run_uploader(job, requests, hear)
-    return _run_uploader(job, requests, hear)
+            return _run_uploader(job, requests, on_report)
+    return _run_uploader(job, requests, on_report)
 
 
 def _run_uploader(
-    job: dict[str, Any], requests: _Requests, hear: Callable[[str, str], None]
+    job: dict[str, Any], requests: _Requests, on_report: Callable[[str, str], None]
 ) -> None:
     reading, writing = os.pipe()
     with (
@@ -198,7 +198,7 @@ def _run_uploader(
         )
         try:
             their_end.close()
-            _follow(child, reports, requests, hear)
+            _follow(child, reports, requests, on_report)
         finally:
             _kill(child)
 
@@ -207,13 +207,13 @@ def _follow(
     child: subprocess.Popen[bytes],
     reports: BinaryIO,
     requests: _Requests,
-    hear: Callable[[str, str], None],
+    on_report: Callable[[str, str], None],
 ) -> None:
     assert child.stdin is not None
     os.set_blocking(child.stdin.fileno(), False)
     waiting = select.poll()
     waiting.register(reports, select.POLLIN)
-    heard_at = time.monotonic()
+    reported_at = time.monotonic()
     while time.monotonic() < requests.deadline:
         if not child.stdin.closed:
             with suppress(BrokenPipeError):
@@ -229,11 +229,11 @@ def _follow(
                 raise RunFailed(text or "the uploader died")
             if kind == "restart":
                 raise _RestartWanted(text)
-            hear(kind, text)
+            on_report(kind, text)
             if kind == "done":
                 return
-            heard_at = time.monotonic()
-        elif time.monotonic() - heard_at > PATIENCE:
+            reported_at = time.monotonic()
+        elif time.monotonic() - reported_at > PATIENCE:
             raise RunFailed(f"the upload made no progress for {PATIENCE:.0f} s")
     raise RunFailed("the upload did not end in time")
 

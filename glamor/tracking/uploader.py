@@ -37,7 +37,7 @@ _IS_STOPPED = """query RunStoppedStatus($entity: String!, $project: String!, $na
 
 
 class Restart(Exception):
-    """This uploader cannot go on, but a new one can."""
+    """Raised when this uploader cannot go on, but a new one can."""
 
 
 class Parent:
@@ -142,16 +142,16 @@ def open_online(
     place.note_upload(run.entity, run.project)
     # wandb.init asked for this count too, and will write from that line on, but does not tell it.
     # A count that lags behind the last uploader only rises, so it is known if it has not changed.
-    held = ask_server(api, run.path)
-    if int(held.historyLineCount or 0) != rows:
+    on_server = ask_server(api, run.path)
+    if int(on_server.historyLineCount or 0) != rows:
         raise Restart("the server's count of rows keeps changing")
     # A stop that the server still holds from an earlier launch must not end this one.
-    stop_is_new = not held._exec(_IS_STOPPED)["project"]["run"]["stopped"]
+    stop_is_new = not on_server._exec(_IS_STOPPED)["project"]["run"]["stopped"]
     return run, rows
 
 
 def copy(copier: RowCopier, parent: Parent, report: Report, patience: float) -> None:
-    """Pass rows on until the parent closes, then finish the run and check that it is whole."""
+    """Pass rows on until the parent closes, then finish the run and check that it is complete."""
 
     check_at = time.monotonic()
 

@@ -23,7 +23,7 @@ class Stopwatch:
 
 
 class Bookkeeper:
-    """Reports and saves for a loop, which gives it its `metrics` and its whole `state`."""
+    """Evaluates, logs and saves for a loop, which supplies its `metrics` and its `state`."""
 
     def __init__(
         self,

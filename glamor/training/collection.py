@@ -15,9 +15,10 @@ from glamor.training.config import CollectionConfig
 
 @dataclass(frozen=True)
 class Collection:
-    """Rounds of ε-greedy episodes, each towards a goal of `other_goals`, or else of `goals`.
+    """Collects rounds of ε-greedy episodes, towards goals from `other_goals`, or else `goals`.
 
-    GLAMOR's `policy` is open loop: its ratio is causal only for actions that ignore chance events.
+    GLAMOR's `policy` is open loop: in a stochastic environment, its ratio is causal only for
+    actions that do not react to what happens.
     """
 
     sampler: TrajectorySampler

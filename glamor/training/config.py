@@ -34,6 +34,8 @@ class LinearSchedule(Settings):
 
 @dataclass(frozen=True)
 class LoopConfig(Settings):
+    """The batch size, and how updates alternate with collection."""
+
     batch_size: int = setting(128, "Hindsight segments in one update.", ge=1, le=65_536)
     replay_ratio: float = setting(4.0, "Segments trained on per step collected.", gt=0)
     min_step_learn: int = setting(1000, "Steps collected before the first update.", ge=1)
@@ -41,6 +43,8 @@ class LoopConfig(Settings):
 
 @dataclass(frozen=True)
 class OptimiserConfig(Settings):
+    """The settings of AdamW and, if it is on, Muon."""
+
     learning_rate: float = setting(1e-3, "AdamW's learning rate.", gt=0)
     rate_share: LinearSchedule = setting(
         LinearSchedule(), "Learning-rate schedule, as a factor on the rates."
@@ -54,14 +58,16 @@ class OptimiserConfig(Settings):
 
 @dataclass(frozen=True)
 class CollectionConfig(Settings):
+    """How training episodes are collected: the policy, its planner and its random actions."""
+
     episodes_per_round: int = setting(32, "Episodes collected between updates.", ge=1, le=4096)
     epsilon: LinearSchedule = setting(
         LinearSchedule(1.0, 0.1, 0, 10_000),
         "Share of planned actions that are replaced by random ones.",
     )
-    planner: PlannerConfig = setting(PlannerConfig(), "The planner that collects.")
+    planner: PlannerConfig = setting(PlannerConfig(), "The planner for training episodes.")
     policy: str = setting(
-        "open", "The policy that collects: open (loop), closed (loop), or your own as module:Name."
+        "open", "The behaviour policy: open (loop), closed (loop), or your own as module:Name."
     )
 
     def __post_init__(self) -> None:
@@ -70,6 +76,8 @@ class CollectionConfig(Settings):
 
 @dataclass(frozen=True)
 class ExplorationConfig(Settings):
+    """The settings of exploration, which takes training goals from the buffer."""
+
     goals: Literal["off", "novel", "uniform"] = setting(
         "off", "Use frames from the buffer as training goals: the most novel ones, or random ones."
     )
@@ -84,6 +92,8 @@ class ExplorationConfig(Settings):
 
 @dataclass(frozen=True)
 class MetaConfig(Settings):
+    """The settings of meta-learning: its method, its tasks and its outer update."""
+
     method: Literal["off", "reptile", "batched-reptile", "fomaml", "pooled"] = setting(
         "off", "The meta-learning method; pooled is the baseline, one ordinary run on all tasks."
     )
@@ -100,7 +110,7 @@ class MetaConfig(Settings):
     batch: int = setting(4, "Tasks in one outer step; reptile always has one.", ge=1, le=1024)
     outer_rate: float = setting(3e-3, "Learning rate of the outer Adam.", gt=0)
     outer_share: LinearSchedule = setting(
-        LinearSchedule(), "Schedule of the outer learning rate, or of pooled's, as a factor."
+        LinearSchedule(), "Schedule of the outer (or pooled's) learning rate, as a factor on it."
     )
 
     @property

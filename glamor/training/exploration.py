@@ -1,4 +1,4 @@
-"""Stored frames as training goals, so that practice reaches past where random play goes."""
+"""Exploration: stored frames as training goals, to reach states that random play does not."""
 
 import math
 from collections.abc import Callable
@@ -19,11 +19,14 @@ from glamor.training.config import ExplorationConfig, OptimiserConfig
 from glamor.training.side_learners import SideLearner
 
 FRAMES_PER_UPDATE = 64
-CANDIDATES_PER_WAY = 10
+CANDIDATES_PER_SEGMENT = 10
 
 
 class NoveltyLearner(SideLearner):
-    """It reads frames through the agent's normaliser, and must update after the agent."""
+    """Learns novelty by random network distillation.
+
+    It reads frames through the agent's normaliser, so it must update after the agent.
+    """
 
     def __init__(self, model: GoalModel, compute: Compute) -> None:
         self._normaliser, self._compute = model.normaliser, compute
@@ -46,7 +49,7 @@ class NoveltyLearner(SideLearner):
 
 @dataclass(frozen=True)
 class StoredGoals:
-    """Each is the most novel of a sample of the buffer's frames; without `novelty`, any."""
+    """A goal source: the most novel of a sample of stored frames or, without `novelty`, any."""
 
     buffer: FrameBuffer
     config: ExplorationConfig
@@ -68,12 +71,12 @@ class StoredGoals:
 
 @dataclass(frozen=True)
 class NoveltySampler:
-    """Segments that end on novel frames, which ordinary ones meet too seldom to teach the way."""
+    """Samples segments that end on novel frames, which uniform sampling draws too seldom."""
 
     buffer: FrameBuffer
     novelty: Callable[[Array], Array]
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
-        steps = rng.integers(len(self.buffer), size=CANDIDATES_PER_WAY * count)
+        steps = rng.integers(len(self.buffer), size=CANDIDATES_PER_SEGMENT * count)
         novel = self.novelty(self.buffer.frames_after(steps)).argsort(kind="stable")[::-1]
         return self.buffer.sample_ending_at(steps[novel[:count]], rng)

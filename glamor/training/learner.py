@@ -25,7 +25,7 @@ class GlamorLearner:
     def __init__(
         self, model: GoalModel, config: OptimiserConfig, compute: Compute, log_parts: bool = False
     ) -> None:
-        """With `log_parts`, metrics include the gradient and weight norms of each part."""
+        """`log_parts` adds the gradient and weight norms of each module to the metrics."""
         self.model = model.to(compute.device)
         self.config = config
         self.compute = compute

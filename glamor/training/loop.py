@@ -15,7 +15,7 @@ from glamor.training.settings_in_use import check_same_settings, settings_in_use
 
 @dataclass
 class BatchTrainGLAMOR:
-    """Alternates collecting trajectories with the updates that keep up the replay ratio."""
+    """The training loop: collects a round of episodes, then updates up to the replay ratio."""
 
     source: TrajectorySource
     buffer: Buffer

@@ -25,7 +25,7 @@ class Adaptation(Protocol):
     """One inner loop on one task."""
 
     def adapt(self, weights: Arrays) -> Arrays:
-        """φ: where ordinary updates with a fresh optimiser lead from `weights`."""
+        """Return φ, the weights after ordinary updates from `weights` with a fresh optimiser."""
 
     def gradient(self) -> Arrays:
         """The gradient of the task's loss at φ, on fresh data."""
@@ -39,6 +39,8 @@ def outer_gradient(method: str, weights: Arrays, adaptation: Adaptation) -> Arra
 
 @dataclass(frozen=True)
 class InnerLoopResult:
+    """One task's outer gradient, and what its inner loop collected."""
+
     gradient: Arrays
     env_steps: int
     episodes: int

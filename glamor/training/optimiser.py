@@ -24,6 +24,8 @@ ADAM_STEP_SIZE = 0.2  # of its rate, typically; Muon's steps are scaled to match
 
 
 class Optimiser:
+    """AdamW on a model's weights; with a `muon_rate`, Muon on its hidden matrices."""
+
     def __init__(self, model: nn.Module, config: OptimiserConfig, compute: Compute) -> None:
         self._config, self._dtype = config, compute.dtype
         self._weights: dict[str, Tensor] = {
@@ -84,7 +86,7 @@ class Optimiser:
 
 
 def orthogonalised(matrix: Tensor, dtype: torch.dtype) -> Tensor:
-    """The same singular vectors, with singular values near 1."""
+    """A matrix with the same singular vectors, and singular values near 1."""
     is_tall = matrix.shape[0] > matrix.shape[1]
     wide: Tensor = (matrix / (matrix.norm() + 1e-12)).to(dtype)
     wide = wide.T.contiguous() if is_tall else wide

@@ -12,7 +12,10 @@ from glamor.interfaces import Evaluator, Sink
 
 @dataclass(frozen=True)
 class Reporter:
-    """Schedules count steps, never seconds, so the same run always has the same rows."""
+    """Runs the evaluators that are due, and writes rows of metrics to the sinks.
+
+    Schedules count steps, never seconds, so the same run always has the same rows.
+    """
 
     evaluators: Mapping[str, Evaluator]
     sinks: Sequence[Sink]
@@ -30,7 +33,7 @@ class Reporter:
         return final or _crossed(self.log_every, previous, now)
 
     def evaluate(self, names: Sequence[str], progress: Progress) -> dict[str, Result]:
-        """An evaluator that raises costs its own results only."""
+        """The named evaluators' results. One that raises loses only its own."""
         started, moment = time.perf_counter(), replace(progress)
         results: dict[str, Result] = {}
         for name in names:

@@ -11,7 +11,7 @@ from glamor.errors import RunFailed
 
 
 class RunningMeans:
-    """Tensors are summed on their device, so that no update waits for its loss."""
+    """Means of named values. Tensors are summed on their device, so that no update waits."""
 
     def __init__(self) -> None:
         self._sums: dict[str, Tensor | float] = {}

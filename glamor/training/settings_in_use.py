@@ -35,7 +35,7 @@ def settings_in_use(*parts: Any) -> dict[str, str]:
 
 
 def check_same_settings(saved: Mapping[str, str], now: Mapping[str, str]) -> None:
-    """A setting that only one side has, such as one from a later release, is no difference."""
+    """Refuse changed settings. One that only one side has, as after an upgrade, is ignored."""
     if changes := [f"{k} {saved[k]} -> {x}" for k, x in now.items() if saved.get(k, x) != x]:
         raise BadInput(
             f"the checkpoint was saved under other settings ({', '.join(changes[:5])}); "

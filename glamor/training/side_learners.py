@@ -20,7 +20,7 @@ from glamor.training.running_means import RunningMeans, check_finite
 
 @dataclass(frozen=True)
 class Learners:
-    """The agent's learner, and then the others. Each one's state is kept under its name."""
+    """A learner that updates the agent's and then the `others`, saving each under its name."""
 
     agent: Learner
     others: Mapping[str, Learner]

@@ -2,7 +2,7 @@
 
 const MARGIN = { left: 44, right: 14, top: 10, bottom: 22 };
 
-// From values to pixels, with round ticks.
+// A function from values to pixels, with round ticks.
 function scale(low, high, from, to) {
   const isPoint = !(high > low);
   if (isPoint) [low, high] = [low - (Math.abs(low) || 1), low + (Math.abs(low) || 1)];
@@ -47,9 +47,9 @@ const nearest = (items, distance) =>
 // step last given to `mark`. A click hands a step to `choose`.
 function chart(lines, { range, band, choose }) {
   const series = lines.map(([name, key], index) => {
-    const isFloor = /^eval\/(random|idle)_/.test(key) && index > 0;
-    const colour = isFloor ? "var(--quiet)" : `var(--c${index % 6})`;
-    return { name, colour, points: RUN.curves[key], dashes: isFloor ? `${11 - 4.5 * index} 3` : "none" };
+    const isReference = /^eval\/(random|idle)_/.test(key) && index > 0;
+    const colour = isReference ? "var(--quiet)" : `var(--c${index % 6})`;
+    return { name, colour, points: RUN.curves[key], dashes: isReference ? `${11 - 4.5 * index} 3` : "none" };
   });
   const [low, high] = range ?? extent(series.flatMap((each) => each.points.map(([, v]) => v)));
   const [width, height] = [400, 190];
@@ -97,7 +97,7 @@ function chart(lines, { range, band, choose }) {
   return card;
 }
 
-// All charts of a trial, such as "closed_test". Returns what marks a step in them.
+// All charts of a trial, such as "closed_test". Returns a function that marks a step in them.
 function showCharts(trial, choose) {
   const keys = Object.keys(RUN.curves);
   const own = `eval/${trial}/`;
@@ -117,14 +117,14 @@ function showCharts(trial, choose) {
   const wanted = [
     ["Success, with its 95% interval", success, { range: [0, 1], band }],
     ["Retention of the parent's goals", under("retention/").toReversed(), { range: [0, 1] }],
-    ["Chance of success in each task", under("success/"), { range: [0, 1] }],
-    ["Plans played whole: predicted and real success", under("outcome/mean_"), { range: [0, 1] }],
+    ["Success probability in each task", under("success/"), { range: [0, 1] }],
+    ["Open-loop plans: predicted and real success", under("outcome/mean_"), { range: [0, 1] }],
     ["Weights", under("weight/")],
     ["Mean error of each label", under(`${own}diff_`)],
     ["Share of episodes missed, by cause", causes],
     ["Loss", [...losses("train/", ""), ...losses("held_out/", "held-out ")]],
     ["Places covered", under("coverage/")],
-    ["Steps a second", [["while learning", "time/steps_per_second"]]],
+    ["Steps per second", [["while learning", "time/steps_per_second"]]],
   ];
   const charts = [];
   const cards = wanted.flatMap(([title, lines, settings]) => {

@@ -18,12 +18,12 @@ const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 const options = (names) => names.map((name) => html("option", { value: name }, name));
-const whole = (value) => value.toLocaleString("en");
+const integer = (value) => value.toLocaleString("en");
 const share = (value) => value.toFixed(2);
 
 function number(value) {
   if (value === null || value === undefined) return "–";
-  return Math.abs(value) >= 1000 ? whole(Math.round(value)) : String(Number(value.toPrecision(3)));
+  return Math.abs(value) >= 1000 ? integer(Math.round(value)) : String(Number(value.toPrecision(3)));
 }
 
 // One of the pictures on an evaluation's sheet.

@@ -1,4 +1,4 @@
-// Success over the goals' positions, and the chosen episode's way among them.
+// Success over the goals' positions, and the chosen episode's path among them.
 
 // A pair such as x and y, the player's if there is one; or else the first two labels.
 function defaultAxes(labels) {
@@ -8,7 +8,7 @@ function defaultAxes(labels) {
   return x ? [x, partner(x)] : [labels[0], labels[1] ?? labels[0]];
 }
 
-// Returns what draws an episode's way up to a step.
+// Returns a function that draws an episode's path up to a step.
 function showMap(episodes, choose) {
   const axes = [byId("across").value, byId("down").value];
   const isLine = axes[0] === axes[1];
@@ -19,9 +19,9 @@ function showMap(episodes, choose) {
     episodes.filter((each) => isKnown(placeOf(each.goal_labels))),
     (each) => placeOf(each.goal_labels).join(),
   );
-  const wayOf = (clip) => clip.plans.map((_, at) => placeBy((name) => clip.labels[name]?.[at]));
+  const pathOf = (clip) => clip.plans.map((_, at) => placeBy((name) => clip.labels[name]?.[at]));
   const places = episodes
-    .flatMap((each) => [placeOf(each.goal_labels), ...(each.clip ? wayOf(each.clip) : [])])
+    .flatMap((each) => [placeOf(each.goal_labels), ...(each.clip ? pathOf(each.clip) : [])])
     .filter(isKnown);
   const ranges = axes.map((_, axis) => {
     const [low, high] = extent(places.map((place) => place[axis]));
@@ -30,7 +30,7 @@ function showMap(episodes, choose) {
   // Whole numbers are cells or pixels, which count from the top.
   const flipped = places.every(([, y]) => Number.isInteger(y));
   const { node, x, y } = plot(340, isLine ? 70 : 330, ...ranges, flipped);
-  const way = svg("g", { "pointer-events": "none" });
+  const path = svg("g", { "pointer-events": "none" });
   const r = spots.size > 300 ? 3 : 5.5;
   const shade = (share) => `color-mix(in oklch, var(--reached) ${100 * share}%, var(--missed))`;
   let isMixed = false;
@@ -51,7 +51,7 @@ function showMap(episodes, choose) {
     }
     node.append(mark);
   }
-  node.append(way);
+  node.append(path);
   const key = (text, attributes) => html("span", attributes, text);
   byId("map").replaceChildren(
     node,
@@ -59,7 +59,7 @@ function showMap(episodes, choose) {
       "div",
       { class: "legend" },
       key("● reached", { class: "reached" }),
-      ...(isMixed ? [key("● at times", { style: `color: ${shade(0.5)}` })] : []),
+      ...(isMixed ? [key("● sometimes", { style: `color: ${shade(0.5)}` })] : []),
       key("✕ missed", { class: "missed" }),
       key("◯ this goal", {}),
       key("━ its episode", { style: "color: var(--c0)" }),
@@ -68,15 +68,15 @@ function showMap(episodes, choose) {
 
   return (episode, step) => {
     const walked = episode.clip
-      ? wayOf(episode.clip).slice(0, step + 1)
+      ? pathOf(episode.clip).slice(0, step + 1)
       : [placeOf(episode.final_labels)];
     const points = walked.filter(isKnown).map(([across, down]) => [x(across), y(down)]);
     const goal = placeOf(episode.goal_labels);
-    way.replaceChildren(svg("polyline", { class: "curve", stroke: "var(--c0)", points: points.join(" ") }));
-    for (const [cx, cy] of points.slice(-1)) way.append(svg("circle", { cx, cy, r: 4, fill: "var(--c0)" }));
+    path.replaceChildren(svg("polyline", { class: "curve", stroke: "var(--c0)", points: points.join(" ") }));
+    for (const [cx, cy] of points.slice(-1)) path.append(svg("circle", { cx, cy, r: 4, fill: "var(--c0)" }));
     if (isKnown(goal)) {
       const ring = { cx: x(goal[0]), cy: y(goal[1]), r: r + 5, fill: "none", stroke: "var(--ink)" };
-      way.append(svg("circle", ring));
+      path.append(svg("circle", ring));
     }
   };
 }

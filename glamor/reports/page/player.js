@@ -54,7 +54,7 @@ class Player {
     byId("why").replaceChildren(...(cause ? why : []));
   }
 
-  // So that a tall picture leaves the controls in view.
+  // Limits the width, so that a tall picture leaves the controls in view.
   fit(aspect) {
     byId("screen").style.maxWidth = `${aspect * 330}px`;
   }

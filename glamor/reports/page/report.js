@@ -1,9 +1,9 @@
-// The page as a whole: choosing a trial, an evaluation and an episode. RUN holds the run.
+// The page's controls: choosing a trial, an evaluation and an episode. RUN has the run's data.
 
 const MOST_LISTED = 500;
 const TRIALS = new Map(RUN.trials);
-const view = { evaluations: [], details: null, cause: null, drawWay() {}, markCharts() {} };
-const player = new Player((episode, step) => view.drawWay(episode, step));
+const view = { evaluations: [], details: null, cause: null, drawPath() {}, markCharts() {} };
+const player = new Player((episode, step) => view.drawPath(episode, step));
 const chosenEvaluation = () => view.evaluations[byId("evaluation").valueAsNumber];
 const groupOf = (episode) => (episode.cause ? RUN.causes[episode.cause] : outcome(episode));
 
@@ -16,15 +16,15 @@ function* flattened(table, prefix = "") {
 
 function showRun() {
   const { env, preset, seed, steps, parent, data } = RUN.config;
-  const budget = steps > RUN.steps ? ` of ${whole(steps)}` : "";
+  const budget = steps > RUN.steps ? ` of ${integer(steps)}` : "";
   const time = RUN.seconds > 120 ? `${Math.round(RUN.seconds / 60)}\u00a0min` : `${Math.round(RUN.seconds)}\u00a0s`;
   const facts = env ? [env.id || data?.path, `preset ${preset}`, `seed ${seed}`] : [];
-  if (parent?.path) facts.push(`fine-tuned from ${parent.path} at step ${whole(parent.step)}`);
+  if (parent?.path) facts.push(`fine-tuned from ${parent.path} at step ${integer(parent.step)}`);
   document.title = `${RUN.name} · glamor`;
   byId("name").textContent = RUN.name;
-  byId("facts").textContent = [...facts, `${whole(RUN.steps)}${budget} steps`, time].join(" · ");
+  byId("facts").textContent = [...facts, `${integer(RUN.steps)}${budget} steps`, time].join(" · ");
   for (const [key, [step, message]] of Object.entries(RUN.errors)) {
-    const text = `Evaluator ${key.slice("error/".length)} last failed at step ${whole(step)}: ${message}`;
+    const text = `Evaluator ${key.slice("error/".length)} last failed at step ${integer(step)}: ${message}`;
     byId("errors").append(html("p", { class: "card missed" }, text));
   }
   for (const cells of flattened(RUN.config)) {
@@ -45,7 +45,7 @@ function showTrial() {
 function showPictures(step) {
   const cards = Object.entries(RUN.pictures).map(([key, pictures]) => {
     const [at, src] = nearest(pictures, ([each]) => Math.abs(each - step));
-    const title = html("h2", {}, `${key}, at step ${whole(at)}`);
+    const title = html("h2", {}, `${key}, at step ${integer(at)}`);
     return html("section", { class: "card" }, title, html("a", { href: src }, html("img", { src, alt: key })));
   });
   byId("pictures").replaceChildren(...cards);
@@ -62,7 +62,7 @@ function showEvaluation() {
   const evaluation = chosenEvaluation();
   const { step, script, total_achieved: score } = evaluation;
   const place = `${view.evaluations.indexOf(evaluation) + 1} of ${view.evaluations.length}`;
-  byId("evaluation-name").textContent = `Evaluation ${place}, at step ${whole(step)}`;
+  byId("evaluation-name").textContent = `Evaluation ${place}, at step ${integer(step)}`;
   const { total_achieved_low: low, total_achieved_high: high } = evaluation;
   const interval = high === undefined ? "" : ` (95% interval ${share(low)} to ${share(high)})`;
   byId("score").replaceChildren(
@@ -98,7 +98,7 @@ function loaded(script, details) {
 }
 
 function drawMap() {
-  view.drawWay = byId("where").hidden ? () => {} : showMap(view.details.episodes, chooseEpisode);
+  view.drawPath = byId("where").hidden ? () => {} : showMap(view.details.episodes, chooseEpisode);
 }
 
 function showList() {
@@ -115,7 +115,7 @@ function showList() {
     (each) => each.step < chosenEvaluation().step && each.total_achieved < 1,
   );
   if (failing && chosenEvaluation().total_achieved === 1) {
-    const text = `See the last failures, at step ${whole(failing.step)}`;
+    const text = `See the last failures, at step ${integer(failing.step)}`;
     filters.push(html("button", { id: "earlier", class: "missed", click: () => chooseStep(failing.step) }, text));
   }
   byId("causes").replaceChildren(...(missing ? ["This evaluation's files are missing."] : filters));
@@ -138,7 +138,7 @@ function showList() {
     return html("li", {}, html("button", attributes, ...boxes.map((box) => still(pictures, box)), words));
   });
   const rest = listed.length - items.length;
-  byId("list").replaceChildren(...items, ...(rest ? [html("li", {}, `and ${whole(rest)} more`)] : []));
+  byId("list").replaceChildren(...items, ...(rest ? [html("li", {}, `and ${integer(rest)} more`)] : []));
 }
 
 function chooseEpisode(episode) {
