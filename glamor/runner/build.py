@@ -192,7 +192,7 @@ def build_online(
 def _import_dataset(
     dataset: Dataset | None, copy: DatasetCopy, config: Config, spaces: Spaces, capacity: int
 ) -> None:
-    if not copy.is_whole():
+    if not copy.is_complete():
         reader = DatasetReader(
             dataset or open_dataset(Path(config.data.path), free_memory()), spaces
         )

@@ -159,7 +159,7 @@ def reach(
     result = record(rollout, trial.tolerances) | {"actions": plan, "played": played}
     predictor = trials.agent.predictor
     if isinstance(predictor, OutcomePredictor) and trials.task.tolerances and step:
-        chance = float(predictor.first_chances([rollout])[0])
+        chance = float(predictor.first_plan_probabilities([rollout])[0])
         result["predicted_chance"] = None if math.isnan(chance) else chance
     return {"env_steps": step, **result, "privileged": trial.privileged}, video
 

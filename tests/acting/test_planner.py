@@ -20,12 +20,12 @@ class TableDecoder:
     def __init__(self, table, episodes):
         self.table, self.episodes, self.prefixes = table, episodes, torch.zeros_like(episodes)
 
-    def read(self, previous):
+    def step(self, previous):
         _, _, count, base = self.table.shape
         self.prefixes = (self.prefixes * base + (previous + 1) % base) % count
         return self.table[:, self.episodes, self.prefixes].transpose(1, 2)
 
-    def keep(self, rows):
+    def reorder(self, rows):
         self.episodes, self.prefixes = self.episodes[rows], self.prefixes[rows]
 
 

@@ -67,7 +67,7 @@ REFUSED = {
     "train gym --env.id Pendulum-v1 --env.image-size 5000": "less than or equal to 1024",
     "train gym --env.id Pendulum-v1 --env.wrappers Nope": "give it as module:Name",
     "train gym --env.id Pendulum-v1 --env.wrapper-kwargs.Nope.x 1": "list it in env.wrappers",
-    "train gym --env.id Pendulum-v1 --env.keys image": "it is no Dict",
+    "train gym --env.id Pendulum-v1 --env.keys image": "it is not a Dict",
     "train gym --env.id Pendulum-v1 --env.labels angle": "give info.angle",
     "train gym --env.id Pendulum-v1 --env.labels observation,observation": "twice",
     "train gym --env.id Pendulum-v1 --env.labels observation.7": "finds no '7'",

@@ -138,7 +138,7 @@ def test_what_is_no_dataset_or_too_large_is_refused(tmp_path, arrays, capsys):
     dataset.write_bytes(dataset.read_bytes()[:500])
     for path, message in {
         dataset: "cut short",
-        tmp_path: "is no dataset",
+        tmp_path: "is not a dataset",
         "a/b": "not exist",
     }.items():
         assert glamor_here("data", path) == 2

@@ -63,7 +63,7 @@ def test_the_exact_chance_is_the_share_of_played_episodes(task):
     for _ in range(3000):
         observation, is_done = env.reset()[0], False
         for _ in range(12):
-            action = LEFT if rng.random() < learner.chance_of_left(observation) else RIGHT
+            action = LEFT if rng.random() < learner.left_probability(observation) else RIGHT
             observation, _, is_done, _, _ = env.step(action)
             if is_done:
                 break

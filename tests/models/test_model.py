@@ -19,8 +19,8 @@ def test_stepping_token_by_token_equals_the_whole_sequence(step_context):
     with torch.no_grad():
         reader, rows = IncrementalDecoder(heads, contexts), torch.arange(5)
         for step, previous in enumerate([torch.full((5,), 3), *actions.T]):
-            torch.testing.assert_close(reader.read(previous[rows]).mT, whole[:, rows, step])
-            reader.keep(kept := torch.randint(len(rows), (7,)))
+            torch.testing.assert_close(reader.step(previous[rows]).mT, whole[:, rows, step])
+            reader.reorder(kept := torch.randint(len(rows), (7,)))
             rows = rows[kept]
 
 
@@ -49,10 +49,10 @@ def test_planning_in_bfloat16_does_not_drift_from_the_trained_heads():
     torch.manual_seed(0)
     frames, actions = (torch.randn(8, 1, 2), torch.randn(8, 2)), torch.randint(3, (8, 200))
     with torch.no_grad():
-        exact = model.inverse(model(*frames)[0], actions)
+        exact = model.inverse(model(*frames).context, actions)
         with Compute.choose("cpu", "bf16").autocast():
             reader = model.decoder(model(*frames))
-            stepped = [reader.read(each)[0].T for each in [torch.full((8,), 3), *actions.T]]
+            stepped = [reader.step(each)[0].T for each in [torch.full((8,), 3), *actions.T]]
     torch.testing.assert_close(torch.stack(stepped, 1), exact, atol=0.02, rtol=0)
 
 

@@ -172,7 +172,7 @@ def test_chances_follow_other_tolerances_and_stop_where_the_model_does(slippery)
         with pytest.raises(BadInput):
             agent.chance((1, 1), (4, 1), plan)
     start = glamor.Situations(np.float32([[[1, 1]]]), np.float32([[1, 1]]), np.array([3]), [])
-    assert np.isnan(agent.predictor.chances(start, [np.zeros(4, int)]))
+    assert np.isnan(agent.predictor.success_probabilities(start, [np.zeros(4, int)]))
 
 
 def test_calibration_error_is_the_mean_gap_of_the_bins():

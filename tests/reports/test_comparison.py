@@ -25,7 +25,7 @@ def compared(*paths, **options):
 
 
 def counts(comparison):
-    return [(each.group.label, len(each.members)) for each in comparison.outcomes]
+    return [(each.group.label, len(each.members)) for each in comparison.curves]
 
 
 def noted(comparison, *texts):
@@ -38,7 +38,7 @@ def test_a_group_is_the_runs_that_learn_alike_and_is_named_by_its_algorithm(tmp_
     make_run(tmp_path / "c", FULL, {"seed": 2, "machine.workers": 3, "logging.every": 7})
     comparison = compared(tmp_path)
     assert counts(comparison) == [("GLAMOR", 3), ("DQN+HER", 2)]
-    assert [each.group.is_rewarded for each in comparison.outcomes] == [False, True]
+    assert [each.group.is_rewarded for each in comparison.curves] == [False, True]
     assert comparison.metrics == [SCORE, EVER]
     assert compared(*tmp_path.glob("b*")).metrics == [SCORE]
 
@@ -87,7 +87,7 @@ def test_a_run_counts_once_however_it_is_given_and_so_does_a_seed(tmp_path):
     (tmp_path / "sheets").mkdir()
     comparison = compared(tmp_path, *tmp_path.iterdir())
     assert counts(comparison) == [("GLAMOR", 2), ("script", 1)]
-    assert comparison.outcomes[0].final(SCORE)[0] == pytest.approx(0.3)
+    assert comparison.curves[0].final(SCORE)[0] == pytest.approx(0.3)
     assert noted(comparison, "again repeats the seed of a-s0")
     assert noted(comparison, "script-copy is a copy of script")
     assert len(comparison.panels) == 1
@@ -154,8 +154,8 @@ def test_a_curve_is_the_mean_of_its_runs_lines_and_ends_with_the_first_of_them(t
         return next(u + (v - u) * (at - a) / (b - a) for (a, u), (b, v) in pairs if a <= at <= b)
 
     comparison = compared(tmp_path, x=x)
-    [outcome] = comparison.outcomes
-    curve = outcome.curve(SCORE, x)
+    [outcome] = comparison.curves
+    curve = outcome.points(SCORE, x)
     assert (len(curve), curve[-1, 0]) == (5, min(line[-1][0] for line in lines))
     expected = [sum(value(line, at) for line in lines) / 4 for at in curve[:, 0]]
     assert curve[:, 1] == pytest.approx(expected)
@@ -170,7 +170,7 @@ def test_crashed_runs_are_named_and_are_in_no_part_of_the_mean(tmp_path):
     make_run(tmp_path / "empty", {}, {"seed": 4})
     make_run(tmp_path / "broken", FULL, {"seed": 5}).metrics_file.write_text('{"eval\n')
     comparison = compared(tmp_path)
-    curve = comparison.outcomes[0].curve(SCORE, STEPS)
+    curve = comparison.curves[0].points(SCORE, STEPS)
     assert curve == pytest.approx(np.array([[0, 0, 0, 0], [1000, 0.3, 0.2, 0.4]]))
     assert noted(comparison, "crashed has values up to step 990 of 1,000")
     assert all(noted(comparison, name) for name in ("nulls has", "empty has", "broken is left"))
@@ -181,7 +181,7 @@ def test_a_longer_run_is_cut_and_a_far_shorter_one_is_left_out(tmp_path):
     make_run(tmp_path / "long", {0: 0.0, 2000: 1.0}, {"seed": 2, "steps": 2000})
     make_run(tmp_path / "trial", {0: 0.0, 10: 0.0}, {"seed": 3, "steps": 10})
     comparison = compared(tmp_path)
-    [outcome] = comparison.outcomes
+    [outcome] = comparison.curves
     assert (len(outcome.members), outcome.final(SCORE).tolist()) == (3, [0.5] * 3)
     assert noted(comparison, "long went further")
     assert noted(comparison, "trial finished at step 10")
@@ -190,7 +190,7 @@ def test_a_longer_run_is_cut_and_a_far_shorter_one_is_left_out(tmp_path):
 def test_runs_in_progress_are_compared_as_far_as_they_got(tmp_path):
     for seed, step in enumerate((510, 520, 0)):
         make_run(tmp_path / f"s{seed}", {0: 0.0, step: 0.5}, {"seed": seed})
-    [outcome] = compared(tmp_path).outcomes
+    [outcome] = compared(tmp_path).curves
     assert (outcome.end, len(outcome.unfinished), len(outcome.short)) == (510, 2, 1)
 
 
@@ -198,7 +198,7 @@ def test_groups_that_end_apart_are_named_and_until_aligns_them(tmp_path):
     make_run(tmp_path / "a", FULL)
     make_run(tmp_path / "b", {0: 0.0, 4000: 1.0}, {"algo": "gcsl", "steps": 4000})
     assert noted(compared(tmp_path), "--until 1000")
-    finals = [each.final(SCORE)[0] for each in compared(tmp_path, until=1000).outcomes]
+    finals = [each.final(SCORE)[0] for each in compared(tmp_path, until=1000).curves]
     assert finals == [1.0, 0.25]
     [rows] = table_of(compared(tmp_path, until=1000)).blocks
     assert [row[3] for row in rows[:2]] == ["1,000", "1,000 (interpolated)"]
