@@ -115,7 +115,7 @@ def check_plugin(
 
 
 def takes(name: str, setting: str, keywords: Sequence[str]) -> list[str]:
-    """Those of `keywords` that a plug-in names among its arguments."""
+    """The `keywords` that a plug-in names among its arguments."""
     parameters = inspect.signature(load_plugin(name, setting)).parameters
     return [each for each in keywords if each in parameters]
 

@@ -1,4 +1,4 @@
-"""Addressed randomness: no generator is shared or saved, so nothing can disturb another's draws."""
+"""Random generators derived from a seed, a name and a number, so that none is shared or saved."""
 
 import zlib
 

@@ -53,7 +53,7 @@ class _StopRequest:
             watchdog.close()
 
     def after_fork(self) -> None:
-        """A forked child's signals say nothing about whether its parent is stuck."""
+        """Disconnect a forked child from the watchdog, which watches only the parent."""
         watchdog, self.watchdog = self.watchdog, None
         if watchdog:
             watchdog.disconnect()

@@ -35,10 +35,10 @@ class LearnerParts:
 class Algorithm(Settings):
     """A model, and how it is trained and acts. The fields of a subclass are its `--options.*`.
 
-    As it stands, it trains a `OneStepModel` on hindsight segments and acts closed loop.
+    This base class trains a `OneStepModel` on hindsight segments and acts closed loop.
     """
 
-    plans_sequences: ClassVar[bool] = False  # whole plans, which can be played open loop and end
+    plans_sequences: ClassVar[bool] = False  # if so, it can stop early and play open loop
     needs_labels: ClassVar[bool] = False  # it is rewarded by the labels
     learns_from_segments: ClassVar[bool] = True  # as datasets, novelty and fine-tuning need
 
@@ -50,7 +50,7 @@ class Algorithm(Settings):
         return OneStepModel
 
     def defaults(self, preset: str) -> dict[str, Any]:
-        """What it changes in the preset of that name, by dotted key. Flags and files still win."""
+        """The algorithm's changes to the named preset, by dotted key. Flags and files win."""
         return {
             "collection.policy": "closed",
             # Collecting greedily, a policy soon imitates its own habits.

@@ -1,4 +1,4 @@
-"""From a config's `algo` and `options` to its algorithm, and from an algorithm to a config."""
+"""Finding the algorithm that a config names, and giving a config another algorithm."""
 
 import inspect
 from collections.abc import Mapping

@@ -29,13 +29,13 @@ _DERIVED = ("parent.path", "parent.experiment")
 
 
 def learning_settings(config: Config) -> Table:
-    """The settings that make a run that run, by dotted key, where they are not the defaults."""
+    """The non-default settings that decide what a run learns, by dotted key."""
     settings = _non_default(as_table(normalised(config)))
     return {key: value for key, value in settings.items() if _is_fixed(key)}
 
 
 def experiment_settings(settings: Mapping[str, Any]) -> Table:
-    """Those of a run's settings, by dotted key, that all seeds of its experiment share.
+    """The settings, by dotted key, that all seeds of a run's experiment share.
 
     Files count by their checksum and not their path, and a parent by its own experiment.
     """
@@ -72,7 +72,7 @@ def _experiment_key(table: Table) -> str:
 
 
 def _non_default(table: Table) -> Table:
-    """By dotted key. Hashing only these keeps a hash the same when a release adds a setting."""
+    """The non-default settings, by dotted key. Their hash stays when a release adds a setting."""
     settings = dict(flatten(table))
     defaults = _defaults(str(settings.get("env.kind")))
     return {key: x for key, x in settings.items() if not is_same(x, defaults.get(key))}
@@ -153,9 +153,9 @@ def resume_config(folder: RunFolder, config: Config) -> Config:
     _refuse_changes(folder, saved, config)
     machine = config.machine
     if machine.precision == "auto" or not machine.threads:
-        settled = with_file(Config(), folder.config_file).machine
-        precision = settled.precision if machine.precision == "auto" else machine.precision
-        machine = replace(machine, precision=precision, threads=machine.threads or settled.threads)
+        earlier = with_file(Config(), folder.config_file).machine
+        precision = earlier.precision if machine.precision == "auto" else machine.precision
+        machine = replace(machine, precision=precision, threads=machine.threads or earlier.threads)
     parent = replace(config.parent, experiment=saved.parent.experiment)
     return replace(config, machine=machine, parent=parent)
 

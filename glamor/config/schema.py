@@ -56,6 +56,8 @@ FILLED_IN = (
 
 @dataclass(frozen=True)
 class GoalsConfig(Settings):
+    """Where goals come from, and what counts as reaching one."""
+
     kind: Literal["listed", "terminal", "diverse", "every"] = setting(
         "listed",
         "Where goals come from: the environment's own list (listed), the ends of random rollouts "
@@ -100,6 +102,8 @@ class GoalsConfig(Settings):
 
 @dataclass(frozen=True)
 class DataConfig(Settings):
+    """An offline dataset to learn from."""
+
     path: str = setting(
         "", "A dataset to learn from: an .npz file, a Minari dataset or a run; --data for short."
     )
@@ -114,6 +118,8 @@ class DataConfig(Settings):
 
 @dataclass(frozen=True)
 class ParentConfig(Settings):
+    """The run that a fine-tuned run starts from."""
+
     path: str = setting("", "The parent run's folder.")
     id: str = setting("", "The parent run's id.")
     step: int = setting(0, "The step of the parent's snapshot.", ge=0)
@@ -129,6 +135,8 @@ class ParentConfig(Settings):
 
 @dataclass(frozen=True)
 class EvaluationConfig(Settings):
+    """How the agent acts in evaluation."""
+
     planner: PlannerConfig = setting(PlannerConfig(), "The planner that is evaluated and saved.")
     replan_every: int = setting(1, "Steps between two plans of the closed-loop policy.", ge=1)
     episodes_per_goal: int = setting(
@@ -141,6 +149,8 @@ class EvaluationConfig(Settings):
 
 @dataclass(frozen=True)
 class LoggingConfig(Settings):
+    """What is written to the run folder, and how often."""
+
     every: int = setting(1000, "Steps between rows of metrics.jsonl.", ge=1)
     snapshot_every: int = setting(10_000, "Steps between weight snapshots.", ge=1)
     keep_snapshots: int = setting(20, "Beyond this many, snapshots are thinned evenly.", ge=2)
@@ -150,6 +160,8 @@ class LoggingConfig(Settings):
 
 @dataclass(frozen=True)
 class MachineConfig(Settings):
+    """The device, precision, threads and worker processes of a launch."""
+
     device: str = setting("auto", "The device to train on: auto, cpu, cuda or cuda:N.")
     precision: Literal["auto", "bf16", "fp32"] = setting(
         "auto", "Numeric precision; auto is decided at the first launch."
@@ -165,6 +177,8 @@ class MachineConfig(Settings):
 
 @dataclass(frozen=True)
 class Config(Settings):
+    """All settings of a run. It is frozen: change it with `dataclasses.replace`."""
+
     preset: str = setting("", "The preset that the run started from.")
     script: str = setting("", "The path of the script that defined the run, if one did.")
     algo: str = setting(

@@ -73,7 +73,7 @@ def evaluate(
     with _reopened(folder, config, next(iter(snapshots.values())), goal_path) as opened:
         first, compute, action_names = opened
         for step, snapshot in snapshots.items():
-            agent = _judging(read_agent(snapshot, config, compute), first.task)
+            agent = _with_task_tolerances(read_agent(snapshot, config, compute), first.task)
             for number, variant in enumerate(variants):
                 trials = replace(
                     first, config=replace(first.config, evaluation=variant), agent=agent
@@ -159,8 +159,8 @@ def reach(
     result = record(rollout, trial.tolerances) | {"actions": plan, "played": played}
     predictor = trials.agent.predictor
     if isinstance(predictor, OutcomePredictor) and trials.task.tolerances and step:
-        chance = float(predictor.first_plan_probabilities([rollout])[0])
-        result["predicted_chance"] = None if math.isnan(chance) else chance
+        probability = float(predictor.first_plan_probabilities([rollout])[0])
+        result["predicted_chance"] = None if math.isnan(probability) else probability
     return {"env_steps": step, **result, "privileged": trial.privileged}, video
 
 
@@ -168,7 +168,7 @@ def reach(
 def _reopened(
     folder: RunFolder, config: Config, snapshot: Path, goal_path: Path | None
 ) -> Iterator[tuple[Trials, Compute, Sequence[str]]]:
-    """The snapshot in the run's environment, what it computes on, and the actions' names."""
+    """Open a snapshot in the run's environment: its trials, device and action names."""
     with interruptible():
         _, compute = setup_device(config.machine)
         agent = read_agent(snapshot, config, compute)
@@ -189,12 +189,12 @@ def _reopened(
             if goal_path:
                 goals = goals_from(goal_path, config.env.id, probe.spaces, probe.scored)
                 task = replace(task, goals={**task.goals, "test": goals})
-            trials = Trials(config, task, agents, _judging(agent, task), sampler)
+            trials = Trials(config, task, agents, _with_task_tolerances(agent, task), sampler)
             yield trials, compute, acting.action_names
 
 
-def _judging(agent: Agent, task: Task) -> Agent:
-    """`agent`, its outcome model set to the task's tolerances, which a dataset's may not be."""
+def _with_task_tolerances(agent: Agent, task: Task) -> Agent:
+    """`agent` with its outcome model set to the task's tolerances, in place of a dataset's."""
     if not isinstance(predictor := agent.predictor, OutcomePredictor):
         return agent
     fitting = predictor.with_tolerances(task.tolerances)

@@ -50,7 +50,7 @@ class Trials:
     _made: dict[tuple[str, str], Trial] = field(default_factory=dict, init=False)
 
     def trial(self, policy: str, goals: str = "test") -> Trial:
-        """One for each pair of names, so that evaluators of the same pair share rollouts."""
+        """The trial of a policy on a goal set. It is made once, so evaluators share rollouts."""
         config = self.config
         if (policy, goals) not in self._made:
             self._made[policy, goals] = Trial(

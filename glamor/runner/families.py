@@ -20,7 +20,7 @@ from glamor.training.collection import Collection
 from glamor.training.config import MetaConfig
 
 TASKS = 24  # in each built-in family
-WIND_CHANCES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
+WIND_PROBABILITIES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6)
 WALL_SHARE = 0.2
 
 
@@ -53,7 +53,7 @@ def _family(name: str, env: GridConfig, rng: np.random.Generator) -> list[Table]
     if name == "controls":
         return [{"controls": list(each)} for each in itertools.permutations(DIRECTIONS)]
     if name == "wind":
-        return [{"wind": x, "wind_to": way} for x in WIND_CHANCES for way in DIRECTIONS]
+        return [{"wind": x, "wind_to": side} for x in WIND_PROBABILITIES for side in DIRECTIONS]
     return [{"layout": _walled(env.layout or built_in_layout(env.id), rng)} for _ in range(TASKS)]
 
 

@@ -78,9 +78,11 @@ def reason_not_to_rehearse(config: Config) -> str:
         return ""
     old = [old[n] for n in np.unique(np.linspace(0, len(old) - 1, MOST_REPLAYED).astype(int))]
     episodes = [
-        Episode(0, "rehearsal", n, stop_after=len(ways), reset_seed=each.reset_seed, opening=ways)
+        Episode(
+            0, "rehearsal", n, stop_after=len(actions), reset_seed=each.reset_seed, opening=actions
+        )
         for n, each in enumerate(old)
-        if (ways := tuple(each.actions[: probe.spaces.horizon].tolist()))
+        if (actions := tuple(each.actions[: probe.spaces.horizon].tolist()))
     ]
     with make_sampler(config, probe) as sampler:
         new = list(sampler.sample(IdlePolicy(), episodes))

@@ -19,20 +19,11 @@ import filelock
 from glamor.acting.policies import RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.runs.files import digest
+from glamor.runs.provenance import source_checksum
 
 SAMPLE_STEPS = 8
-
-
-def source_digest(package: Path) -> str:
-    """A hash of all Python files under a folder, including those in linked folders."""
-    folders = os.walk(package, followlinks=True)
-    paths = (Path(folder, name) for folder, _, names in folders for name in names)
-    sources = (path for path in paths if path.suffix == ".py" and path.is_file())
-    return digest({str(p.relative_to(package)): p.read_text("utf-8", "replace") for p in sources})
-
-
 # Taken on import, because an edit made after that does not change the code that is running.
-_SOURCE = source_digest(Path(__file__).parents[1])
+_SOURCE = source_checksum()
 
 
 @contextmanager

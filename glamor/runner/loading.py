@@ -96,6 +96,6 @@ def _algorithm(saved: Description, given: type[Algorithm] | None) -> Algorithm:
 
 
 def _is_named(kind: type, name: str) -> bool:
-    """A user's class may since have moved to another module."""
+    """Whether `kind` is the class saved as `name`. A user's may have moved to another module."""
     own = class_name(kind)
     return (is_plugin(own), short_name(own)) == (is_plugin(name), short_name(name))

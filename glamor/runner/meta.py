@@ -121,7 +121,7 @@ def _jobs(folder: RunFolder, config: Config, probe: Probe, placement: Placement)
 
 @dataclass(frozen=True)
 class _InnerLoops:
-    """Has the jobs adapt to tasks. A result depends on its request alone, not on the job."""
+    """Sends inner loops to the jobs. A result does not depend on which job runs it."""
 
     ask: Ask
     model: GoalModel

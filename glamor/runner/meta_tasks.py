@@ -1,4 +1,4 @@
-"""What a job of a meta-learning run does: adapt to a task as an ordinary run would, and answer."""
+"""A meta-learning job: it adapts weights to a task, and returns a gradient or scores."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack

@@ -17,7 +17,7 @@ CALIBRATION_EPISODES = 250
 
 
 def importance_of(trials: Trials, held_out: Sequence[Trajectory] = ()) -> FeatureImportance | None:
-    """Measured on a dataset's `held_out` episodes, or else on new random episodes."""
+    """The outcome model's feature importance, on `held_out` episodes or new random ones."""
     config, sampler, predictor = trials.config, trials.sampler, trials.agent.predictor
     if not isinstance(predictor, OutcomePredictor) or not (config.has_env or held_out):
         return None

@@ -90,7 +90,7 @@ def open_parent(parent: ParentConfig) -> RunFolder:
 
 
 def parent_episodes(parent: ParentConfig) -> Iterator[list[Trajectory]]:
-    """What the parent rehearsed itself, and then its buffer as it was at the snapshot's step."""
+    """The episodes that the parent rehearsed, then those in its buffer at the snapshot's step."""
     folder, frame_bytes = open_parent(parent), parent_spaces(parent).frame_bytes
     capacity = saved_config(folder).buffer.frames(frame_bytes)
     try:

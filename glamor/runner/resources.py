@@ -14,7 +14,7 @@ PROCESS_BYTES, WORKER_BYTES = 1_000_000_000, 200_000_000  # beside the buffer
 
 
 def limit_resources(config: Config, probe: Probe, cpus: int) -> Config:
-    """Threads change a run's bits, so they follow the request and not what else is running."""
+    """`config` limited to `cpus` cores. The load is ignored, since threads change the weights."""
     threads = config.machine.threads or min(cpus, MAX_THREADS)
     workers = count_workers(config.machine, probe.step_seconds, cpus)
     return replace(config, machine=replace(config.machine, threads=threads, workers=workers))

@@ -1,4 +1,4 @@
-"""What every launch does around its loop: own the folder, and open the sinks."""
+"""The steps around every training loop: locking the run folder and opening the sinks."""
 
 import shlex
 from collections.abc import Iterator, Mapping

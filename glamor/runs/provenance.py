@@ -36,7 +36,7 @@ def describe_launch(config: Mapping[str, Any]) -> Launch:
     git = {name: x for root, own in repositories.items() for name, x in _git(root, own).items()}
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "glamor": {"version": _version("glamor"), "checksum": _glamor_checksum(), **_glamor_git()},
+        "glamor": {"version": _version("glamor"), "checksum": source_checksum(), **_glamor_git()},
         "python": platform.python_version(),
         "packages": {name: x for name in _packages(config, files) if (x := _version(name))},
         "code": {
@@ -51,7 +51,7 @@ def changes_since(launch: Launch, config: Mapping[str, Any]) -> list[str]:
     was = {"glamor": launch["glamor"]["version"], "Python": launch["python"], **launch["packages"]}
     now = {name: _version(name) for name in was} | {"Python": platform.python_version()}
     changes = [f"{x} {was[x]} -> {now[x]}" for x in was if was[x] and now[x] not in (None, was[x])]
-    if was["glamor"] == now["glamor"] and launch["glamor"]["checksum"] != _glamor_checksum():
+    if was["glamor"] == now["glamor"] and launch["glamor"]["checksum"] != source_checksum():
         commit = launch["glamor"].get("commit")
         changes.insert(0, "glamor's source" + (f" (then at {commit[:8]})" if commit else ""))
     scripts = _scripts(config)
@@ -164,10 +164,10 @@ def _checksum(files: Iterable[Path]) -> str:
     return total.hexdigest()[:16]
 
 
-def _glamor_checksum() -> str:
-    """The checksum of the package, without the experiment scripts, which count as user code."""
+def source_checksum(package: Path = _GLAMOR) -> str:
+    """A checksum of glamor's source, without the experiment scripts, which are the user's code."""
     files = []
-    for folder, inner, names in os.walk(_GLAMOR, followlinks=True):
+    for folder, inner, names in os.walk(package, followlinks=True):
         inner[:] = sorted(set(inner) - {"experiments", "__pycache__"})
         files += [Path(folder, name) for name in sorted(names) if name.endswith(".py")]
     return _checksum(files)

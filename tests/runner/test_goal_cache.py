@@ -1,14 +1,12 @@
-from pathlib import Path
-
 import pytest
 
-import glamor
 from glamor.config.overrides import with_flags
 from glamor.config.presets import PRESETS
 from glamor.envs import grid
 from glamor.runner import goal_cache, task
 from glamor.runner.probe import probe_env
 from glamor.runner.samplers import make_sampler
+from glamor.runs.provenance import source_checksum
 
 
 def new_source(monkeypatch, folder):
@@ -50,12 +48,12 @@ def test_goals_are_made_once_and_again_after_a_change(change, tmp_path, monkeypa
 
 
 def test_the_key_covers_every_source_file_also_in_linked_folders(tmp_path):
-    assert goal_cache.source_digest(Path(glamor.__file__).parent) == goal_cache._SOURCE
+    assert source_checksum() == goal_cache._SOURCE
     for name in ("package/data", "envs"):
         (tmp_path / name).mkdir(parents=True)
     (tmp_path / "package/envs").symlink_to(tmp_path / "envs")
     keys = set()
     for name, text in [("package/data/a.py", "1"), ("envs/b.py", "1"), ("envs/b.py", "2")]:
         (tmp_path / name).write_text(text)
-        keys.add(goal_cache.source_digest(tmp_path / "package"))
+        keys.add(source_checksum(tmp_path / "package"))
     assert len(keys) == 3
