@@ -13,6 +13,7 @@ from typing import Any, Literal
 from glamor.errors import BadInput, RunFailed, describe, unknown
 
 _purpose = ContextVar("purpose", default="")
+_script_folders: dict[str, str] = {}  # by the name under which the script is imported
 
 
 def is_plugin(name: str) -> bool:
@@ -42,8 +43,10 @@ def running_script() -> Path | None:
 
 def look_beside(script: str) -> None:
     """Find modules in the folder of a run's script too, from wherever the run is opened."""
-    if script and (folder := str(Path(script).parent)) not in sys.path:
-        sys.path.append(folder)
+    if script:
+        _script_folders[Path(script).stem] = folder = str(Path(script).parent)
+        if folder not in sys.path:
+            sys.path.append(folder)
 
 
 @contextmanager
@@ -62,6 +65,8 @@ def being_read_for() -> str:
 
 
 def check_choice(what: str, name: str, shipped: Sequence[str]) -> None:
+    if not isinstance(name, str):
+        raise BadInput(f"{what} takes a name, not an object; give your own as the text module:Name")
     if name not in shipped and not is_plugin(name):
         raise unknown(what, name, shipped, f"choose from {', '.join(shipped)} or module:Name")
 
@@ -72,7 +77,9 @@ def import_module(module: str, setting: str) -> None:
         dotted = module.removesuffix(".py").strip("./").replace("/", ".")
         raise BadInput(f"{setting} names the file {module}; name its module, as in {dotted}:Name")
     here = str(Path.cwd())
-    sys.path.insert(0, here)
+    # A run's script comes before a namesake in the current folder, which may hold another loss.
+    first = [each for each in (_script_folders.get(module), here) if each]
+    sys.path[:0] = first
     try:
         with (
             reading_user_code("class"),
@@ -83,7 +90,8 @@ def import_module(module: str, setting: str) -> None:
             importlib.import_module(module)
     finally:
         # Left at the front, a folder such as wandb/ or a file such as random.py could hide ours.
-        sys.path.remove(here)
+        for each in first:
+            sys.path.remove(each)
         if here not in sys.path:
             sys.path.append(here)
 

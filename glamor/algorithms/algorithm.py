@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from glamor.errors import BadInput
 from glamor.settings import Settings
 
 if TYPE_CHECKING:  # torch loads only when a part is made, so that `--help` answers at once
@@ -87,4 +88,9 @@ class Algorithm(Settings):
     ) -> "Planner":
         from glamor.acting.one_step import OneStepPlanner
 
+        if not hasattr(model, "action_scores"):
+            raise BadInput(
+                f"{type(self).__name__} needs action_scores, and {type(model).__name__} has none; "
+                "write that method, or for a GlamorModel subclass glamor.GLAMOR"
+            )
         return OneStepPlanner(model, config, compute)

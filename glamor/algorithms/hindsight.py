@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from glamor.algorithms.algorithm import Algorithm
+from glamor.errors import BadInput
 
 if TYPE_CHECKING:
     from glamor.acting.config import PlannerConfig
@@ -31,6 +32,11 @@ class GLAMOR(Algorithm):
     ) -> "Planner":
         from glamor.acting.planners import SEARCHES
 
+        if not hasattr(model, "decoder"):
+            raise BadInput(
+                f"{type(self).__name__} plans sequences, and {type(model).__name__} is no "
+                "GlamorModel; to act on action_scores, subclass glamor.Algorithm"
+            )
         return SEARCHES[config.search](model, config, compute, predictor)
 
 

@@ -32,6 +32,10 @@ def algorithm_class(algo: str | type[Algorithm]) -> type[Algorithm]:
         raise BadInput(f"algo is {algo!r}; give a subclass of glamor.Algorithm or glamor.GLAMOR")
     if inspect.get_annotations(kind) and "__dataclass_fields__" not in vars(kind):
         raise BadInput(f"{kind.__name__} declares options; put @dataclass(frozen=True) above it")
+    own = [each for each in kind.__mro__[:-1] if not each.__module__.startswith("glamor.")]
+    members = {name for each in own for name in vars(each) if not name.startswith("_")}
+    if members and members <= set(option_names(kind)):
+        raise BadInput(f"nothing reads the options of {kind.__name__}; add `model = YourModel`")
     with wrap_user_errors(f"every option needs a default, but {kind.__name__}()"):
         kind()
     return kind
@@ -60,9 +64,12 @@ def with_options(kind: type[Algorithm], options: Mapping[str, Any]) -> Algorithm
 
 
 def _options(algorithm: Algorithm) -> dict[str, Any]:
-    """The options to save. A file cannot hold None, so one whose default is None may be absent."""
+    """The options to save. A file cannot hold None, so such an option is left out."""
     plain = asdict(type(algorithm)())
-    return {k: x for k, x in asdict(algorithm).items() if not (x is None and plain[k] is None)}
+    for name, value in asdict(algorithm).items():
+        if value is None and plain[name] is not None:
+            raise BadInput(f"options.{name} is None, which can be saved only if it is the default")
+    return {name: value for name, value in asdict(algorithm).items() if value is not None}
 
 
 def algorithm_of(config: Config) -> Algorithm:

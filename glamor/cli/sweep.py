@@ -33,13 +33,14 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from glamor.sweeps.run import sweep
-    from glamor.sweeps.status import SweepRun
+    from glamor.sweeps.status import SweepRun, say_code_changes
 
     placement = chosen_placement(args)
     if args.out.is_file() or RunFolder(args.out).holds_run():
         raise BadInput(f"{args.out} is a file or a single run; give --out a folder to hold runs")
     configs = sweep_configs(args)
     runs = list(map(SweepRun, configs, folders_for(configs, args.settings, args.out)))
+    say_code_changes(runs)
     if not args.status:
         try:
             sweep(runs, placement)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from glamor.errors import BadInput
 from glamor.models.batch import Batch, Features
 from glamor.models.decoder import IncrementalDecoder
 from glamor.models.goal_model import GoalModel
@@ -26,6 +27,10 @@ class GlamorModel(GoalModel):
         self.prior = SequenceHead(
             config.features, config.step_context, config.prior_units, n_actions
         )
+
+    def check_heads(self) -> None:
+        if type(self).decoder is GlamorModel.decoder and not hasattr(self, "inverse"):
+            raise BadInput(f"{type(self).__name__}.add_heads must call super().add_heads()")
 
     def decoder(self, features: Features) -> IncrementalDecoder:
         """Both heads, ready to be stepped token by token by a planner."""

@@ -63,6 +63,7 @@ class GoalModel(nn.Module, ABC):
             self.goal_encoder = None if is_shared else new_encoder(1)
             self.mixer = make_mixer(config)
             self.add_heads()
+            self.check_heads()
             self.deadline = Deadline(config.features) if config.deadline else None
             self.memory = (
                 Memory(new_encoder(1), config.features, spaces.n_actions) if spaces.memory else None
@@ -72,6 +73,9 @@ class GoalModel(nn.Module, ABC):
     @abstractmethod
     def add_heads(self) -> None:
         """Create the layers that read the features. Their first weights follow the run's seed."""
+
+    def check_heads(self) -> None:
+        """Raise `BadInput` if a subclass's `add_heads` left out layers that this class needs."""
 
     @abstractmethod
     def losses(self, batch: Batch, features: Features) -> dict[str, Tensor]:

@@ -164,6 +164,8 @@ def _curve_notes(curve: GroupCurve, name: str, keys: Sequence[str], x: int) -> I
             yield f"{name} has no value of {key}"
         elif curve.members and not len(curve.span(key, x)):
             yield f"{name} has no curve of {key}, as its runs' rows do not overlap"
+    if edited := _edited_modules(curve.members):
+        yield f"the runs of {name} were trained with different versions of {', '.join(edited)}"
     for run in curve.short:
         yield f"{run.name} {ending(run, curve)}, and is not in the mean of {name}"
     for run in curve.unfinished:
@@ -177,6 +179,18 @@ def _curve_notes(curve: GroupCurve, name: str, keys: Sequence[str], x: int) -> I
                 f"the curve of {name} ends with its fastest seed, at {min(times):,.1f} s; "
                 f"the slowest took {max(times):,.1f} s"
             )
+
+
+def _edited_modules(runs: Sequence[Run]) -> list[str]:
+    """The user's modules, and a script that defines the algorithm, that differ between launches."""
+    checksums: dict[str, set[str]] = {}
+    for run in runs:
+        own = run.settings.get("algo", "").partition(":")[0]
+        for launch in run.folder.launches():
+            for name, entry in launch["code"].items():
+                if (module := name.removesuffix(".py")) in (name, own):
+                    checksums.setdefault(module, set()).add(entry["checksum"])
+    return sorted(module for module, each in checksums.items() if len(each) > 1)
 
 
 def ending(run: Run, curve: GroupCurve) -> str:

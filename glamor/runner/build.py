@@ -24,7 +24,7 @@ from glamor.outcomes.buffer import OutcomeBuffer
 from glamor.outcomes.learner import OutcomeLearner
 from glamor.outcomes.predictor import OutcomePredictor
 from glamor.runner.compatibility import check_features, check_labels
-from glamor.runner.device import check_buffer_fits, setup_device
+from glamor.runner.device import new_buffer, setup_device
 from glamor.runner.evaluators import Evaluators, Trials, schedule_of
 from glamor.runner.finetune import rehearsal_buffer, retention_evaluator
 from glamor.runner.loading import agent_of, new_model
@@ -52,12 +52,10 @@ def build_run(folder: RunFolder, config: Config) -> Iterator[BatchTrainGLAMOR]:
     """The loop of the run in `folder`, at its last checkpoint if it has one."""
     # Whatever can be refused is refused before the folder is touched.
     check_features(config)
-    algorithm = algorithm_of(config)
     probe, dataset = probe_run(config, saved_spaces(folder))
     check_labels(config, bool(probe.scored), config.env.id)
-    spaces, step_bytes = probe.spaces, algorithm.bytes_per_step(probe.spaces)
-    check_buffer_fits(step_bytes, config.buffer.frames(step_bytes))
-    buffer = algorithm.make_buffer(config, spaces)
+    spaces = probe.spaces
+    buffer = new_buffer(config, spaces)
     machine, compute = setup_device(config.machine)
     config = replace(config, machine=machine)
     model = new_model(config, spaces, compute)

@@ -6,8 +6,11 @@ from dataclasses import replace
 
 import torch
 
-from glamor.config.schema import MachineConfig
+from glamor.algorithms.lookup import algorithm_of
+from glamor.config.schema import Config, MachineConfig
+from glamor.data.spaces import Spaces
 from glamor.errors import BadInput
+from glamor.interfaces import Buffer
 from glamor.jobs.hardware import MAX_THREADS, free_memory, usable_cores
 from glamor.models.compute import Compute
 
@@ -30,12 +33,16 @@ def _keep_freed_memory() -> None:
         libc.mallopt(mmap_threshold, 2**25)  # the most that it accepts
 
 
-def check_buffer_fits(frame_bytes: int, capacity: int) -> None:
-    """Refuse a replay buffer that would run out of memory hours later, once it has filled."""
+def new_buffer(config: Config, spaces: Spaces, copies: int = 1) -> Buffer:
+    """An empty replay buffer. It is refused if that many full ones would not fit in memory."""
+    algorithm = algorithm_of(config)
+    frame_bytes = algorithm.bytes_per_step(spaces)
+    capacity = copies * config.buffer.frames(frame_bytes)
     needed, free = capacity * frame_bytes, free_memory()
     if needed > 0.9 * free:
         raise BadInput(
             f"a buffer of {capacity:,} frames needs {needed / 1e9:,.1f} GB and "
             f"{free / 1e9:,.1f} GB is free; "
-            f"set buffer.capacity to at most {int(0.8 * free / frame_bytes)}"
+            f"set buffer.capacity to at most {int(0.8 * free / frame_bytes / copies)}"
         )
+    return algorithm.make_buffer(config, spaces)

@@ -11,6 +11,8 @@ from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.data.metric_keys import REFERENCE_POLICIES
+from glamor.data.progress import Progress
+from glamor.data.results import Result
 from glamor.data.trajectory import Array
 from glamor.evals.causes import Diagnoser
 from glamor.evals.config import (
@@ -30,6 +32,7 @@ from glamor.evals.policy_video import PolicyVideoEval
 from glamor.evals.review import ReviewEval
 from glamor.evals.trial import Trial
 from glamor.interfaces import Buffer, Evaluator, Policy
+from glamor.models.goal_model import GoalModel
 from glamor.plugins import build_plugin, short_name, takes, wrap_user_errors
 from glamor.runner.compatibility import RUN_PARTS
 from glamor.runner.task import Task
@@ -126,7 +129,7 @@ class Evaluators:
                 made = build_plugin(name, "evaluator", "evaluate", trial, every, **wanted | options)
                 if not hasattr(made, "every"):
                     made.every = every
-                return made
+                return _InEvalMode(made, trials.agent.model) if "model" in wanted else made
 
     def diagnoser(self, policy: str, retries: int) -> Diagnoser:
         config, wider = self.trials.config, None
@@ -139,6 +142,22 @@ class Evaluators:
             wider = self.trials.policy(policy, larger, config.evaluation.replan_every)
         words = f"a search of {samples} samples instead of {planner.samples}"
         return Diagnoser(self.buffer_labels, wider, words, retries, self.uncontrollable_labels)
+
+
+@dataclass(frozen=True)
+class _InEvalMode:
+    """A user's evaluator. In training mode, its forward passes would move BatchNorm's means."""
+
+    evaluator: Evaluator
+    model: GoalModel
+
+    @property
+    def every(self) -> int:
+        return self.evaluator.every
+
+    def evaluate(self, moment: Progress) -> Mapping[str, Result]:
+        self.model.set_training(False)
+        return self.evaluator.evaluate(moment)
 
 
 def schedule_of(feature: Feature, config: Config, default: int = 0) -> int:

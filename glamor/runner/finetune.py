@@ -9,7 +9,6 @@ import numpy as np
 
 from glamor.acting.policies import IdlePolicy
 from glamor.acting.sampler import Episode
-from glamor.algorithms.lookup import algorithm_of
 from glamor.config.identity import saved_config
 from glamor.config.overrides import differences, with_dotted
 from glamor.config.schema import Config
@@ -21,7 +20,7 @@ from glamor.evals.config import LabelsConfig
 from glamor.evals.label_compare import LabelCompareEval
 from glamor.evals.retention import RetentionEval
 from glamor.interfaces import Buffer
-from glamor.runner.device import check_buffer_fits
+from glamor.runner.device import new_buffer
 from glamor.runner.evaluators import Trials, schedule_of
 from glamor.runner.offline import probe_run
 from glamor.runner.parent import ParentCopy, open_parent, parent_episodes
@@ -35,8 +34,7 @@ ALIKE_SHARE = 0.25  # of the new frames; if so many could be the parent's, the w
 
 
 def rehearsal_buffer(parent: ParentCopy, config: Config, spaces: Spaces) -> Buffer:
-    check_buffer_fits(spaces.frame_bytes, 2 * config.buffer.frames(spaces.frame_bytes))
-    parent.fill(buffer := algorithm_of(config).make_buffer(config, spaces))
+    parent.fill(buffer := new_buffer(config, spaces, copies=2))
     if len(buffer) == 0:
         raise BadInput(f"{config.parent.path} has nothing to rehearse; give --parent.rehearsal 0")
     say(f"{config.parent.rehearsal:.0%} of each batch rehearses {len(buffer):,} earlier steps")

@@ -26,14 +26,19 @@ def load(
     step: int | None = None,
     device: str | None = None,
     encoder: EncoderFactory | None = None,
-    algo: type[Algorithm] | None = None,
+    algo: type[Algorithm] | Algorithm | None = None,
 ) -> Agent:
-    """The agent of a run's latest snapshot, or of the one at `step`. It needs no environment.
+    """The agent of a snapshot file, or of a run's snapshot at `step`, by default the latest.
 
-    It imports none of your code, so a run with your own `encoder` or `algo` must be handed it.
+    It needs no environment and imports no code, so hand it your own `encoder` or `algo`.
     """
-    _, path = find_snapshot(RunFolder.open(run), step)
-    return _read_agent(path, Compute.choose(device or "auto"), encoder, algo)
+    path = Path(run).expanduser()
+    if not (path.is_file() and path.suffix == ".safetensors"):
+        _, path = find_snapshot(RunFolder.open(run), step)
+    elif step is not None:
+        raise BadInput(f"{run} is one snapshot; give `step` only with a run's folder")
+    kind = type(algo) if isinstance(algo, Algorithm) else algo
+    return _read_agent(path, Compute.choose(device or "auto"), encoder, kind)
 
 
 def read_agent(path: Path, config: Config, compute: Compute) -> Agent:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from glamor.acting.sampler import TrajectorySampler
-from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.console import say
 from glamor.data.matching import new_task
@@ -24,7 +23,7 @@ from glamor.jobs.task_queue import Message, task_queue
 from glamor.models.goal_model import GoalModel
 from glamor.runner.build import build_online
 from glamor.runner.compatibility import check_features
-from glamor.runner.device import check_buffer_fits, setup_device
+from glamor.runner.device import new_buffer, setup_device
 from glamor.runner.evaluators import Trials, schedule_of
 from glamor.runner.families import Pooled, PooledCollection, task_configs
 from glamor.runner.loading import agent_of, new_model
@@ -55,8 +54,7 @@ def build_meta_run(
     placement = placement or Placement()
     probe, configs = probe_env(config, saved_spaces(folder)), task_configs(config)
     probes = [probe_env(x, probe.spaces, new_task(f"task {n}")) for n, x in enumerate(configs)]
-    check_buffer_fits(probe.spaces.frame_bytes, config.buffer.frames(probe.spaces.frame_bytes))
-    buffer = algorithm_of(config).make_buffer(config, probe.spaces)
+    buffer = new_buffer(config, probe.spaces)
     machine, compute = setup_device(limit_resources(config, probe, placement.request.cpus).machine)
     config, meta, logging = replace(config, machine=machine), config.meta, config.logging
     model = new_model(config, probe.spaces, compute)

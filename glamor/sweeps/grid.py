@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 from glamor.algorithms.lookup import algorithm_class, option_names
@@ -11,6 +12,7 @@ from glamor.config.overrides import as_table, flatten
 from glamor.config.presets import PRESETS
 from glamor.config.schema import Config
 from glamor.errors import BadInput
+from glamor.plugins import is_plugin
 from glamor.runs.files import digest
 
 T = TypeVar("T")
@@ -32,13 +34,28 @@ def grid_configs(
     if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
         raise BadInput(f"these settings make {count:,} runs, {_LIMIT}")
     cells = combinations(axes)
-    configs = map(choose, _without_foreign_options(cells, choose))
+    configs = list(map(choose, _without_foreign_options(cells, choose)))
+    _refuse_namesakes(configs)
     return list({digest(as_table(config)): config for config in configs}.values())
 
 
 def combinations(axes: Mapping[str, Iterable[T]]) -> list[dict[str, T]]:
     """Every way to choose one value for each key. The last key varies fastest."""
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def _refuse_namesakes(configs: Iterable[Config]) -> None:
+    """Runs know an algorithm by its `module:Name`, so two files must not share that name."""
+    files: dict[str, Path] = {}
+    for config in configs:
+        module = config.algo.partition(":")[0]
+        file = Path(config.script).parent / f"{module}.py"
+        is_own = config.script and is_plugin(config.algo) and file.is_file()
+        if is_own and files.setdefault(module, file) != file:
+            raise BadInput(
+                f"{files[module]} and {file} are both the module {module}, so their runs "
+                "could not be told apart; rename one"
+            )
 
 
 def _without_foreign_options(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from glamor.config.schema import Config
+from glamor.console import say
 from glamor.data.metric_keys import main_success_key
 from glamor.errors import BadInput
 from glamor.jobs.job_process import is_running
@@ -14,6 +15,7 @@ from glamor.runner.train import is_finished
 from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
 from glamor.runs.natural_sort import natural_key
+from glamor.runs.provenance import changes_since
 
 State: TypeAlias = Literal["finished", "running", "stopped", "waiting", "failed"]
 
@@ -75,6 +77,21 @@ class SweepRun:
             state = "finished"
         step = rows[-1]["env_steps"] if rows else None
         return Status(state, step, *_last_scores(rows), failure)
+
+
+def say_code_changes(runs: Sequence[SweepRun]) -> None:
+    """A sweep skips finished runs, so it is here that an edited loss must be noticed."""
+    changes = Counter(
+        ", ".join(changes_since(launch, {"script": run.config.script}))
+        for run in runs
+        for launch in RunFolder(run.path).launches()[-1:]
+    )
+    for change, count in changes.items():
+        if change:
+            say(
+                f"the code has changed since {count} of these runs last trained: {change}; "
+                "to train them afresh, delete them or give another --out"
+            )
 
 
 def _last_scores(rows: Sequence[dict[str, Any]]) -> tuple[float | None, float | None]:

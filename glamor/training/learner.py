@@ -9,7 +9,7 @@ from torch.nn.utils import clip_grads_with_norm_, get_total_norm
 
 from glamor.data.buffer import Segments
 from glamor.data.progress import Progress
-from glamor.errors import BadInput
+from glamor.errors import BadInput, RunFailed
 from glamor.models.batch import Batch
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
@@ -46,7 +46,15 @@ class GlamorLearner:
         self.model.set_training(True)
         with self.model.randomness("update", progress.updates):
             values = self._graph(*batch.tensors()) if self._graph else self._gradients(batch)
-        self._means.add(dict(zip(self._metric_names, values, strict=True)))
+        metrics = dict(zip(self._metric_names, values, strict=True))
+        # After one more step every loss would be NaN, and the one that began it unknown.
+        if self.model.has_user_code and not values.isfinite().all():
+            name = next(name for name, value in metrics.items() if not value.isfinite())
+            raise RunFailed(
+                f"{name} is not finite at update {progress.updates:,}; look for a log, root or "
+                "division of 0 in your code, or start a run with a lower learning rate"
+            )
+        self._means.add(metrics)
         self._optimiser.step(progress.env_steps)
 
     def _graphed_gradients(self, *tensors: Tensor) -> Tensor:

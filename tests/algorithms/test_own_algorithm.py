@@ -4,7 +4,7 @@ import csv
 import json
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -81,7 +81,26 @@ def test_options_choose_the_folder_and_name_the_curves(tmp_path):
     assert not any("ever_achieved" in row["metric"] for row in rows), "both can stop"
 
 
+def test_a_sweep_and_a_plot_say_that_the_loss_was_edited(tmp_path, monkeypatch, capsys):
+    monkeypatch.delitem(sys.modules, "forward_loss", raising=False)
+    flags = ("gridworld", *QUIET, *SCORES_ONLY, *FORWARD, "--steps", 200)
+    assert glamor_here("train", *flags) == 0
+    with (tmp_path / "forward_loss.py").open("a") as file:
+        file.write("# edited\n")
+    capsys.readouterr()
+    assert glamor_here("sweep", *flags, "--seed", "0,1", "--out", "runs", "--status") == 0
+    assert "since 1 of these runs last trained: module forward_loss" in capsys.readouterr().err
+    assert glamor_here("train", *flags, "--seed", 1) == 0
+    assert glamor_here("plot", "runs") == 0
+    assert "different versions of forward_loss" in capsys.readouterr().err
+
+
 class Undecorated(glamor.GLAMOR):
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class ForgetsTheModel(glamor.GLAMOR):
     weight: float = 1.0
 
 
@@ -104,6 +123,7 @@ class ForgetsTheMean(glamor.GLAMOR):
         (("--algo", "gcls"), "did you mean 'gcsl'"),
         (("--algo", "forward_loss:ForwardModel"), "give a subclass of glamor.Algorithm"),
         (("--algo", f"{__name__}:Undecorated"), "put @dataclass(frozen=True) above it"),
+        (("--algo", f"{__name__}:ForgetsTheModel"), "nothing reads the options"),
     ],
 )
 def test_a_mistake_gets_one_line_before_anything_is_written(tmp_path, capsys, flags, message):
@@ -113,9 +133,83 @@ def test_a_mistake_gets_one_line_before_anything_is_written(tmp_path, capsys, fl
     assert not (tmp_path / "run").exists()
 
 
+@dataclass(frozen=True)
+class Optional(glamor.GCSL):
+    model = glamor.OneStepModel
+    limit: float | None = 1.0
+
+
+def test_what_a_config_cannot_save_is_refused():
+    config = glamor.preset("debug")
+    with pytest.raises(glamor.BadInput, match=r"options\.limit is None"):
+        glamor.with_algorithm(config, Optional(limit=None))
+    with pytest.raises(glamor.BadInput, match="give your own as the text module:Name"):
+        replace(config.model, encoder=torch.nn.Identity)
+
+
+def test_a_run_outlives_a_new_option_and_its_snapshot_file_loads_alone(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "forward_loss", raising=False)
+    folder = short("run", *FORWARD, "--steps", 200)
+    with (tmp_path / "forward_loss.py").open("a") as file:
+        file.write("    later: int = 32\n")
+    monkeypatch.delitem(sys.modules, "forward_loss")
+    assert glamor_here("resume", "run", "--steps", 400) == 0
+    file = shutil.copy(folder.snapshots()[400], tmp_path / "agent.safetensors")
+    agent = glamor.load(file, algo=sys.modules.pop("forward_loss").ForwardLoss())
+    assert agent.model.options.later == 32
+    with pytest.raises(glamor.BadInput, match="is one snapshot"):
+        glamor.load(file, step=400)
+
+
+class Headless(glamor.GlamorModel):
+    def add_heads(self):
+        self.mine = torch.nn.Linear(1, 1)
+
+
+class ForgetsSuper(glamor.GLAMOR):
+    model = Headless
+
+
+class PlansWithOneStep(glamor.GLAMOR):
+    model = glamor.OneStepModel
+
+
+class StepsWithSequences(glamor.Algorithm):
+    model = glamor.GlamorModel
+
+
+@pytest.mark.parametrize(
+    ("algo", "message"),
+    [
+        ("ForgetsSuper", "must call super().add_heads()"),
+        ("PlansWithOneStep", "subclass glamor.Algorithm"),
+        ("StepsWithSequences", "subclass glamor.GLAMOR"),
+    ],
+)
+def test_a_model_that_does_not_fit_its_algorithm_is_refused(tmp_path, capsys, algo, message):
+    flags = ("--run-dir", "run", "--algo", f"{__name__}:{algo}")
+    assert glamor_here("train", "gridworld", *QUIET, *flags) == 2
+    assert message in capsys.readouterr().err.splitlines()[-1]
+    assert not (tmp_path / "run").exists()
+
+
 def test_a_loss_that_is_not_one_number_is_named(capsys):
     assert glamor_here("train", "debug", *QUIET, "--algo", f"{__name__}:ForgetsTheMean") == 2
     assert "losses gave shape (32,) for 'size'" in capsys.readouterr().err.splitlines()[-1]
+
+
+class Undefined(glamor.GlamorModel):
+    def losses(self, batch, features):
+        return super().losses(batch, features) | {"odd_loss": (-features.state.abs().sum()).log()}
+
+
+class TakesABadLog(glamor.GLAMOR):
+    model = Undefined
+
+
+def test_the_loss_that_is_not_finite_first_is_named(capsys):
+    assert glamor_here("train", "debug", *QUIET, "--algo", f"{__name__}:TakesABadLog") == 1
+    assert "train/odd_loss is not finite at update 0" in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_help_shows_the_options_with_their_legal_values(capsys):

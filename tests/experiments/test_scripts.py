@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,8 +17,14 @@ from tests.running import QUIET, ROOT, assert_same_run, glamor_here, glamor_proc
 OWN_ALGORITHM = """
 from dataclasses import dataclass
 
+class Weighted(g.GlamorModel):
+    def add_heads(self):
+        super().add_heads()
+        self.loss_weights["prior_loss"] = self.options.size
+
 @dataclass(frozen=True)
 class Mine(g.GLAMOR):
+    model = Weighted
     size: int = 3
 
 g.main(g.with_algorithm(config, Mine(size=4)))
@@ -50,12 +57,20 @@ def test_a_copy_runs_and_its_path_stands_for_a_preset_from_any_folder(script, tm
     assert (saved["algo"], saved["options"]) == ("my-experiment:Mine", {"size": 4})
     assert saved["loop"]["batch_size"] == 16
     # A new process, which must find the class by itself and must not start the script's run.
+    (tmp_path / "runs" / script.name).write_text("raise SystemExit('a namesake was imported')")
     glamor_process("resume", path, "--steps", 600, cwd=tmp_path / "runs")
+    (tmp_path / "runs" / script.name).unlink()
     assert glamor_here("train", script, *QUIET, "--run-dir", "whole") == 0
     assert_same_run(path, tmp_path / "whole")
     assert glamor_here("train", "thesis/my-experiment.py", *QUIET) == 0
     assert list((tmp_path / "runs").iterdir()) == [path]
     assert glamor_here("check", script) == glamor_here("goals", script) == 0
+
+
+def test_a_sweep_refuses_two_scripts_whose_algorithms_share_a_name(script, tmp_path, capsys):
+    other = shutil.copytree(script.parent, tmp_path / "other") / script.name
+    assert glamor_here("sweep", f"{script},{other}", "--out", "runs", "--status") == 2
+    assert "are both the module my-experiment" in capsys.readouterr().err
 
 
 @pytest.mark.slow

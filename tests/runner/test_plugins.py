@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 import glamor
-from tests.running import glamor_here, train_here
+from tests.running import final_weights, glamor_here, train_here
 
 SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
 
@@ -52,6 +52,27 @@ class Inspector:
     def evaluate(self, moment):
         size = self.model.mixer[0].weight.norm().item()
         return {"mine/steps": self.factor * len(self.buffer), "mine/size": size}
+
+
+class Prober:
+    def __init__(self, trial, every, model, buffer):
+        self.model, self.buffer = model, buffer
+
+    def evaluate(self, moment):
+        if not len(self.buffer):
+            return {}
+        segments = self.buffer.sample(8, np.random.default_rng(0))
+        batch = glamor.Batch.of(segments, glamor.Compute.choose("cpu"))
+        return {"mine/loss": self.model.batch_losses(batch)["inverse_loss"].item()}
+
+
+def test_an_evaluator_that_runs_the_model_changes_no_weight(tmp_path):
+    flags = (*SCORES_ONLY, "--steps", 400, "--model.encoder", f"{__name__}:Pretrained")
+    probe = ("--evaluators.mine.kind", f"{__name__}:Prober", "--evaluators.mine.every", 100)
+    plain = train_here("debug", tmp_path / "plain", *flags)
+    probed = train_here("debug", tmp_path / "probed", *flags, *probe)
+    assert "mine/loss" in probed.rows()[-1]
+    assert final_weights(probed.path) == final_weights(plain.path)
 
 
 def test_an_evaluator_gets_the_model_and_the_buffer_of_its_step(tmp_path, capsys):
