@@ -2,12 +2,13 @@
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
 
 from glamor.cli.choosing import add_config_files, from_run, given_keys
 from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_run_argument
 from glamor.cli.train import add_run_dir
-from glamor.config.identity import default_folder, parent_experiment, saved_config
+from glamor.config.identity import default_folder, first_config, parent_experiment, saved_config
 from glamor.config.overrides import differences
 from glamor.config.presets import preset_behind
 from glamor.config.schema import Config, DataConfig, ParentConfig
@@ -30,7 +31,6 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from glamor.runner.compatibility import check_features
-    from glamor.runner.finetune import reason_not_to_rehearse
     from glamor.runner.train import launch
 
     folder = RunFolder.open(args.dir)
@@ -44,15 +44,25 @@ def run(args: argparse.Namespace) -> None:
         config = replace(config, goals=replace(config.goals, files={}, files_checksum=""))
     check_features(config)
     if config.parent.rehearsal and "parent.rehearsal" not in given_keys(args):
-        with interruptible():
-            reason = reason_not_to_rehearse(config)
-        if reason:
-            say(f"the parent's data is not rehearsed: {reason}")
-            config = replace(config, parent=replace(config.parent, rehearsal=0))
+        share = _default_rehearsal(config, args.run_dir)
+        config = replace(config, parent=replace(config.parent, rehearsal=share))
     path = args.run_dir or default_folder(config)
     if path.resolve().is_relative_to(folder.path.resolve()):
         raise BadInput(f"{path} is in the parent, which stays as it is; give another --run-dir")
     launch(config, path)
+
+
+def _default_rehearsal(config: Config, run_dir: Path | None) -> float:
+    """The share that the run in `run_dir` already has, or else the one that suits `config`."""
+    from glamor.runner.rehearsal import reason_not_to_rehearse
+
+    if run_dir and RunFolder(run_dir).holds_run() and (first := first_config(RunFolder(run_dir))):
+        return first.parent.rehearsal
+    with interruptible():
+        reason = reason_not_to_rehearse(config)
+    if reason:
+        say(f"the parent's data is not rehearsed: {reason}")
+    return 0 if reason else config.parent.rehearsal
 
 
 def _inherited(folder: RunFolder, step: int | None) -> Config:

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         raise BadInput("meta.method is off; choose reptile, batched-reptile, fomaml or pooled")
     launch(config, args.run_dir, chosen_placement(args))
     for table in task_settings(config)[-config.meta.held_out :]:
-        flags = (word for key, x in flatten(table, "--env.") for word in (key, _as_flag(x)))
+        flags = (word for key, x in flatten(table, "--env") for word in (key, _as_flag(x)))
         print(f"held out: {shlex.join(flags)}")
 
 

@@ -19,6 +19,7 @@ FAR = 16  # times the limit; if training never came this far, the mean stands in
 HEADROOM = 1.25  # the limit is at least this times the largest value that was fitted
 RARE = 0.02  # the share of frames that may be clipped without a refit
 OUTLIER = 8  # times the largest deviation in all but the rare frames
+ROUNDING = 8  # times the type's relative precision; a smaller spread is not scaled up to 1
 VISIBLE = 0.01  # the smallest normalised difference that counts as variation
 CHECK_EVERY = 8  # updates
 SMOOTHING = 0.1  # the weight of one check in the running shares
@@ -55,7 +56,7 @@ class Normaliser(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         if self._adapts:
-            scaled, limit = self._scaled(frames, self.mean.dtype).float(), self.limit.float()
+            scaled, limit = self._scaled(frames, self.mean.dtype).float(), self.limit
             if self.mean.ndim == 1:  # an image alone has no other feature to disturb
                 scaled.masked_fill_((scaled.abs() > FAR * limit) & (self.jumped == 0), 0)
             return scaled.clamp_(-limit, limit)
@@ -124,8 +125,7 @@ class Normaliser(nn.Module):
 
 def _unfitted_state(shape: tuple[int, ...]) -> dict[str, Tensor]:
     return {
-        # Meta-learning subtracts the change from NO_LIMIT, which float32 would round away.
-        "limit": torch.full(shape, NO_LIMIT, dtype=torch.float64),
+        "limit": torch.full(shape, NO_LIMIT),
         "clipped": torch.zeros(shape),
         "varied": torch.ones(shape),
         "jumped": torch.zeros(shape),
@@ -156,7 +156,8 @@ def _fitted(values: Tensor, robust: bool) -> tuple[Tensor, ...]:
     # Dividing by a power of two is exact, and keeps the squares from overflowing.
     unit = peak.log2().floor().exp2()
     variance = (deviations / unit).float().square().mean(0).mean((1, 2), keepdim=True)
-    scale = variance.rsqrt() / unit
+    rounding = ROUNDING * torch.finfo(dtype).eps * _peak(mean[None])[0]
+    scale = (variance.rsqrt() / unit).minimum(1 / rounding)
     if values[0, 0].numel() == 1 and robust:  # a seldom-set feature must fit the limit too
         scale = scale.minimum(LIMIT / HEADROOM / peak)
     scale = torch.where(peak > 0, scale.clamp(tiny, 1 / tiny), 1)

@@ -111,7 +111,8 @@ def serve_tasks(folder: RunFolder, directory: Path, config: Config, spaces: Spac
             after, records = _scores(trials)
             records = [each | {"task": settings[notes["task"]]} for each in records]
             return {}, {"unadapted": before, "closed": after, "records": records}
-        gradient = outer_gradient(config.meta.method, weights, adaptation)
+        buffers = weights.keys() - dict(trials.agent.model.named_parameters())
+        gradient = outer_gradient(config.meta.method, weights, adaptation, buffers)
         steps, episodes = adaptation.progress.env_steps, adaptation.progress.episodes
         notes = {"env_steps": steps, "episodes": episodes, "metrics": adaptation.metrics}
         return gradient, notes | {"glitched_episodes": adaptation.progress.glitched_episodes}

@@ -1,6 +1,6 @@
 """Meta-learning: tasks adapt the shared weights θ to their own φ, and an outer Adam moves θ."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
@@ -31,9 +31,12 @@ class Adaptation(Protocol):
         """The gradient of the task's loss at φ, on fresh data."""
 
 
-def outer_gradient(method: str, weights: Arrays, adaptation: Adaptation) -> Arrays:
-    """One task's outer gradient. For buffers, such as the normaliser's, it is always θ − φ."""
-    moved = {name: weights[name] - each for name, each in adaptation.adapt(weights).items()}
+def outer_gradient(
+    method: str, weights: Arrays, adaptation: Adaptation, buffers: Collection[str] = ()
+) -> Arrays:
+    """One task's outer gradient, and φ itself for the `buffers`, such as the normaliser's."""
+    adapted = adaptation.adapt(weights).items()
+    moved = {name: each if name in buffers else weights[name] - each for name, each in adapted}
     return moved | adaptation.gradient() if method == "fomaml" else moved
 
 
@@ -66,7 +69,7 @@ class MetaLearner:
             if name in trained:
                 trained[name].grad = gradient
             else:
-                values.sub_(gradient)
+                values.copy_(gradient)
         self._optimiser.step(progress.env_steps)
         check_finite("a weight", *trained.values())
         for result in results:

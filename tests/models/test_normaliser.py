@@ -48,6 +48,15 @@ def test_a_feature_of_any_magnitude_comes_out_the_same(offset, size, dtype):
     assert 0.9 < normaliser(frames).std() < 2.1
 
 
+def test_rounding_noise_stays_small_and_a_few_representable_values_stay_apart():
+    steps = (7 * uniform(200, 1)).floor()
+    frames = torch.cat([0.1 + 2**-27 * (steps % 3 - 1), 1e7 + steps], 1).float()
+    normaliser = vectors(2)
+    watch(normaliser, frames, 200, first=0)
+    noise, signal = normaliser(frames).T
+    assert 0 < noise.std() < 0.1 < signal.unique().diff().min()
+
+
 @pytest.mark.parametrize("rest", [0, 0.1, 1e-30, -3e38, 1234.567])
 def test_a_feature_that_never_moved_is_ignored_until_it_moves_in_training(rest):
     normaliser, frames = vectors(), torch.full((200, 1), float(rest))

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -66,6 +67,17 @@ def test_the_outer_step_is_adam_on_the_mean_gradient():
             weights.grad = torch.tensor((both[0][name] + both[1][name]) / 2).float()
         adam.step()
     torch.testing.assert_close(dict(ours.named_parameters()), dict(theirs.named_parameters()))
+
+
+def test_the_outer_step_keeps_the_scale_of_a_huge_feature():
+    spaces = glamor.Spaces((1,), "float32", 2, 3)
+    shared, own = (glamor.GlamorModel(spaces, glamor.ModelConfig()) for _ in range(2))
+    own.normaliser.fit(1e30 * torch.arange(8.0)[:, None])
+    adaptation = SimpleNamespace(adapt=lambda _: own.arrays())
+    gradient = outer_gradient("reptile", shared.arrays(), adaptation, dict(own.named_buffers()))
+    learner = MetaLearner(shared, MetaConfig(), CPU)
+    learner.update([InnerLoopResult(gradient, 1, 1, {})], glamor.Progress())
+    assert shared.normaliser.scale == own.normaliser.scale > 0
 
 
 @pytest.mark.parametrize("family", ["controls", "wind", "walls"])
