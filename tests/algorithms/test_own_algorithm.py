@@ -21,13 +21,15 @@ from tests.running import (
 )
 
 FORWARD = ("--algo", "forward_loss:ForwardLoss")
+CONTRASTIVE = ("--algo", "contrastive_rl:ContrastiveRL")
 SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
 SUCCESS = "eval/closed_test/total_achieved"
 
 
 @pytest.fixture(autouse=True)
-def _beside_the_example(tmp_path, monkeypatch):
+def _beside_the_examples(tmp_path, monkeypatch):
     shutil.copy(ROOT / "docs" / "examples" / "forward_loss.py", tmp_path)
+    shutil.copy(ROOT / "experiments" / "contrastive_rl.py", tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
 
@@ -178,7 +180,17 @@ def test_next_states_are_those_after_each_segments_first_action():
     assert torch.equal(after, torch.stack([now[:, 1], now[:, 1] + batch.actions[moved, 0] + 1], 1))
 
 
-def test_contrastive_rl_learns_the_grid(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "experiments")
-    folder = short("run", "--algo", "contrastive_rl:ContrastiveRL", "--steps", 3000)
-    assert folder.rows()[-1]["eval/closed_test/ever_achieved"] >= 0.95
+def test_contrastive_rl_learns_the_grid(capsys):
+    folder = short("run", *CONTRASTIVE, "--steps", 1600)
+    reached = folder.rows()[-1]["eval/closed_test/ever_achieved"]
+    assert reached >= 0.95
+    capsys.readouterr()
+    assert glamor_here("eval", "run", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["ever_achieved"] == reached
+
+
+def test_an_algorithms_own_check_refuses_before_anything_is_written(tmp_path, capsys):
+    flags = ("--run-dir", "run", *CONTRASTIVE, "--buffer.lengths.zero-share", 0.1)
+    assert glamor_here("train", "gridworld", *flags) == 2
+    assert "contrastive RL takes no" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
