@@ -5,7 +5,7 @@ the batch. At its optimum it is log p(g | s, a) up to a term that no action chan
 acts by f, and needs no actor.
 
 The paper's critic is the dot product φ(s, a) · ψ(g), with a binary loss. This one is the distance
-−‖φ(s, a) − ψ(g)‖, with InfoNCE in both directions. A dot product did worse in the maze.
+−‖φ(s, a) − ψ(g)‖, with InfoNCE in both directions.
 
     python experiments/contrastive_rl.py
     glamor train gridworld --algo experiments.contrastive_rl:ContrastiveRL
@@ -67,7 +67,7 @@ class ContrastiveRL(glamor.Algorithm):
             "model.deadline": False,
             # Two actions' scores differ by little, so the temperatures are low.
             "collection.planner.temperature": 0.1,
-            "evaluation.planner.temperature": 0.03,
+            "evaluation.planner.temperature": 0.1,
         }
         tuned: dict[str, dict[str, Any]] = {
             "gridworld": {"optimiser.learning_rate": 3e-3},
