@@ -6,6 +6,9 @@ DEV := .venv/dev-installed
 # The Pythons that both glamor and the pinned torch support.
 PYTHONS := 3.11 3.12 3.13 3.14
 FOUND = $(shell $(PYTHON) -c 'import sys; print("%d.%d" % sys.version_info[:2])' 2>/dev/null)
+# Compiling first spares each process that a test starts, where Python writes no bytecode itself.
+PYTEST = $(BIN)/python -m compileall -q glamor envs evals experiments && \
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 .PHONY: demo test test-slow lint bench
 
@@ -13,10 +16,10 @@ demo: $(CORE)
 	$(BIN)/glamor train maze
 
 test: $(DEV)
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: $(DEV)
-	$(BIN)/pytest -q -m slow
+	$(PYTEST) -m slow
 
 lint: $(DEV)
 	$(BIN)/ruff check .

@@ -12,6 +12,7 @@ from glamor.runs.folder import RunFolder
 ROOT = Path(__file__).parents[1]
 GLAMOR = (sys.executable, "-m", "glamor")
 QUIET = ("--wandb.mode", "off", "--machine.device", "cpu")
+SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
 
 
 def glamor_process(*args, code=0, command=GLAMOR, **options):

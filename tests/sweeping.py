@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from glamor.runs.folder import RunFolder
-from tests.running import GLAMOR, QUIET
+from tests.running import GLAMOR, QUIET, SCORES_ONLY
 
-BRIEF = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off", *QUIET)
+BRIEF = (*SCORES_ONLY, *QUIET)
 
 
 def sweep_args(out, *flags):

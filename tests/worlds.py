@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import gymnasium
 import numpy as np
+import torch
 
 import glamor
 
@@ -96,3 +97,19 @@ def small_loop(sampler, goal, policy=None, epsilon=1.0, evaluators=None, folder=
         glamor.LoopConfig(128, ratio, 100),
         glamor.Checkpoints(folder, buffer) if folder else None,
     )
+
+
+def frozen_encoder(shape, features):
+    """A random projection: an encoder with no weight to train."""
+    layer = torch.nn.Linear(int(np.prod(shape)), features).requires_grad_(False)
+    return torch.nn.Sequential(torch.nn.Flatten(), layer)
+
+
+def assert_only_the_encoders_stay_fixed(path):
+    """Compare the first and last snapshots of a run with `frozen_encoder`."""
+    first, last = (
+        dict(glamor.load(path, step, encoder=frozen_encoder).model.named_parameters())
+        for step in (0, None)
+    )
+    fixed = {name for name in first if torch.equal(first[name], last[name])}
+    assert fixed == {name for name in first if "_encoder." in name} != set()

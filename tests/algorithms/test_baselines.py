@@ -14,13 +14,13 @@ from glamor.config.presets import PRESETS
 from glamor.stopping import Stopped
 from glamor.training.config import SB3Config
 from glamor.training.loop import BatchTrainGLAMOR
-from tests.running import QUIET, assert_same_run, glamor_here, train_here
+from tests.running import QUIET, SCORES_ONLY, assert_same_run, glamor_here, train_here
 from tests.worlds import CPU
 
 ALGOS = ["gcsl", "dqn-her", "ppo"]
-SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("algo", "steps"), [("gcsl", 8000), ("dqn-her", 2000), ("ppo", 8000)])
 def test_it_learns_the_grid_and_its_agent_loads_and_is_scored_again(tmp_path, capsys, algo, steps):
     row = train_here("gridworld", tmp_path, "--algo", algo, "--steps", steps).rows()[-1]
@@ -146,3 +146,15 @@ def test_a_sweep_refuses_what_one_of_its_baselines_cannot_do_before_any_run(tmp_
     assert main(["sweep", "debug", *flags]) == 2
     assert "ppo learns only" in capsys.readouterr().err
     assert not list(tmp_path.glob("debug*"))
+
+
+def test_ppos_adam_has_the_usual_epsilon(tmp_path, monkeypatch):
+    used, step = set(), torch.optim.Adam.step
+
+    def noting(adam):
+        used.update(group["eps"] for group in adam.param_groups)
+        return step(adam)
+
+    monkeypatch.setattr(torch.optim.Adam, "step", noting)
+    train_here("debug", tmp_path, "--algo", "ppo", "--steps", 300, *SCORES_ONLY)
+    assert used == {1e-5}

@@ -206,6 +206,7 @@ def test_a_run_goes_to_minari_and_back_without_loss(tmp_path, monkeypatch, flags
     assert glamor_here("data", run.path, "--export", tmp_path / "sets" / "mine-v0") == 2
 
 
+@pytest.mark.slow
 def test_a_dataset_of_minaris_own_collector_trains(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     env = gymnasium.make("minigrid:MiniGrid-Empty-5x5-v0", max_steps=20)

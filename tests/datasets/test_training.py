@@ -8,7 +8,14 @@ import pytest
 import glamor
 from glamor.runner.loading import agent_of
 from tests.made_datasets import Lift, open_grid, played, saved
-from tests.running import QUIET, assert_same_run, final_weights, glamor_here, train_here
+from tests.running import (
+    QUIET,
+    SCORES_ONLY,
+    assert_same_run,
+    final_weights,
+    glamor_here,
+    train_here,
+)
 from tests.worlds import CPU, ShortCut
 
 SMALL = (
@@ -17,7 +24,6 @@ SMALL = (
     *("--optimiser.learning-rate", 3e-3, "--machine.threads", 1, "--machine.precision", "fp32"),
 )
 GUARDED = ("--env.id", "tests.made_datasets:guarded_grid", "--goals.kind", "listed")
-SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +40,7 @@ def test_30000_random_steps_teach_the_grid_without_touching_it(tmp_path, grid_da
     assert row["eval/closed_test/total_achieved"] >= 0.95
 
 
+@pytest.mark.slow
 def test_a_run_needs_no_environment_and_is_scored_in_one_later(tmp_path, grid_dataset, capsys):
     run = train_here("gym", tmp_path, "--data", grid_dataset, *SMALL, "--steps", 20_000)
     assert "27,000 steps to learn (only 20,000 are read) and 3,000 held" in capsys.readouterr().err
@@ -118,6 +125,7 @@ def test_a_changed_dataset_means_another_run_and_a_dataset_must_fit(tmp_path, de
         assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_prior_threshold_keeps_plans_from_a_short_cut_that_the_dataset_seldom_takes(tmp_path):
     dataset = saved(
         tmp_path / "dataset.npz", played(Lift(), 4000, steps=5, odds=[0.495, 0.495, 0.01])
@@ -134,6 +142,7 @@ def test_the_prior_threshold_keeps_plans_from_a_short_cut_that_the_dataset_seldo
     assert all(plan[-4:] == [1, 1, 1, 1] and 2 not in plan for plan in plans())
 
 
+@pytest.mark.slow
 def test_a_datasets_risky_short_cut_loses_to_a_safe_detour(tmp_path):
     dataset = saved(tmp_path / "dataset.npz", played(ShortCut(), 3000, steps=4))
     train_here("gym", tmp_path / "run", "--data", dataset, *SMALL, "--steps", 20_000)

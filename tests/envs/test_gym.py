@@ -93,6 +93,7 @@ def test_a_label_that_is_no_number_is_named():
         env.step(np.zeros(2, int))
 
 
+@pytest.mark.slow
 def test_minigrid_labels_follow_the_red_triangle_and_every_cell_is_found():
     sampler = sampler_of(id="MiniGrid-Empty-8x8-v0", labels=("minigrid",), **FULL_VIEW)
     goals = glamor.every_goal(sampler, 0, ["x", "y"], pictures=True)

@@ -64,6 +64,7 @@ def test_a_fault_planted_in_the_agent_is_told_from_goals_that_cannot_be_reached(
         assert each["missed"] == missed != []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "plant"),
     [

@@ -36,6 +36,7 @@ def test_the_weights_move_as_derived(tmp_path, preset, between, final, phase2):
     assert (tmp_path / "report.html").exists()
 
 
+@pytest.mark.slow
 def test_pretraining_dips_and_still_arrives_sooner(tmp_path):
     _, pretrained = lesson(tmp_path / "a", "--preset", "interference")
     _, scratch = lesson(tmp_path / "b", "--preset", "scratch")
@@ -80,6 +81,7 @@ def test_rewards_and_the_cue_turn_at_the_apple():
     assert [each[2] for each in steps] == [False] * 5 + [True]
 
 
+@pytest.mark.slow
 def test_glamor_learns_it_when_it_sees_the_position(tmp_path):
     flags = "--env.kind apple --env.distance 4 --env.horizon 14 --evaluators.review.kind off"
     rows = train_here(

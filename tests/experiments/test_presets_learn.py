@@ -34,11 +34,11 @@ def test_maze(tmp_path):
 
 
 @pytest.mark.parametrize("game", ["pong", "seaquest"])
-def test_atari_is_far_above_its_floors_after_a_third_of_its_budget(tmp_path, game):
+def test_atari_is_far_above_its_reference_policies_after_a_third_of_its_budget(tmp_path, game):
     row = last_row(tmp_path, "atari", "--env.id", game, "--steps", 64_000)
-    floor = max(row[f"eval/{policy}_test/total_achieved"] for policy in ("random", "idle"))
+    reference = max(row[f"eval/{policy}_test/total_achieved"] for policy in ("random", "idle"))
     assert row["eval/closed_test/episodes"] >= 100
-    assert row["eval/closed_test/total_achieved_low"] > 2 * floor
+    assert row["eval/closed_test/total_achieved_low"] > 2 * reference
     assert row["eval/closed_test/total_achieved"] >= 0.55
 
 

@@ -12,28 +12,7 @@ import pytest
 import glamor
 from glamor.config.presets import PRESETS
 from tests.running import QUIET, ROOT, assert_same_run, glamor_here, glamor_process
-
-OWN_ALGORITHM = """
-from dataclasses import dataclass
-
-@dataclass(frozen=True)
-class Mine(g.GLAMOR):
-    size: int = 3
-
-g.main(g.with_algorithm(config, Mine(size=4)))
-"""
-
-
-@pytest.fixture
-def script(tmp_path, monkeypatch):
-    """A copy of the debug script with another batch size, an algorithm, and no `__main__` guard."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    text = (ROOT / "experiments" / "train_debug.py").read_text().split("if __name__")[0]
-    (path := tmp_path / "thesis" / "my-experiment.py").parent.mkdir()
-    path.write_text(text.replace("batch_size=32", "batch_size=16") + OWN_ALGORITHM)
-    yield path
-    sys.modules.pop(path.stem, None)
+from tests.wandb_stand_in import StandIn, safe_environment
 
 
 def test_experiments_holds_only_scripts_and_each_preset_has_one():
@@ -56,6 +35,22 @@ def test_a_copy_runs_and_its_path_stands_for_a_preset_from_any_folder(script, tm
     assert glamor_here("train", "thesis/my-experiment.py", *QUIET) == 0
     assert list((tmp_path / "runs").iterdir()) == [path]
     assert glamor_here("check", script) == glamor_here("goals", script) == 0
+
+
+@pytest.mark.slow
+def test_a_copy_logs_to_wandb(script, tmp_path):
+    with StandIn() as server:
+        env = os.environ | safe_environment(tmp_path, server)
+        flags = ("--run-dir", "run", "--steps", 300, "--machine.device", "cpu")
+        glamor_process(*flags, command=(sys.executable, script), env=env)
+        folder = glamor.RunFolder(tmp_path / "run")
+        copy = server.run(folder.id)
+    assert [row["env_steps"] for row in copy.rows] == [0, 100, 200, 300]
+    assert copy.rows[-1]["train/inverse_loss"] == folder.rows()[-1]["train/inverse_loss"]
+    assert (copy.config["algo"], copy.config["options"]) == ("my-experiment:Mine", {"size": 4})
+    assert copy.config["loop"]["batch_size"] == 16
+    assert script.name in copy.config["provenance"]["code"]
+    assert any(name.endswith(".mp4") for name in copy.files)
 
 
 @pytest.mark.slow

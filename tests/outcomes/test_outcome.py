@@ -56,6 +56,7 @@ def slippery(tmp_path_factory):
     return train_here("gridworld", tmp_path_factory.mktemp("slippery"), *flags)
 
 
+@pytest.mark.slow
 def test_predicted_chances_are_near_the_exact_ones(slippery):
     agent, errors, exact = glamor.load(slippery.path, device="cpu"), [], []
     for cell, length in itertools.product(CELLS, (1, 2, 3)):
@@ -73,6 +74,7 @@ def test_predicted_chances_are_near_the_exact_ones(slippery):
     assert slippery.rows()[-1]["outcome/calibration_error"] < 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("search", ["beam", "sampling", "cem"])
 def test_every_search_finds_the_plan_that_is_predicted_best(slippery, search):
     loaded = glamor.load(slippery.path, device="cpu")
@@ -84,6 +86,7 @@ def test_every_search_finds_the_plan_that_is_predicted_best(slippery, search):
         assert agent.plan((1, 1), goal) == list(best)
 
 
+@pytest.mark.slow
 def test_reach_shows_the_chance_and_what_plans_with_it_is_marked(slippery, tmp_path, capsys):
     assert (
         glamor_here("goals", slippery.path, "--export", tmp_path, "--sheet", tmp_path / "s.png")
@@ -115,6 +118,7 @@ def test_it_changes_no_weight_of_the_agent_and_resumes_exactly(tmp_path, debug_r
     assert "needs a run with --outcome.learn" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_mixture_weighs_the_one_decision_as_it_is(tmp_path):
     flags = ("--env.kind", "one-decision", "--collection.episodes-per-round", 200, "--steps", 6000)
     train_here("gridworld", tmp_path, *ON, *RANDOM_PLAY, *RARELY, *flags, "--outcome.units", 32)
@@ -128,6 +132,7 @@ def test_the_mixture_weighs_the_one_decision_as_it_is(tmp_path):
     assert won.tolist() == pytest.approx([0.8, 0.5], abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_string_game(tmp_path):
     script = (sys.executable, ROOT / "experiments" / "string_game.py")
     done = glamor_process("--json", "--run-dir", tmp_path, "--wandb.mode", "off", command=script)
@@ -136,6 +141,7 @@ def test_the_string_game(tmp_path):
     assert result["plan"] == "ABBABB"
 
 
+@pytest.mark.slow
 def test_noise_matters_least_and_a_walker_is_named_as_outside_its_control(tmp_path):
     world = "--env.kind gym --env.id tests.outcome_worlds:Distracted --env.horizon 6"
     flags = (*world.split(), "--goals.kind", "terminal", "--outcome.units", 32, "--steps", 8000)
@@ -162,6 +168,7 @@ def test_cartpole_is_balanced_on_reward_predicted_from_random_play(tmp_path):
     assert max(sensitivities, key=sensitivities.get) == "outcome/sensitivity/pole_spin"
 
 
+@pytest.mark.slow
 def test_chances_follow_other_tolerances_and_stop_where_the_model_does(slippery):
     agent = glamor.load(slippery.path, device="cpu")
     assert agent.predictor.with_tolerances({"z": 1}) is None
@@ -193,6 +200,7 @@ def exact_success(agent, epsilon):
     return Table(MOVES).success(TargetPolicy(act, np.eye(25, dtype=bool), 3))
 
 
+@pytest.mark.slow
 def test_eval_estimates_from_a_dataset_or_says_why_not(slippery, tmp_path, capsys):
     def estimated(dataset, *flags):
         capsys.readouterr()

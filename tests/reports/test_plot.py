@@ -96,15 +96,39 @@ def test_any_logged_number_can_be_drawn_against_time(runs):
     assert (len(means), means[-1]["x"], means[-1]["value"]) == (200, "100", "-1000")
 
 
-def test_stored_runs_are_drawn(tmp_path, capsys):
+def test_stored_runs_are_drawn(tmp_path):
     stored = shutil.copytree(ROOT / "tests" / "stored_runs", tmp_path / "stored")
     names = {path.name for path in stored.iterdir()}
     assert glamor_here("plot", stored) == 0
     assert {row["run"] for row in read_csv(stored / "curves.csv", kind="run")} == names
-    family, pixels, budgets = capsys.readouterr().err.splitlines()
-    assert "format-4-meta in “Grid world (tiny), scoring 2”" in family
-    assert "differ in env.pixels" in pixels
-    assert "end at steps from 1,600 to 2,000" in budgets
+
+
+@pytest.mark.parametrize(
+    ("settings", "last_step", "warning"),
+    [
+        ({}, 1000, ""),
+        ({"env.pixels": True}, 1000, "differ in env.pixels"),
+        ({"steps": 800}, 800, "end at steps from 800 to 1,000"),
+    ],
+)
+def test_it_warns_of_the_one_way_in_which_runs_do_not_compare(
+    tmp_path, capsys, settings, last_step, warning
+):
+    make_run(tmp_path / "a", {0: 0.0, 1000: 1.0}, {})
+    make_run(tmp_path / "b", {0: 0.0, last_step: 1.0}, {"loop.batch_size": 8, **settings})
+    assert glamor_here("plot", tmp_path) == 0
+    said = capsys.readouterr().err
+    assert len(said.splitlines()) == bool(warning)
+    assert warning in said
+
+
+def test_a_meta_learning_run_is_drawn_apart_from_a_run_of_one_task(tmp_path, capsys):
+    for name in ("format-1", "format-4-meta"):
+        shutil.copytree(ROOT / "tests" / "stored_runs" / name, tmp_path / name)
+    assert glamor_here("plot", tmp_path) == 0
+    [line] = capsys.readouterr().err.splitlines()
+    assert "so they stay apart" in line
+    assert "format-4-meta in “Grid world (tiny), " in line
 
 
 @pytest.mark.parametrize(

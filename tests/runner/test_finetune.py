@@ -11,6 +11,7 @@ from glamor.runs.episode_files import read_episodes
 from tests.made_datasets import open_grid, played, saved
 from tests.running import (
     QUIET,
+    SCORES_ONLY,
     assert_same_run,
     contents,
     final_weights,
@@ -18,7 +19,6 @@ from tests.running import (
     train_here,
 )
 
-SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
 NIGHT = ("--env.colours", "night", "--env.controls", "left,up,right,down")
 NEW, OLD = (f"eval/closed_{goals}/total_achieved" for goals in ("test", "parent"))
 
@@ -33,6 +33,7 @@ def finetune(parent, path, *flags):
     return RunFolder.open(path)
 
 
+@pytest.mark.slow
 def test_rehearsal_keeps_the_old_room_and_without_it_the_room_is_forgotten(parent, tmp_path):
     stored, before = contents(parent.path), parent.rows()[-1][NEW]
     kept = finetune(parent.path, tmp_path / "kept", *NIGHT).rows()
@@ -119,10 +120,10 @@ def test_children_are_pooled_only_with_those_of_the_same_experiment(parent, tmp_
     assert groups["child-0"] == groups["child-1"] != groups["child-2"]
 
 
-def test_a_run_from_a_log_goes_on_online(tmp_path):
-    log = saved(tmp_path / "log.npz", played(open_grid(), 30, steps=10))
+def test_a_run_from_a_dataset_goes_on_online(tmp_path):
+    dataset = saved(tmp_path / "dataset.npz", played(open_grid(), 30, steps=10))
     flags = ("--loop.min-step-learn", 100, "--steps", 300, *SCORES_ONLY)
-    logged = train_here("gym", tmp_path / "logged", "--data", log, *flags)
+    offline = train_here("gym", tmp_path / "offline", "--data", dataset, *flags)
     world = (
         "--env.id",
         "tests.made_datasets:open_grid",
@@ -131,9 +132,9 @@ def test_a_run_from_a_log_goes_on_online(tmp_path):
         "--goals.kind",
         "listed",
     )
-    online = finetune(logged.path, tmp_path / "online", *world)
+    online = finetune(offline.path, tmp_path / "online", *world)
     assert "train/epsilon" in online.rows()[-1]
-    assert final_weights(online.path) != final_weights(logged.path)
+    assert final_weights(online.path) != final_weights(offline.path)
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,7 @@ def meta(path, *flags):
     return glamor.RunFolder.open(path)
 
 
+@pytest.mark.slow
 def test_neither_a_kill_nor_the_number_of_jobs_changes_a_run(tmp_path):
     flags = (*SHORT, "--meta.method", "fomaml", "--steps", 3600)
     whole = meta(tmp_path / "whole", *flags, "--jobs", 1)
@@ -106,6 +107,7 @@ def test_neither_a_kill_nor_the_number_of_jobs_changes_a_run(tmp_path):
     assert_same_run(tmp_path / "cut", whole.path)
 
 
+@pytest.mark.slow
 def test_own_tasks_are_pooled_and_a_task_that_raises_stops_the_run(tmp_path, capsys):
     own = tmp_path / "own.toml"
     own.write_text("[[meta.tasks]]\nslip = 0.1\n[[meta.tasks]]\nwind = 0.5\n[[meta.tasks]]\n")

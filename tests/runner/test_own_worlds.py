@@ -76,6 +76,7 @@ def frames_in(video):
         return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
 
 
+@pytest.mark.slow
 def test_several_agents_learn_from_vectors_of_any_scale_and_act_in_their_own_terms(tmp_path):
     flags = ("--env.id", f"{OWN}:Pair", "--env.kwargs.scale", 1e5, "--env.keys", "observation")
     flags += ("--env.labels", "achieved_goal", "--env.horizon", 6, "--goals.test", 40)
@@ -93,6 +94,7 @@ def test_several_agents_learn_from_vectors_of_any_scale_and_act_in_their_own_ter
         agent.plan(observation, goal["desired_goal"])
 
 
+@pytest.mark.slow
 def test_a_loaded_agent_holds_its_actions_as_in_training():
     train_here(
         "gym", "run", "--env.id", "Pendulum-v1", *SMALL, "--steps", 8000, "--loop.replay-ratio", 2
@@ -120,6 +122,7 @@ def test_an_exported_goal_is_read_back_exactly(look, answer):
     )
 
 
+@pytest.mark.slow
 def test_reach_plans_acts_and_films(room_run, answer):
     results = [
         answer("reach", room_run, "--goal", picture, "--json")
@@ -151,6 +154,7 @@ def saved_as(picture):
     yield "phone.jpg", large.rotate(90), {"quality": 90, "exif": turned}, 25
 
 
+@pytest.mark.slow
 def test_a_picture_as_people_save_it_gives_the_same_plan_and_claims_no_success(room_run, answer):
     exported = room_run.parent / "goals" / "003.png"
     reference = answer("reach", room_run, "--goal", exported, "--json")
@@ -179,6 +183,7 @@ def test_transparency_is_white_and_16_bits_are_scaled(answer):
     assert [set(goal.frame.flat) for goal in goals] == [{255}, {100}, {7}]
 
 
+@pytest.mark.slow
 def test_an_edited_export_loses_its_labels(room_run, answer):
     with Image.open(room_run.parent / "goals" / "000.png") as file:
         notes = PngInfo()
@@ -190,6 +195,7 @@ def test_an_edited_export_loses_its_labels(room_run, answer):
     assert answer("reach", room_run, "--goal", "edited.png", "--json")["achieved"] is None
 
 
+@pytest.mark.slow
 def test_a_picture_that_cannot_be_the_goal_is_refused(room_run, capsys):
     Image.new("RGB", (40, 20)).save("wide.png")
     Image.new("1", (9000, 9000)).save("huge.png")
@@ -199,6 +205,7 @@ def test_a_picture_that_cannot_be_the_goal_is_refused(room_run, capsys):
         assert cause in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_run_trains_on_saved_goals_and_notices_when_they_change(room_run, answer, capsys):
     shutil.copytree(room_run.parent / "goals", "mine")
     flags = (*ROOM, *SMALL, "--goals.files.train", "mine", "--goals.files.test", "mine")
@@ -271,6 +278,7 @@ def test_a_label_that_appears_late_is_found(answer):
     assert "score" in answer("check", "--env.id", f"{OWN}:Late", "--env.labels", "info.score")
 
 
+@pytest.mark.slow
 def test_a_run_refuses_an_environment_that_was_edited_since(room_run, monkeypatch, capsys):
     shutil.copytree(room_run, "run")
     monkeypatch.setattr(own_worlds.Room.__init__, "__defaults__", ("grey", True, 0))

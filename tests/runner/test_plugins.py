@@ -8,9 +8,8 @@ import torch
 from torch import nn
 
 import glamor
-from tests.running import glamor_here, train_here
-
-SCORES_ONLY = ("--evaluators.video.kind", "off", "--evaluators.review.kind", "off")
+from tests.running import SCORES_ONLY, glamor_here, train_here
+from tests.worlds import assert_only_the_encoders_stay_fixed
 
 
 class Pretrained(nn.Module):
@@ -76,3 +75,9 @@ def test_a_features_evaluator_is_scheduled_like_any_other(tmp_path, flags, steps
     given = f"--evaluators.novelty.{flags}".split() if flags else ()
     folder = train_here("debug", tmp_path, *SCORES_ONLY, "--exploration.goals", "novel", *given)
     assert [row["env_steps"] for row in folder.rows() if "novelty/least_to_most" in row] == steps
+
+
+def test_glamor_trains_all_else_over_a_wholly_frozen_encoder(tmp_path):
+    flags = ("--model.encoder", "tests.worlds:frozen_encoder", "--steps", 300)
+    train_here("debug", tmp_path, *SCORES_ONLY, *flags)
+    assert_only_the_encoders_stay_fixed(tmp_path)

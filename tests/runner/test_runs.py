@@ -19,6 +19,7 @@ from glamor.runner.task import Task
 from tests.running import (
     QUIET,
     ROOT,
+    SCORES_ONLY,
     assert_same_run,
     contents,
     final_weights,
@@ -115,7 +116,7 @@ def test_training_is_open_loop_on_its_own_goals_and_scoring_closed_loop_on_the_o
     monkeypatch.setattr(glamor.TrajectorySampler, "sample", noting)
     flags = "--goals.train 3 --seed 5 --goals.seed 7 --evaluation.episodes-per-goal 2"
     flags += " --evaluation.replan-every 3 --collection.episodes-per-round 40"
-    folder = train_here("debug", tmp_path, *GENERATED, *flags.split())
+    folder = train_here("debug", tmp_path, *SCORES_ONLY, *GENERATED, *flags.split())
     goals = Task.read(folder.goal_directory, "open").goals
     train, test = ([str(goal.labels) for goal in goals[name]] for name in ("train", "test"))
 
@@ -129,7 +130,7 @@ def test_training_is_open_loop_on_its_own_goals_and_scoring_closed_loop_on_the_o
 
 
 def test_a_budget_below_a_stopped_runs_step_still_ends_with_an_evaluation(tmp_path, capsys):
-    folder = train_here("debug", tmp_path, "--steps", 400)
+    folder = train_here("debug", tmp_path, *SCORES_ONLY, "--steps", 400)
     *earlier, _ = folder.metrics_file.read_text().splitlines(keepends=True)
     folder.metrics_file.write_text("".join(earlier))  # as after a kill in the last evaluation
     for _ in range(2):
@@ -139,17 +140,17 @@ def test_a_budget_below_a_stopped_runs_step_still_ends_with_an_evaluation(tmp_pa
 
 
 def test_a_run_too_short_to_learn_says_so(tmp_path, capsys):
-    train_here("debug", tmp_path, "--steps", 100)
+    train_here("debug", tmp_path, *SCORES_ONLY, "--steps", 100)
     assert "ends before it learns" in capsys.readouterr().err
 
 
 def test_generated_goals_are_cached_by_their_settings(tmp_path, monkeypatch):
     made, generate = [], task.make_goals
     monkeypatch.setattr(task, "make_goals", lambda *args: made.append(1) or generate(*args))
-    train_here("debug", tmp_path / "a", *GENERATED)
-    train_here("debug", tmp_path / "b", *GENERATED, "--seed", 1)
+    train_here("debug", tmp_path / "a", *SCORES_ONLY, *GENERATED)
+    train_here("debug", tmp_path / "b", *SCORES_ONLY, *GENERATED, "--seed", 1)
     assert len(made) == 2
-    train_here("debug", tmp_path / "c", *GENERATED, "--env.slip", 0.5)
+    train_here("debug", tmp_path / "c", *SCORES_ONLY, *GENERATED, "--env.slip", 0.5)
     assert len(made) == 4
 
 
@@ -159,6 +160,7 @@ def test_a_failing_evaluator_is_shown_and_training_goes_on(tmp_path, monkeypatch
     assert "evaluator 'video' failed at step 400: ZeroDivisionError" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_script_is_the_same_as_the_command_and_finds_its_run_again(tmp_path, debug_run):
     script = (sys.executable, ROOT / "experiments" / "train_debug.py")
     glamor_process(command=script, cwd=tmp_path)
@@ -171,8 +173,8 @@ def test_a_script_is_the_same_as_the_command_and_finds_its_run_again(tmp_path, d
 
 def test_a_moved_run_extended_with_other_workers_equals_a_longer_one(tmp_path):
     flags = ("--buffer.capacity", 250)
-    train_here("debug", tmp_path / "long", *flags, "--steps", 900)
-    train_here("debug", tmp_path / "short", *flags, "--steps", 400)
+    train_here("debug", tmp_path / "long", *SCORES_ONLY, *flags, "--steps", 900)
+    train_here("debug", tmp_path / "short", *SCORES_ONLY, *flags, "--steps", 400)
     shutil.move(tmp_path / "short", tmp_path / "moved")
     assert glamor_here("resume", tmp_path / "moved", "--steps", 900, "--machine.workers", 1) == 0
     assert_same_run(tmp_path / "moved", tmp_path / "long")
@@ -189,8 +191,9 @@ def test_a_changed_learning_setting_is_refused_with_the_difference(debug_run, co
 
 def test_a_launch_keeps_the_settled_precision_and_threads(tmp_path):
     flags = ("--machine.precision", "fp32", "--machine.threads", 2, "--steps", 100)
-    folder = train_here("debug", tmp_path, *flags)
-    train_here("debug", tmp_path, "--steps", 200, "--machine.threads", 0)
+    flags += ("--evaluators.labels.policy", "idle")
+    folder = train_here("debug", tmp_path, *SCORES_ONLY, *flags)
+    train_here("debug", tmp_path, *SCORES_ONLY, "--steps", 200, "--machine.threads", 0)
     machine = folder.read_config()["machine"]
     assert (machine["precision"], machine["threads"]) == ("fp32", 2)
 
@@ -208,9 +211,11 @@ def test_eval_repeats_the_runs_own_score_and_writes_only_where_told(debug_run, t
 
 
 def test_eval_takes_other_goals_and_refuses_those_of_another_world(debug_run, tmp_path, capsys):
-    same = train_here("debug", tmp_path / "same", *GENERATED).goal_directory
-    other = train_here("gridworld", tmp_path / "other", "--steps", 1).goal_directory
-    maze = train_here("debug", tmp_path / "maze", "--env.id", "maze", "--steps", 1).goal_directory
+    same = train_here("debug", tmp_path / "same", *SCORES_ONLY, *GENERATED).goal_directory
+    other = train_here("gridworld", tmp_path / "other", *SCORES_ONLY, "--steps", 1).goal_directory
+    maze = train_here(
+        "debug", tmp_path / "maze", *SCORES_ONLY, "--env.id", "maze", "--steps", 1
+    ).goal_directory
     capsys.readouterr()
     assert glamor_here("eval", debug_run[0], "--json", "--goals", same / "train.goals") == 0
     assert json.loads(capsys.readouterr().out)["episodes"] == 20
@@ -221,7 +226,7 @@ def test_eval_takes_other_goals_and_refuses_those_of_another_world(debug_run, tm
 
 
 def test_a_loaded_agent_reaches_goals_in_the_users_own_loop(tmp_path):
-    train_here("gridworld", tmp_path, "--steps", 4000)
+    train_here("gridworld", tmp_path, *SCORES_ONLY, "--steps", 4000)
     agent, env, reached = glamor.load(tmp_path), GridConfig().make(), []
     for goal in env.list_goals():
         observation, _ = env.reset()
@@ -241,6 +246,7 @@ def test_a_loaded_agent_reaches_goals_in_the_users_own_loop(tmp_path):
         glamor.load(tmp_path, step=5)
 
 
+@pytest.mark.slow
 def test_the_manuals_hand_assembled_run_learns_and_resumes(tmp_path):
     manual = (ROOT / "docs" / "python.md").read_text().split("## Assembling a run")[1]
     (tmp_path / "mine.py").write_text(manual.split("```python")[1].split("```")[0])
@@ -276,8 +282,10 @@ def test_a_run_is_found_again_under_a_hash_that_an_earlier_release_gave_it(tmp_p
 
 def test_gradient_statistics_add_up_and_change_nothing(tmp_path):
     flags = ("--loop.replay-ratio", 0.32, "--loop.min-step-learn", 100, "--steps", 300)
-    plain = train_here("debug", tmp_path / "plain", *flags)
-    row = train_here("debug", tmp_path / "logged", *flags, "--logging.gradients").rows()[-1]
+    plain = train_here("debug", tmp_path / "plain", *SCORES_ONLY, *flags)
+    row = train_here(
+        "debug", tmp_path / "logged", *SCORES_ONLY, *flags, "--logging.gradients"
+    ).rows()[-1]
     norms = [value for key, value in row.items() if key.startswith("gradients/")]
     assert len(norms) == 5
     assert np.linalg.norm(norms) == pytest.approx(row["train/gradient_norm"])  # of one update

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import resource
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,23 +11,19 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 
 import glamor
-from glamor.config.identity import learning_settings, saved_config
 from glamor.stopping import Stopped, interruptible, stop_on_signals
 from tests.running import (
     GLAMOR,
     QUIET,
     assert_same_run,
-    final_weights,
     glamor_here,
     glamor_process,
-    learning_rows,
-    train_here,
 )
+from tests.sweeping import wait_until
 from tests.wandb_stand_in import StandIn, safe_environment
 
 # The ring wraps several times, and checkpoints fall between the updates of a round.
@@ -38,7 +33,7 @@ ATARI = (
     "atari --env.id seaquest --steps 4000 --buffer.capacity 1200 --goals.train 8 --goals.test 4 "
     "--collection.episodes-per-round 4 --loop.min-step-learn 400 --loop.batch-size 32 "
     "--collection.epsilon.from-step 0 --collection.epsilon.to-step 1000 --logging.every 200 "
-    "--evaluators.labels.every 1500 --logging.checkpoint-seconds 0.3"
+    "--evaluators.labels.every 1500 --logging.checkpoint-seconds 0.3 --machine.threads 2"
 )
 COLLECTING = "glamor.acting.subproc_env_pool:_Worker.receive"
 UPDATING = "glamor.training.optimiser:adamw"
@@ -52,7 +47,7 @@ def train(settings, path, *flags):
     return ["train", *settings.split(), "--run-dir", str(path), *QUIET, *flags]
 
 
-def session_of(process):
+def session_of(leader):
     def session(pid):
         try:
             is_alive = psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
@@ -60,33 +55,47 @@ def session_of(process):
         except (OSError, psutil.Error):
             return None
 
-    return [pid for pid in psutil.pids() if session(pid) == process.pid]
-
-
-def wait_until(condition, seconds):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    return [pid for pid in psutil.pids() if session(pid) == leader]
 
 
 def start(*command):
     return subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
 
 
+def assert_clean_end(pid, said):
+    wait_until(lambda: not session_of(pid), 5)
+    assert "Traceback" not in said
+
+
 def finish(process, code):
     """Wait for the process, see that it leaves nothing running, and return what it said."""
     said = process.communicate(timeout=120)[1]
     assert process.returncode == code, said
-    wait_until(lambda: not session_of(process), 5)
-    assert "Traceback" not in said
+    assert_clean_end(process.pid, said)
     return said
 
 
-def sabotage(target, call, name, args):
-    script = Path(__file__).with_name("sabotaged.py")
-    code = -signal.SIGKILL if name == "SIGKILL" else 128 + signal.Signals[name]
-    return finish(start(sys.executable, script, target, str(call), name, *args), code)
+@pytest.fixture(scope="module")
+def sabotage(tmp_path_factory):
+    """Runs a command that gets a signal at one call of `target`, and returns what it said."""
+    os.mkfifo(stderr := tmp_path_factory.mktemp("sabotage") / "stderr")
+    command = [sys.executable, Path(__file__).with_name("sabotaged.py")]
+
+    def run(target, call, name, args):
+        request = {"fault": [target, call, name], "args": args, "stderr": str(stderr)}
+        print(
+            json.dumps(request | {"environment": dict(os.environ)}), file=forker.stdin, flush=True
+        )
+        pid, said = int(forker.stdout.readline()), stderr.read_text()
+        code = -signal.SIGKILL if name == "SIGKILL" else 128 + signal.Signals[name]
+        assert int(forker.stdout.readline()) == code, said
+        assert_clean_end(pid, said)
+        return said
+
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as forker:
+        yield run
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +105,7 @@ def unbroken(tmp_path_factory):
     return path
 
 
-def test_a_kill_in_every_phase_changes_nothing(tmp_path, unbroken):
+def test_a_kill_in_every_phase_changes_nothing(tmp_path, unbroken, sabotage):
     args = train(GRID, tmp_path, "--machine.workers", "2")
     kills = [
         (RENAMING, 2),  # the config
@@ -119,7 +128,7 @@ def test_a_kill_in_every_phase_changes_nothing(tmp_path, unbroken):
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_signals_to_the_whole_group_save_and_exit(tmp_path, unbroken):
+def test_signals_to_the_whole_group_save_and_exit(tmp_path, unbroken, sabotage):
     args = train(GRID, tmp_path, "--machine.workers", "2", "--logging.checkpoint-seconds", "999")
     assert "stopped by SIGINT" in sabotage(UPDATING, 15, "SIGINT", args)
     assert "resuming from step 300" in sabotage(EVALUATING, 5, "SIGUSR1", args)
@@ -128,7 +137,7 @@ def test_signals_to_the_whole_group_save_and_exit(tmp_path, unbroken):
     assert_same_run(tmp_path, unbroken)
 
 
-def test_the_timer_saves_between_updates(tmp_path, unbroken):
+def test_the_timer_saves_between_updates(tmp_path, unbroken, sabotage):
     args = train(GRID, tmp_path, "--logging.checkpoint-seconds", "1e-9")
     sabotage(UPDATING, 15, "SIGKILL", args)
     assert "resuming from step 300" in sabotage(UPDATING, 1, "SIGHUP", args)
@@ -149,7 +158,7 @@ list(sampler.sample(IdlePolicy(), [Episode(0, "test", 0)]))
 """
     process = start(sys.executable, "-c", script)
     process.wait(30)
-    wait_until(lambda: not session_of(process), 5)
+    wait_until(lambda: not session_of(process.pid), 5)
     finish(process, -signal.SIGKILL)
 
 
@@ -179,6 +188,7 @@ def test_a_running_run_refuses_a_second_process_and_stops_soon_after_sigterm(tmp
     assert f"glamor resume {tmp_path}" in finish(process, 143)
 
 
+@pytest.mark.slow
 def test_a_dead_worker_stops_the_run_with_a_usable_checkpoint(tmp_path, unbroken):
     process = start(*GLAMOR, *train(GRID, tmp_path, "--machine.workers", "2"))
     wait_until(lambda: glamor.RunFolder(tmp_path).recorded_steps() > 0, 60)
@@ -188,6 +198,7 @@ def test_a_dead_worker_stops_the_run_with_a_usable_checkpoint(tmp_path, unbroken
     assert_same_run(tmp_path, unbroken)
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_leaves_the_last_checkpoint_whole(tmp_path, unbroken):
     def limit_file_size():  # room for the first checkpoint, which has no optimiser state yet
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
@@ -212,7 +223,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tmp_path, unbroken, c
 
 
 @pytest.mark.slow
-def test_one_wandb_run_holds_every_row_once_over_kills(tmp_path, monkeypatch):
+def test_one_wandb_run_holds_every_row_once_over_kills(tmp_path, monkeypatch, sabotage):
     with StandIn() as server:
         for name, value in safe_environment(tmp_path, server).items():
             monkeypatch.setenv(name, value)
@@ -246,83 +257,3 @@ def test_kills_at_random_moments_change_nothing(tmp_path, settings):
         finish(process, -signal.SIGKILL)
     glamor_process(*args)
     assert_same_run(path, reference)
-
-
-def test_a_stored_run_of_format_1_loads_is_scored_and_continues(tmp_path, capsys):
-    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs" / "format-1", tmp_path / "run")
-    stored_rows, stored_weights = learning_rows(path), final_weights(path)
-    assert glamor.load(path, device="cpu").plan([0, 0], [1, 1], steps_left=2) in ([1, 2], [2, 1])
-    assert glamor_here("eval", path, "--json") == 0
-    assert '"total_achieved": 1.0' in capsys.readouterr().out
-    assert glamor_here("resume", path, "--steps", 2100) == 0
-    *earlier, last = learning_rows(path)
-    assert earlier == stored_rows
-    assert final_weights(path) != stored_weights
-    assert (last["updates"], last["eval/closed_test/total_achieved"]) == (525, 1)
-    assert last["train/buffer_steps"] == stored_rows[-1]["train/buffer_steps"]
-
-
-def test_a_stored_run_of_format_2_loads_is_scored_and_continues(tmp_path, capsys):
-    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs" / "format-2", tmp_path / "run")
-    stored_rows, stored_weights = learning_rows(path), final_weights(path)
-    eyes = np.zeros((2, 20, 20), np.uint8)
-    eyes[0, :4, :4] = eyes[1, :4, 4:8] = 250
-    start, goal = ({"eye": eye, "row": 0} for eye in eyes)
-    assert glamor.load(path, device="cpu").plan(start, goal, steps_left=1) == [7]
-    assert glamor_here("eval", path, "--json") == 0
-    assert json.loads(capsys.readouterr().out)["total_achieved"] >= 0.75
-    assert glamor_here("resume", path, "--steps", 6500) == 0
-    *earlier, last = learning_rows(path)
-    assert (earlier[: len(stored_rows)], last["eval/closed_test/episodes"]) == (stored_rows, 4)
-    assert final_weights(path) != stored_weights
-
-
-@pytest.mark.parametrize("name", ["format-3", "format-3-dqn-her", "format-3-ppo"])
-def test_a_stored_run_of_format_3_is_scored_as_it_was_and_continues(tmp_path, capsys, name):
-    stored = Path(__file__).parents[1] / "stored_runs" / name
-    path = shutil.copytree(stored, tmp_path / "run")
-    stored_rows, stored_weights = learning_rows(path), final_weights(path)
-    assert glamor_here("eval", path, "--json") == 0
-    scores = json.loads(capsys.readouterr().out)
-    for key in ("total_achieved", "ever_achieved"):
-        assert scores[key] == pytest.approx(stored_rows[-1][f"eval/closed_test/{key}"], abs=0.03)
-    assert glamor_here("resume", path, "--steps", 1200) == 0
-    *earlier, last = learning_rows(path)
-    assert (earlier, last["train/buffer_steps"]) == (stored_rows, 1200)
-    assert final_weights(path) != stored_weights
-
-
-def test_a_stored_run_of_format_4_keeps_its_parent_log_and_side_learners(tmp_path, capsys):
-    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs/format-4", tmp_path / "run")
-    stored = learning_rows(path)
-    agent = glamor.load(path, device="cpu")
-    assert agent.chance([0, 0], [1, 0], [1]) > 0.7 > 0.3 > agent.chance([0, 0], [1, 0], [2])
-    assert glamor_here("eval", path, "--json") == 0
-    assert json.loads(capsys.readouterr().out)["total_achieved"] == 1
-    assert glamor_here("resume", path, "--steps", 1700) == 0
-    *earlier, last = learning_rows(path)
-    assert earlier == stored
-    assert last["retention/before"] == stored[0]["retention/before"]
-    assert last.keys() >= {"novelty/mean", "outcome/loss", "held_out/inverse_loss"}
-
-
-def test_a_stored_meta_learning_run_continues(tmp_path):
-    stored = Path(__file__).parents[1] / "stored_runs/format-4-meta"
-    path = shutil.copytree(stored, tmp_path / "run")
-    assert glamor_here("resume", path, "--steps", 1000) == 0
-    *earlier, last = learning_rows(path)
-    assert (earlier, last["updates"]) == (learning_rows(stored), 5)
-    assert final_weights(path) != final_weights(stored)
-
-
-def test_an_earlier_releases_config_file_means_what_it_meant_then(tmp_path):
-    stored = glamor.RunFolder(Path(__file__).parents[1] / "stored_runs/format-1")
-    folder = train_here("gridworld", tmp_path, "--config", stored.config_file, "--steps", 1)
-    assert learning_settings(saved_config(folder)) == learning_settings(saved_config(stored))
-
-
-def test_a_newer_format_is_refused(tmp_path, capsys):
-    (tmp_path / "run.json").write_text('{"format": 1000}')
-    for command in ("resume", "eval", "train debug --run-dir"):
-        assert glamor_here(*command.split(), tmp_path) == 2
-        assert "upgrade glamor" in capsys.readouterr().err

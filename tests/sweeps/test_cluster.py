@@ -12,8 +12,10 @@ from importlib.util import find_spec
 import psutil
 import pytest
 
-from tests.running import GLAMOR, assert_same_run, glamor_process
+from glamor.runs.folder import RunFolder
+from tests.running import GLAMOR, assert_same_run, glamor_process, train_here
 from tests.sweeping import (
+    BRIEF,
     processes_naming,
     runs_in,
     started,
@@ -157,3 +159,15 @@ def test_meta_learning_on_a_cluster_equals_that_here(on_cluster, tmp_path):
     glamor_process(*flags, tmp_path / "there", "--cluster", ADDRESS, command=on_cluster)
     glamor_process(*flags, tmp_path / "here")
     assert_same_run(tmp_path / "there", tmp_path / "here")
+
+
+def test_a_users_script_with_its_own_algorithm_is_swept(on_cluster, script, tmp_path):
+    flags = (*BRIEF, "--steps", 300)
+    there = ("--options.size", "1,2", "--out", "out", "--cluster", ADDRESS)
+    glamor_process("sweep", script, *flags, *there, command=on_cluster)
+    configs = {path: RunFolder(path).read_config() for path in runs_in(tmp_path / "out")}
+    assert {each["algo"] for each in configs.values()} == {"my-experiment:Mine"}
+    by_size = {each["options"]["size"]: path for path, each in configs.items()}
+    assert by_size.keys() == {1, 2}
+    here = train_here(script, tmp_path / "here", *flags, "--options.size", 2)
+    assert_same_run(by_size[2], here.path)

@@ -58,6 +58,7 @@ def test_a_failed_run_stops_no_other_and_only_it_is_tried_again(tmp_path, capsys
     assert "1 of 2 runs to train" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_stopped_and_then_killed_sweep_ends_as_plain_runs_do(tmp_path, capsys):
     out, longer = tmp_path / "out", ("--steps", 2000)
     args = sweep_args(out, *longer, "--seed", "0,1", "--jobs", 1)
@@ -88,7 +89,7 @@ def test_a_stopped_and_then_killed_sweep_ends_as_plain_runs_do(tmp_path, capsys)
     assert_same_run(path, train_here("debug", tmp_path / "plain", *BRIEF, *longer).path)
 
 
-@pytest.mark.parametrize("moment", ["starting", "training"])
+@pytest.mark.parametrize("moment", ["starting", pytest.param("training", marks=pytest.mark.slow)])
 def test_ctrl_c_is_no_failure(tmp_path, moment):
     with started(sweep_args(tmp_path, "--steps", 10**6, "--seed", "0,1")) as sweep:
         if moment == "starting":

@@ -288,6 +288,7 @@ def test_logged_in_a_resume_continues_the_same_run(server, folder, said, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_an_outage_is_reported_and_the_rest_arrives_after_it(server, folder, said, monkeypatch):
     monkeypatch.setattr(wandb_sink, "PATIENCE", 6.0)
     with WandbSink(folder, WandbConfig(), said.append) as sink:
@@ -516,6 +517,7 @@ def test_a_run_has_a_group_a_summary_tables_and_its_final_weights(server, folder
     assert not Path(os.environ["WANDB_DATA_DIR"]).exists()
 
 
+@pytest.mark.slow
 def test_sync_sends_the_weights_once_per_ending_and_each_table_once(server, tmp_path, monkeypatch):
     monkeypatch.setattr(wandb_sink, "PATIENCE", 60.0)
     folder = make_run(tmp_path / "run", wandb={"group": "mine", "job_type": "tune"})

@@ -8,7 +8,7 @@ from glamor.data.progress import Progress
 from glamor.envs.grid import GridWorld
 from glamor.envs.grid_layouts import LAYOUTS
 from tests.running import glamor_here
-from tests.worlds import random_rollouts, sampler_for
+from tests.worlds import assert_only_the_encoders_stay_fixed, random_rollouts, sampler_for
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -82,3 +82,9 @@ def test_novelty_memory_the_outcome_model_and_fine_tuning_run_on_a_gpu(tmp_path)
     row = glamor.RunFolder(tmp_path / "b").rows()[-1]
     assert not [key for key in row if key.startswith("error/")]
     assert min(row["eval/closed_test/total_achieved"], row["retention/after"]) > 0.7
+
+
+def test_graphed_updates_train_all_else_over_a_wholly_frozen_encoder(tmp_path):
+    flags = "--model.encoder tests.worlds:frozen_encoder --machine.device cuda --wandb.mode off"
+    assert glamor_here("train", "debug", *flags.split(), "--run-dir", tmp_path) == 0
+    assert_only_the_encoders_stay_fixed(tmp_path)

@@ -7,10 +7,10 @@ from PIL import Image
 import glamor
 from glamor.evals.coverage import count_places
 from glamor.training.exploration import NoveltyLearner, StoredGoals
-from tests.running import assert_same_run, final_weights, glamor_here, train_here
+from tests.running import SCORES_ONLY, assert_same_run, final_weights, glamor_here, train_here
 from tests.worlds import CPU
 
-NOVEL = ("--exploration.goals", "novel", "--evaluators.review.kind", "off")
+NOVEL = ("--exploration.goals", "novel", *SCORES_ONLY)
 
 
 def test_the_rarer_a_frame_the_more_novel_and_the_likelier_a_goal():

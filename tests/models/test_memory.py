@@ -27,6 +27,7 @@ def test_training_and_acting_see_the_same_past():
     assert actions.tolist() == [-1, -1, *played[1].actions[:2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", [0, 8])
 def test_a_cue_from_six_steps_before_is_followed_only_with_memory(tmp_path, memory):
     config = ROOT / "docs" / "examples" / "cue.toml"
@@ -36,11 +37,11 @@ def test_a_cue_from_six_steps_before_is_followed_only_with_memory(tmp_path, memo
     assert success >= 0.9 if memory else success <= 0.6
 
     agent, env, wins = glamor.load(tmp_path), Cue(), 0
-    for seed in range(20 if memory else 0):
+    for seed in range(100):
         (observation, _), is_over = env.reset(seed=seed), False
         agent.reset()
         while not is_over:
             action = agent.act(observation, env.list_goals()[0].frame)
             observation, reward, is_over, _, _ = env.step(action)
         wins += reward
-    assert wins >= 18 or not memory
+    assert wins >= 90 if memory else wins <= 60

@@ -1,0 +1,97 @@
+"""Runs that earlier releases wrote still load, score as they did, and resume."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import glamor
+from glamor.config.identity import learning_settings, saved_config
+from tests.running import (
+    final_weights,
+    glamor_here,
+    learning_rows,
+    train_here,
+)
+
+
+def test_a_stored_run_of_format_1_loads_is_scored_and_continues(tmp_path, capsys):
+    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs" / "format-1", tmp_path / "run")
+    stored_rows, stored_weights = learning_rows(path), final_weights(path)
+    assert glamor.load(path, device="cpu").plan([0, 0], [1, 1], steps_left=2) in ([1, 2], [2, 1])
+    assert glamor_here("eval", path, "--json") == 0
+    assert '"total_achieved": 1.0' in capsys.readouterr().out
+    assert glamor_here("resume", path, "--steps", 2100) == 0
+    *earlier, last = learning_rows(path)
+    assert earlier == stored_rows
+    assert final_weights(path) != stored_weights
+    assert (last["updates"], last["eval/closed_test/total_achieved"]) == (525, 1)
+    assert last["train/buffer_steps"] == stored_rows[-1]["train/buffer_steps"]
+
+
+def test_a_stored_run_of_format_2_loads_is_scored_and_continues(tmp_path, capsys):
+    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs" / "format-2", tmp_path / "run")
+    stored_rows, stored_weights = learning_rows(path), final_weights(path)
+    eyes = np.zeros((2, 20, 20), np.uint8)
+    eyes[0, :4, :4] = eyes[1, :4, 4:8] = 250
+    start, goal = ({"eye": eye, "row": 0} for eye in eyes)
+    assert glamor.load(path, device="cpu").plan(start, goal, steps_left=1) == [7]
+    assert glamor_here("eval", path, "--json") == 0
+    assert json.loads(capsys.readouterr().out)["total_achieved"] >= 0.75
+    assert glamor_here("resume", path, "--steps", 6500) == 0
+    *earlier, last = learning_rows(path)
+    assert (earlier[: len(stored_rows)], last["eval/closed_test/episodes"]) == (stored_rows, 4)
+    assert final_weights(path) != stored_weights
+
+
+@pytest.mark.parametrize("name", ["format-3", "format-3-dqn-her", "format-3-ppo"])
+def test_a_stored_run_of_format_3_is_scored_as_it_was_and_continues(tmp_path, capsys, name):
+    stored = Path(__file__).parents[1] / "stored_runs" / name
+    path = shutil.copytree(stored, tmp_path / "run")
+    stored_rows, stored_weights = learning_rows(path), final_weights(path)
+    assert glamor_here("eval", path, "--json") == 0
+    scores = json.loads(capsys.readouterr().out)
+    for key in ("total_achieved", "ever_achieved"):
+        assert scores[key] == pytest.approx(stored_rows[-1][f"eval/closed_test/{key}"], abs=0.03)
+    assert glamor_here("resume", path, "--steps", 1200) == 0
+    *earlier, last = learning_rows(path)
+    assert (earlier, last["train/buffer_steps"]) == (stored_rows, 1200)
+    assert final_weights(path) != stored_weights
+
+
+def test_a_stored_run_of_format_4_keeps_its_parent_dataset_and_side_learners(tmp_path, capsys):
+    path = shutil.copytree(Path(__file__).parents[1] / "stored_runs/format-4", tmp_path / "run")
+    stored = learning_rows(path)
+    agent = glamor.load(path, device="cpu")
+    assert agent.chance([0, 0], [1, 0], [1]) > 0.7 > 0.3 > agent.chance([0, 0], [1, 0], [2])
+    assert glamor_here("eval", path, "--json") == 0
+    assert json.loads(capsys.readouterr().out)["total_achieved"] == 1
+    assert glamor_here("resume", path, "--steps", 1700) == 0
+    *earlier, last = learning_rows(path)
+    assert earlier == stored
+    assert last["retention/before"] == stored[0]["retention/before"]
+    assert last.keys() >= {"novelty/mean", "outcome/loss", "held_out/inverse_loss"}
+
+
+def test_a_stored_meta_learning_run_continues(tmp_path):
+    stored = Path(__file__).parents[1] / "stored_runs/format-4-meta"
+    path = shutil.copytree(stored, tmp_path / "run")
+    assert glamor_here("resume", path, "--steps", 1000) == 0
+    *earlier, last = learning_rows(path)
+    assert (earlier, last["updates"]) == (learning_rows(stored), 5)
+    assert final_weights(path) != final_weights(stored)
+
+
+def test_an_earlier_releases_config_file_means_what_it_meant_then(tmp_path):
+    stored = glamor.RunFolder(Path(__file__).parents[1] / "stored_runs/format-1")
+    folder = train_here("gridworld", tmp_path, "--config", stored.config_file, "--steps", 1)
+    assert learning_settings(saved_config(folder)) == learning_settings(saved_config(stored))
+
+
+def test_a_newer_format_is_refused(tmp_path, capsys):
+    (tmp_path / "run.json").write_text('{"format": 1000}')
+    for command in ("resume", "eval", "train debug --run-dir"):
+        assert glamor_here(*command.split(), tmp_path) == 2
+        assert "upgrade glamor" in capsys.readouterr().err
