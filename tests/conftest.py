@@ -11,8 +11,14 @@ from tests.wandb_stand_in import safe_environment
 OWN_ALGORITHM = """
 from dataclasses import dataclass
 
+class Weighted(g.GlamorModel):
+    def add_heads(self):
+        super().add_heads()
+        self.loss_weights["prior_loss"] = self.options.size
+
 @dataclass(frozen=True)
 class Mine(g.GLAMOR):
+    model = Weighted
     size: int = 3
 
 g.main(g.with_algorithm(config, Mine(size=4)))

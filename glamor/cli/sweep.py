@@ -1,4 +1,4 @@
-"""Train a grid of runs, here or on a Ray cluster. The same command resumes it.
+"""Train a grid of runs, locally or on a Ray cluster. The same command resumes it.
 
 Commas give the values of the preset or of any setting: --seed 0-4 --env.slip 0,0.2 is ten runs.
 A setting that is itself a list takes brackets: --model.channels '[16,32],[32,64]'.
@@ -27,19 +27,20 @@ def add_arguments(parser: Parser) -> None:
     add_config_arguments(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="DIR", help="the folder that holds the runs")
-    add("--status", action="store_true", help="show where each run is, and start none")
+    add("--status", action="store_true", help="show each run's progress, and start none")
     add_placement_arguments(parser, "run")
 
 
 def run(args: argparse.Namespace) -> None:
     from glamor.sweeps.run import sweep
-    from glamor.sweeps.status import SweepRun
+    from glamor.sweeps.status import SweepRun, say_code_changes
 
     placement = chosen_placement(args)
     if args.out.is_file() or RunFolder(args.out).holds_run():
         raise BadInput(f"{args.out} is a file or a single run; give --out a folder to hold runs")
     configs = sweep_configs(args)
     runs = list(map(SweepRun, configs, folders_for(configs, args.settings, args.out)))
+    say_code_changes(runs)
     if not args.status:
         try:
             sweep(runs, placement)

@@ -26,14 +26,19 @@ def load(
     step: int | None = None,
     device: str | None = None,
     encoder: EncoderFactory | None = None,
-    algo: type[Algorithm] | None = None,
+    algo: type[Algorithm] | Algorithm | None = None,
 ) -> Agent:
-    """The agent of a run's latest snapshot, or of the one at `step`. It needs no environment.
+    """The agent of a snapshot file, or of a run's snapshot at `step`, by default the latest.
 
-    It imports none of your code, so a run with your own `encoder` or `algo` must be handed it.
+    It needs no environment and imports no code, so hand it your own `encoder` or `algo`.
     """
-    _, path = find_snapshot(RunFolder.open(run), step)
-    return _read_agent(path, Compute.choose(device or "auto"), encoder, algo)
+    path = Path(run).expanduser()
+    if not (path.is_file() and path.suffix == ".safetensors"):
+        _, path = find_snapshot(RunFolder.open(run), step)
+    elif step is not None:
+        raise BadInput(f"{run} is one snapshot; give `step` only with a run's folder")
+    kind = type(algo) if isinstance(algo, Algorithm) else algo
+    return _read_agent(path, Compute.choose(device or "auto"), encoder, kind)
 
 
 def read_agent(path: Path, config: Config, compute: Compute) -> Agent:
@@ -96,6 +101,6 @@ def _algorithm(saved: Description, given: type[Algorithm] | None) -> Algorithm:
 
 
 def _is_named(kind: type, name: str) -> bool:
-    """A user's class may since have moved to another module."""
+    """Whether `kind` is the class saved as `name`. A user's may have moved to another module."""
     own = class_name(kind)
     return (is_plugin(own), short_name(own)) == (is_plugin(name), short_name(name))

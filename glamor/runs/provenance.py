@@ -36,7 +36,7 @@ def describe_launch(config: Mapping[str, Any]) -> Launch:
     git = {name: x for root, own in repositories.items() for name, x in _git(root, own).items()}
     return {
         "time": datetime.now(UTC).isoformat(timespec="seconds"),
-        "glamor": {"version": _version("glamor"), "checksum": _glamor_checksum(), **_glamor_git()},
+        "glamor": {"version": _version("glamor"), "checksum": source_checksum(), **_glamor_git()},
         "python": platform.python_version(),
         "packages": {name: x for name in _packages(config, files) if (x := _version(name))},
         "code": {
@@ -51,7 +51,7 @@ def changes_since(launch: Launch, config: Mapping[str, Any]) -> list[str]:
     was = {"glamor": launch["glamor"]["version"], "Python": launch["python"], **launch["packages"]}
     now = {name: _version(name) for name in was} | {"Python": platform.python_version()}
     changes = [f"{x} {was[x]} -> {now[x]}" for x in was if was[x] and now[x] not in (None, was[x])]
-    if was["glamor"] == now["glamor"] and launch["glamor"]["checksum"] != _glamor_checksum():
+    if was["glamor"] == now["glamor"] and launch["glamor"]["checksum"] != source_checksum():
         commit = launch["glamor"].get("commit")
         changes.insert(0, "glamor's source" + (f" (then at {commit[:8]})" if commit else ""))
     scripts = _scripts(config)
@@ -164,17 +164,17 @@ def _checksum(files: Iterable[Path]) -> str:
     return total.hexdigest()[:16]
 
 
-def _glamor_checksum() -> str:
-    """Covers the whole package, except the experiment scripts, which count as the user's code."""
+def source_checksum(package: Path | None = None) -> str:
+    """A checksum of glamor's source, without the experiment scripts, which are the user's code."""
     files = []
-    for folder, inner, names in os.walk(_GLAMOR, followlinks=True):
+    for folder, inner, names in os.walk(package or _GLAMOR, followlinks=True):
         inner[:] = sorted(set(inner) - {"experiments", "__pycache__"})
         files += [Path(folder, name) for name in sorted(names) if name.endswith(".py")]
     return _checksum(files)
 
 
 def _glamor_git() -> dict[str, Any]:
-    """Nothing unless glamor is its own checkout, rather than installed inside another project's."""
+    """glamor's git state; empty unless it is its own checkout, and not inside another project's."""
     root = _repository(_GLAMOR)
     state = _git(root if root == _GLAMOR.parent else None, {"": _GLAMOR / "__init__.py"})
     return state.get("", {})

@@ -3,15 +3,19 @@
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
 
 from glamor.algorithms.lookup import algorithm_class, option_names
 from glamor.config.overrides import as_table, flatten
 from glamor.config.presets import PRESETS
 from glamor.config.schema import Config
 from glamor.errors import BadInput
+from glamor.plugins import is_plugin
 from glamor.runs.files import digest
 
+T = TypeVar("T")
 MAX_RUNS = 1000
 _LIMIT = f"and a sweep takes at most {MAX_RUNS:,}; split it into several with the same --out"
 
@@ -29,15 +33,35 @@ def grid_configs(
     axes = {key: _values(key, text, type(examples.get(key))) for key, text in ordered}
     if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
         raise BadInput(f"these settings make {count:,} runs, {_LIMIT}")
-    cells = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    configs = map(choose, _without_foreign_options(cells, choose))
+    cells = combinations(axes)
+    configs = list(map(choose, _without_foreign_options(cells, choose)))
+    _refuse_namesakes(configs)
     return list({digest(as_table(config)): config for config in configs}.values())
+
+
+def combinations(axes: Mapping[str, Iterable[T]]) -> list[dict[str, T]]:
+    """Every way to choose one value for each key. The last key varies fastest."""
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def _refuse_namesakes(configs: Iterable[Config]) -> None:
+    """Runs know an algorithm by its `module:Name`, so two files must not share that name."""
+    files: dict[str, Path] = {}
+    for config in configs:
+        module = config.algo.partition(":")[0]
+        file = Path(config.script).parent / f"{module}.py"
+        is_own = config.script and is_plugin(config.algo) and file.is_file()
+        if is_own and files.setdefault(module, file) != file:
+            raise BadInput(
+                f"{files[module]} and {file} are both the module {module}, so their runs "
+                "could not be told apart; rename one"
+            )
 
 
 def _without_foreign_options(
     cells: list[dict[str, str | None]], choose: Callable[[dict[str, str | None]], Config]
 ) -> list[dict[str, str | None]]:
-    """An option goes only to the algorithms that have it. One that none has is refused later."""
+    """Give each option only to the algorithms that have it. If none does, it is refused later."""
     if not any(key.startswith("options.") for key in cells[0]):
         return cells
     plain = ({k: x for k, x in cell.items() if not k.startswith("options.")} for cell in cells)
