@@ -1,6 +1,8 @@
-"""Environments that glitch or share their state. Importing them is quick, for worker processes."""
+"""Faulty environments, and their sound bases. They import no torch, so workers start quickly."""
 
+import os
 import random
+import signal
 from pathlib import Path
 
 import gymnasium
@@ -159,3 +161,36 @@ class RarelyUnseeded(Yard):
 
     def step(self, action):
         return super().step(action if np.random.random() > 0.05 else 3 - action)
+
+
+class Counter(gymnasium.Env):
+    """Shows [step, hash of the actions so far], always in the same array and the same dict."""
+
+    def __init__(self, dies_at=None):
+        self.observation_space = gymnasium.spaces.Box(0, 1e4, (2,), np.float32)
+        self.action_space = gymnasium.spaces.Discrete(3)
+        self.dies_at = dies_at
+        self.shown, self.labels = np.zeros(2, np.float32), {}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.show(0, self.np_random.integers(9973))
+
+    def step(self, action):
+        shown, info = self.show(self.shown[0] + 1, (self.shown[1] * 3 + action + 1) % 9973)
+        return shown, 1.0, self.shown[0] == self.dies_at, False, info
+
+    def show(self, step, code):
+        self.shown[:] = step, code
+        self.labels.update(step=step, code=code)
+        return self.shown, {"labels": self.labels}
+
+
+class Raises(Counter):
+    def step(self, action):
+        raise KeyError("no such joint")
+
+
+class Dies(Counter):
+    def step(self, action):
+        os.kill(os.getpid(), signal.SIGKILL)

@@ -11,29 +11,6 @@ import glamor
 CPU = glamor.Compute.choose("cpu", "fp32")
 
 
-class Counter(gymnasium.Env):
-    """Shows [step, hash of the actions so far], always in the same array and the same dict."""
-
-    def __init__(self, dies_at=None):
-        self.observation_space = gymnasium.spaces.Box(0, 1e4, (2,), np.float32)
-        self.action_space = gymnasium.spaces.Discrete(3)
-        self.dies_at = dies_at
-        self.shown, self.labels = np.zeros(2, np.float32), {}
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        return self.show(0, self.np_random.integers(9973))
-
-    def step(self, action):
-        shown, info = self.show(self.shown[0] + 1, (self.shown[1] * 3 + action + 1) % 9973)
-        return shown, 1.0, self.shown[0] == self.dies_at, False, info
-
-    def show(self, step, code):
-        self.shown[:] = step, code
-        self.labels.update(step=step, code=code)
-        return self.shown, {"labels": self.labels}
-
-
 class ShortCut(gymnasium.Env):
     """From the start, action 0 leads home in two steps but kills 60%; action 1 takes three."""
 

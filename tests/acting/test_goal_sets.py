@@ -5,7 +5,8 @@ from glamor import diverse_goals, measure_tolerances, terminal_goals
 from glamor.acting.goal_sets import spread_out
 from glamor.envs.grid import AGENT, CELL_PIXELS, GridWorld
 from glamor.envs.grid_layouts import LAYOUTS
-from tests.worlds import Counter, sampler_for
+from tests.faulty_worlds import Counter
+from tests.worlds import sampler_for
 
 
 def labels_of(goals, name):

@@ -1,5 +1,3 @@
-import os
-import signal
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +16,8 @@ from glamor import (
     RandomPolicy,
 )
 from glamor.errors import RunFailed
-from tests.worlds import Counter, ShortCut, random_rollouts, sampler_for
+from tests.faulty_worlds import Counter, Dies, Raises
+from tests.worlds import ShortCut, random_rollouts, sampler_for
 
 
 @dataclass
@@ -95,16 +94,6 @@ def test_epsilon_disturbs_its_share_of_a_plan_and_all_that_follows(inner, epsilo
     is_two = np.array([each.actions for each in play(policy, count=500)]) == 2
     assert is_two[:, :5].mean() == pytest.approx(1 - epsilon * 2 / 3, abs=0.03)
     assert is_two[:, 5:].mean() == pytest.approx(1 / 3, abs=0.03)
-
-
-class Raises(Counter):
-    def step(self, action):
-        raise KeyError("no such joint")
-
-
-class Dies(Counter):
-    def step(self, action):
-        os.kill(os.getpid(), signal.SIGKILL)
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,7 @@ def test_it_learns_the_grid_and_its_agent_loads_and_is_scored_again(tmp_path, ca
     assert scores["total_achieved"] == row["eval/closed_test/total_achieved"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ALGOS)
 def test_a_run_that_is_stopped_between_updates_ends_as_an_unbroken_one(tmp_path, monkeypatch, algo):
     # From stacked pictures, in a ring that wraps inside episodes.

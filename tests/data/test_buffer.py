@@ -9,7 +9,8 @@ from glamor.data.lengths import sample_lengths
 from glamor.envs.grid import GridWorld
 from glamor.envs.grid_layouts import LAYOUTS
 from glamor.errors import BadInput
-from tests.worlds import Counter, random_rollouts, sampler_for
+from tests.faulty_worlds import Counter
+from tests.worlds import random_rollouts, sampler_for
 
 HORIZON = 5
 

@@ -98,6 +98,7 @@ def test_the_guard_of_those_tests_does_raise_online(tmp_path, grid_dataset, caps
     assert "training touched the environment" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_run_and_its_export_teach_the_same(tmp_path, debug_run):
     assert glamor_here("data", debug_run[0], "--export", tmp_path / "set-v0") == 0
     for name, dataset in {"a": debug_run[0], "b": tmp_path / "set-v0"}.items():

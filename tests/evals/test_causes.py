@@ -45,6 +45,7 @@ def assert_mostly(cause, failures):
     assert np.mean([each["cause"] == cause for each in failures]) >= 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "plant"),
     [
@@ -86,6 +87,7 @@ def test_training_retries_every_failure_while_a_larger_search_helps(tmp_path):
     assert row["eval/closed_test/cause_search"] >= 0.8 * missed > 0.3
 
 
+@pytest.mark.slow
 def test_an_agent_that_walks_into_a_wall_is_stuck_and_not_out_of_steps(run, scores):
     failures = scores(run, "--policy", f"{HERE}:Rightwards")["failures"]
     beyond = [each for each in failures if each["goal_labels"]["x"] == 6]
@@ -93,6 +95,7 @@ def test_an_agent_that_walks_into_a_wall_is_stuck_and_not_out_of_steps(run, scor
     assert all("stuck: it came to its last place at step 3" in each["evidence"] for each in beyond)
 
 
+@pytest.mark.slow
 def test_the_evidence_counts_the_frames_of_the_buffer_at_that_step(run, scores):
     [newest] = sorted((run / "checkpoints").glob("*.state"))[-1:]
     names = read_arrays(newest)[1]["episode_files"]
@@ -104,6 +107,7 @@ def test_the_evidence_counts_the_frames_of_the_buffer_at_that_step(run, scores):
     assert worst["evidence"].startswith("None of the 2,200 training frames")
 
 
+@pytest.mark.slow
 def test_without_the_training_data_no_goal_is_called_unseen(run, scores, tmp_path):
     shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("*.episodes"))
     failures = scores(tmp_path / "run")["failures"]
@@ -111,6 +115,7 @@ def test_without_the_training_data_no_goal_is_called_unseen(run, scores, tmp_pat
     assert "unseen" not in {each["cause"] for each in failures}
 
 
+@pytest.mark.slow
 def test_one_call_compares_snapshots_and_settings_as_single_calls_would(run, scores, capsys):
     drawn = ("--evaluation.planner.search", "sampling", "--no-search")
     varied = ("--step", "2000,5000", "--evaluation.planner.samples", "1,16", *drawn)

@@ -23,6 +23,7 @@ def test_experiments_holds_only_scripts_and_each_preset_has_one():
     assert {each.preset: each for each in configs} == PRESETS
 
 
+@pytest.mark.slow
 def test_a_copy_runs_and_its_path_stands_for_a_preset_from_any_folder(script, tmp_path):
     glamor_process(*QUIET, "--steps", 400, command=(sys.executable, script))
     [path] = (tmp_path / "runs").iterdir()

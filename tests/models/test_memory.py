@@ -5,8 +5,8 @@ import pytest
 
 import glamor
 from glamor.envs.cue import Cue
+from tests.faulty_worlds import Counter
 from tests.running import ROOT, train_here
-from tests.worlds import Counter
 
 
 def test_training_and_acting_see_the_same_past():

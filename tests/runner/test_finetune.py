@@ -49,6 +49,7 @@ def test_rehearsal_keeps_the_old_room_and_without_it_the_room_is_forgotten(paren
     assert before - lost[-1][OLD] >= 0.3
 
 
+@pytest.mark.slow
 def test_it_starts_from_the_named_snapshot_and_resumes_exactly_without_its_parent(parent, tmp_path):
     copy = shutil.copytree(parent.path, tmp_path / "parent")
     flags = (*NIGHT, "--step", 2000, "--logging.snapshot-every", 400)
@@ -110,6 +111,7 @@ def test_a_grandchild_rehearses_both_ancestors(parent, tmp_path, capsys):
     assert "rehearses 2,700 earlier steps" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_children_are_pooled_only_with_those_of_the_same_experiment(parent, tmp_path, capsys):
     for seed, step in enumerate([2000, 2000, 2400]):
         flags = ("--seed", seed, "--step", step, "--steps", 100)

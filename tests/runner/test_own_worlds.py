@@ -286,6 +286,7 @@ def test_a_run_refuses_an_environment_that_was_edited_since(room_run, monkeypatc
     assert "frame_shape was (20, 20, 3) and is now (20, 20)" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_an_encoder_with_dropout_resumes_exactly_and_must_be_handed_to_load():
     flags = (*ROOM, *SMALL, "--model.encoder", f"{OWN}:noisy_encoder", "--steps", 1000)
     whole = train_here("gym", "whole", *flags)

@@ -71,6 +71,7 @@ def test_the_offline_wandb_run_holds_the_metrics_against_env_steps_and_videos(de
     assert "snapshots/000000600.safetensors" in copy.files
 
 
+@pytest.mark.slow
 def test_the_seed_gives_the_weights_whatever_the_evaluators_and_workers(tmp_path):
     slippery = ("--env.slip", 0.2)
     train_here("debug", tmp_path / "plain", *slippery)
@@ -171,6 +172,7 @@ def test_a_script_is_the_same_as_the_command_and_finds_its_run_again(tmp_path, d
     assert_same_run(path, debug_run[0])
 
 
+@pytest.mark.slow
 def test_a_moved_run_extended_with_other_workers_equals_a_longer_one(tmp_path):
     flags = ("--buffer.capacity", 250)
     train_here("debug", tmp_path / "long", *SCORES_ONLY, *flags, "--steps", 900)

@@ -137,6 +137,7 @@ def test_signals_to_the_whole_group_save_and_exit(tmp_path, unbroken, sabotage):
     assert_same_run(tmp_path, unbroken)
 
 
+@pytest.mark.slow
 def test_the_timer_saves_between_updates(tmp_path, unbroken, sabotage):
     args = train(GRID, tmp_path, "--logging.checkpoint-seconds", "1e-9")
     sabotage(UPDATING, 15, "SIGKILL", args)
@@ -175,6 +176,7 @@ def test_a_second_signal_does_not_cut_the_save_short():
     assert saved == [None]
 
 
+@pytest.mark.slow
 def test_a_running_run_refuses_a_second_process_and_stops_soon_after_sigterm(tmp_path, capsys):
     process = start(*GLAMOR, *train(GRID, tmp_path, "--steps", "1e9", "--machine.workers", "2"))
     try:

@@ -15,8 +15,9 @@ from glamor.errors import RunFailed
 from glamor.runs import episode_files
 from glamor.runs.episode_files import read_episodes, write_episodes
 from glamor.runs.files import Damaged, read_arrays, write_arrays
+from tests.faulty_worlds import Counter
 from tests.running import contents, glamor_here, train_here
-from tests.worlds import Counter, random_rollouts, sampler_for
+from tests.worlds import random_rollouts, sampler_for
 
 SAMPLER = sampler_for(Counter, 4)
 EPISODES = random_rollouts(SAMPLER, 200)

@@ -414,6 +414,7 @@ def test_sync_goes_on_after_a_failure_and_obeys_the_runs_settings(server, tmp_pa
     assert (copy.project, steps(copy), snapshots(copy)) == ("mine", [10], [])
 
 
+@pytest.mark.slow
 def test_a_sync_during_online_training_doubles_nothing(server, folder, said):
     with WandbSink(folder, WandbConfig(), said.append) as sink:
         wait_for(lambda: said)
@@ -585,6 +586,7 @@ def test_a_picture_arrives_as_it_is(server, folder):
     assert copy.files[copy.rows[0]["sheet"]["path"]] == (folder.path / "sheet.png").read_bytes()
 
 
+@pytest.mark.slow
 def test_wandbs_variables_are_obeyed_and_outlast_their_shell(server, folder, monkeypatch):
     variables = {"ENTITY": "team", "PROJECT": "thesis", "NAME": "mine", "JOB_TYPE": "ablation"}
     sagemaker = {"SM_TRAINING_ENV": '{"hosts": 1}', "TRAINING_JOB_NAME": "job"}
@@ -634,9 +636,8 @@ def test_a_run_that_is_deleted_on_wandb_is_uploaded_again(server, folder, said, 
     assert models(copy) == [("step-100", b"weights 100")]
 
 
-@pytest.mark.parametrize(
-    "stale_answers", [3, *(pytest.param(each, marks=pytest.mark.slow) for each in (1, 4))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("stale_answers", [1, 3, 4])
 def test_a_count_of_rows_that_lags_loses_and_doubles_nothing(server, folder, stale_answers):
     """The uploader asks once, then wandb.init twice, then the uploader again."""
     for step in (10, 20, 30, 40):

@@ -54,6 +54,7 @@ def created(tmp_path_factory):
         yield server, workspace(scratch, server, "--project", "my mazes", WANDB_PROJECT="other")
 
 
+@pytest.mark.slow
 def test_a_second_call_updates_the_view_and_keeps_the_choice_of_runs(created, tmp_path):
     server, first = created
     [view] = server.views

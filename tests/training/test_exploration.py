@@ -47,6 +47,7 @@ def test_places_are_counted_as_a_set_of_cells_would():
     assert count_places({"x": x, "angle": angle, "cell": cell}, tolerances) == len(cells)
 
 
+@pytest.mark.slow
 def test_a_run_with_novel_goals_resumes_exactly_and_shows_them(tmp_path):
     whole = train_here("debug", tmp_path / "whole", *NOVEL, "--steps", 800)
     train_here("debug", tmp_path / "parts", *NOVEL, "--steps", 400)

@@ -29,6 +29,7 @@ def test_the_prior_turns_the_one_decision_from_the_common_action_to_the_better_o
     assert agent_of(model, PlannerConfig(), CPU).plan(start, goal) == [0]
 
 
+@pytest.mark.slow
 def test_a_risky_short_cut_loses_to_a_safe_detour():
     start, home = ShortCut.frame(ShortCut.START), ShortCut.frame(ShortCut.HOME)
     loop = small_loop(sampler_for(ShortCut, 4), home)

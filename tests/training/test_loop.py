@@ -20,7 +20,8 @@ from glamor.data.progress import Progress
 from glamor.errors import RunFailed
 from glamor.seeds import random_stream
 from glamor.training.optimiser import Optimiser, orthogonalised
-from tests.worlds import CPU, Counter, sampler_for, small_loop
+from tests.faulty_worlds import Counter
+from tests.worlds import CPU, sampler_for, small_loop
 
 GOAL = np.zeros(2, np.float32)
 
