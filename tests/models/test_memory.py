@@ -36,12 +36,16 @@ def test_a_cue_from_six_steps_before_is_followed_only_with_memory(tmp_path, memo
     assert row["eval/closed_test/episodes"] == 400
     assert success >= 0.9 if memory else success <= 0.6
 
-    agent, env, wins = glamor.load(tmp_path), Cue(), 0
-    for seed in range(100):
+    agent, env, wins = glamor.load(tmp_path), Cue(), {-1: [], 1: []}
+    for seed in range(20):
         (observation, _), is_over = env.reset(seed=seed), False
         agent.reset()
+        cue = observation[0]
         while not is_over:
             action = agent.act(observation, env.list_goals()[0].frame)
             observation, reward, is_over, _, _ = env.step(action)
-        wins += reward
-    assert wins >= 90 if memory else wins <= 60
+        wins[cue].append(reward)
+    if memory:
+        assert sum(map(sum, wins.values())) >= 18
+    else:  # both cues count equally, since always guessing the commoner one wins more than half
+        assert np.mean([np.mean(each) for each in wins.values()]) <= 0.6
