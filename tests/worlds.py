@@ -4,33 +4,11 @@ from dataclasses import dataclass
 
 import gymnasium
 import numpy as np
+import torch
 
 import glamor
 
 CPU = glamor.Compute.choose("cpu", "fp32")
-
-
-class Counter(gymnasium.Env):
-    """Shows [step, hash of the actions so far], always in the same array and the same dict."""
-
-    def __init__(self, dies_at=None):
-        self.observation_space = gymnasium.spaces.Box(0, 1e4, (2,), np.float32)
-        self.action_space = gymnasium.spaces.Discrete(3)
-        self.dies_at = dies_at
-        self.shown, self.labels = np.zeros(2, np.float32), {}
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        return self.show(0, self.np_random.integers(9973))
-
-    def step(self, action):
-        shown, info = self.show(self.shown[0] + 1, (self.shown[1] * 3 + action + 1) % 9973)
-        return shown, 1.0, self.shown[0] == self.dies_at, False, info
-
-    def show(self, step, code):
-        self.shown[:] = step, code
-        self.labels.update(step=step, code=code)
-        return self.shown, {"labels": self.labels}
 
 
 class ShortCut(gymnasium.Env):
@@ -96,3 +74,19 @@ def small_loop(sampler, goal, policy=None, epsilon=1.0, evaluators=None, folder=
         glamor.LoopConfig(128, ratio, 100),
         glamor.Checkpoints(folder, buffer) if folder else None,
     )
+
+
+def frozen_encoder(shape, features):
+    """A random projection: an encoder with no weight to train."""
+    layer = torch.nn.Linear(int(np.prod(shape)), features).requires_grad_(False)
+    return torch.nn.Sequential(torch.nn.Flatten(), layer)
+
+
+def assert_only_the_encoders_stay_fixed(path):
+    """Compare the first and last snapshots of a run with `frozen_encoder`."""
+    first, last = (
+        dict(glamor.load(path, step, encoder=frozen_encoder).model.named_parameters())
+        for step in (0, None)
+    )
+    fixed = {name for name in first if torch.equal(first[name], last[name])}
+    assert fixed == {name for name in first if "_encoder." in name} != set()

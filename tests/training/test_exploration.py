@@ -7,10 +7,10 @@ from PIL import Image
 import glamor
 from glamor.evals.coverage import count_places
 from glamor.training.exploration import NoveltyLearner, StoredGoals
-from tests.running import assert_same_run, final_weights, glamor_here, train_here
+from tests.running import SCORES_ONLY, assert_same_run, final_weights, glamor_here, train_here
 from tests.worlds import CPU
 
-NOVEL = ("--exploration.goals", "novel", "--evaluators.review.kind", "off")
+NOVEL = ("--exploration.goals", "novel", *SCORES_ONLY)
 
 
 def test_the_rarer_a_frame_the_more_novel_and_the_likelier_a_goal():
@@ -47,6 +47,7 @@ def test_places_are_counted_as_a_set_of_cells_would():
     assert count_places({"x": x, "angle": angle, "cell": cell}, tolerances) == len(cells)
 
 
+@pytest.mark.slow
 def test_a_run_with_novel_goals_resumes_exactly_and_shows_them(tmp_path):
     whole = train_here("debug", tmp_path / "whole", *NOVEL, "--steps", 800)
     train_here("debug", tmp_path / "parts", *NOVEL, "--steps", 400)

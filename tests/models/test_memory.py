@@ -5,8 +5,8 @@ import pytest
 
 import glamor
 from glamor.envs.cue import Cue
+from tests.faulty_worlds import Counter
 from tests.running import ROOT, train_here
-from tests.worlds import Counter
 
 
 def test_training_and_acting_see_the_same_past():
@@ -27,6 +27,7 @@ def test_training_and_acting_see_the_same_past():
     assert actions.tolist() == [-1, -1, *played[1].actions[:2]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", [0, 8])
 def test_a_cue_from_six_steps_before_is_followed_only_with_memory(tmp_path, memory):
     config = ROOT / "docs" / "examples" / "cue.toml"
@@ -35,12 +36,16 @@ def test_a_cue_from_six_steps_before_is_followed_only_with_memory(tmp_path, memo
     assert row["eval/closed_test/episodes"] == 400
     assert success >= 0.9 if memory else success <= 0.6
 
-    agent, env, wins = glamor.load(tmp_path), Cue(), 0
-    for seed in range(20 if memory else 0):
+    agent, env, wins = glamor.load(tmp_path), Cue(), {-1: [], 1: []}
+    for seed in range(20):
         (observation, _), is_over = env.reset(seed=seed), False
         agent.reset()
+        cue = observation[0]
         while not is_over:
             action = agent.act(observation, env.list_goals()[0].frame)
             observation, reward, is_over, _, _ = env.step(action)
-        wins += reward
-    assert wins >= 18 or not memory
+        wins[cue].append(reward)
+    if memory:
+        assert sum(map(sum, wins.values())) >= 18
+    else:  # both cues count equally, since always guessing the commoner one wins more than half
+        assert np.mean([np.mean(each) for each in wins.values()]) <= 0.6
