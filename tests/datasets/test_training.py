@@ -139,7 +139,8 @@ def test_the_prior_threshold_keeps_plans_from_a_short_cut_that_the_dataset_seldo
         agent = agent_of(model, glamor.PlannerConfig(**settings), CPU)
         return [agent.plan(0, 4, seed=seed) for seed in range(20)]
 
-    assert all(plan[0] == 2 for plan in plans(prior_floor=0))
+    # In the first cell, action 0 bumps into the wall and changes nothing.
+    assert all(next(filter(None, plan)) == 2 for plan in plans(prior_floor=0))
     assert all(plan[-4:] == [1, 1, 1, 1] and 2 not in plan for plan in plans())
 
 

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 import glamor
 from glamor.config.identity import learning_settings, saved_config
 from tests.running import (
+    ROOT,
     final_weights,
     glamor_here,
     learning_rows,
@@ -73,6 +76,22 @@ def test_a_stored_run_of_format_4_keeps_its_parent_dataset_and_side_learners(tmp
     assert earlier == stored
     assert last["retention/before"] == stored[0]["retention/before"]
     assert last.keys() >= {"novelty/mean", "outcome/loss", "held_out/inverse_loss"}
+
+
+def test_a_stored_run_of_format_5_keeps_its_own_algorithm_and_its_launches(tmp_path, monkeypatch):
+    path = shutil.copytree(ROOT / "tests/stored_runs/format-5", tmp_path / "run")
+    monkeypatch.setattr(sys, "path", [str(ROOT / "docs/examples"), *sys.path])
+    stored = learning_rows(path)
+    agent = glamor.load(path, device="cpu", algo=import_module("forward_loss").ForwardLoss)
+    assert agent.model.options.weight == 0.5
+    assert agent.plan([0, 0], [1, 1], steps_left=2) in ([1, 2], [2, 1])
+    assert glamor_here("resume", path, "--steps", 1700) == 0
+    *earlier, last = learning_rows(path)
+    assert (earlier, last["eval/closed_test/total_achieved"]) == (stored, 1)
+    assert "train/forward_loss" in last
+    first, _ = glamor.RunFolder(path).launches()
+    assert first["glamor"]["version"] == "0.5.0"
+    del sys.modules["forward_loss"]
 
 
 def test_a_stored_meta_learning_run_continues(tmp_path):
