@@ -18,7 +18,7 @@ import cloudpickle
 from glamor.children import exit_after_parent, start_child, wait_for_parent
 from glamor.errors import BadInput, RunFailed, describe
 from glamor.jobs.executor import POLL_SECONDS, Job, JobResult
-from glamor.jobs.locks import is_locked, locked
+from glamor.runs.file_locks import is_locked, locked
 from glamor.stopping import STOP_SIGNALS, Stopped, interruptible, signals_received, stop_on_signals
 
 GRACE_SECONDS = 60.0  # for a job to save

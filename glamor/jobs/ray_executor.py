@@ -17,8 +17,8 @@ from glamor.console import say
 from glamor.errors import BadInput
 from glamor.jobs.executor import POLL_SECONDS, Job, JobResult, Resources
 from glamor.jobs.job_process import GRACE_SECONDS, JobProcess, is_running, stop_jobs
-from glamor.jobs.locks import supports_flock
 from glamor.jobs.ray_connection import connected
+from glamor.runs.file_locks import supports_flock
 from glamor.stopping import interruptible
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class RayExecutor:
             logs.mkdir(parents=True, exist_ok=True)
             # A new file, since a node may well have a folder of its own by the same name.
             with tempfile.NamedTemporaryFile(dir=logs, prefix=".") as token:
-                if not supports_flock(Path(token.name)):
+                if not supports_flock(Path(token.name).parent):
                     raise BadInput(f"the file system of {logs} has no flock; {_LOCKS}")
                 _check_shared(used, Path(token.name), directory)
 

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 from glamor.data.trajectory import Array
 from glamor.errors import RunFailed
 from glamor.jobs.executor import Executor, Job
-from glamor.jobs.locks import locked, unlink_with_lock
+from glamor.runs.file_locks import locked, unlink_with_lock
 from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.stopping import interruptible
 

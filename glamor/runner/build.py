@@ -15,7 +15,6 @@ from glamor.datasets.dataset import Dataset
 from glamor.datasets.opening import open_dataset
 from glamor.datasets.reading import DatasetReader
 from glamor.datasets.replay import DatasetCopy, Replay
-from glamor.errors import BadInput
 from glamor.evals.novelty_sheet import NoveltySheet
 from glamor.interfaces import Buffer, Evaluator, Learner, TrajectorySource
 from glamor.jobs.hardware import free_memory
@@ -75,10 +74,6 @@ def build_run(folder: RunFolder, config: Config) -> Iterator[BatchTrainGLAMOR]:
 
             predictor = None
             if config.outcome.learn:
-                if type(buffer) is not FrameBuffer:
-                    raise BadInput(
-                        f"the outcome model cannot learn from {config.algo}'s own buffer"
-                    )
                 scored = task.tolerances
                 if not config.has_env:
                     scored = tolerances_in(data.read("train", 0), config.goals)
@@ -172,8 +167,7 @@ def build_online(
     if config.exploration.goals == "off" or not config.collects:
         return Online(source, buffer, learner, {})
 
-    if not isinstance(buffer, FrameBuffer):
-        raise BadInput(f"exploration.goals needs a FrameBuffer, and {config.algo} has another")
+    assert isinstance(buffer, FrameBuffer)  # `check_buffer` has refused any other
     if config.exploration.goals == "uniform":
         goals = StoredGoals(buffer, config.exploration, None, config.seed)
         return Online(replace(source, other_goals=goals), buffer, learner, {})

@@ -2,8 +2,10 @@
 
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
+from glamor.data.buffer import FrameBuffer
 from glamor.errors import BadInput
 from glamor.evals.config import CustomConfig, TrialConfig
+from glamor.interfaces import Buffer
 from glamor.plugins import check_plugin, is_plugin, takes
 
 RUN_PARTS = ("model", "buffer")  # a user's evaluator gets those that it names as arguments
@@ -43,6 +45,13 @@ def check_features(config: Config) -> None:
             f"and loop.min_step_learn {config.loop.min_step_learn:,}"
         )
     algorithm.check(config)
+
+
+def check_buffer(config: Config, buffer: Buffer) -> None:
+    if config.outcome.learn and type(buffer) is not FrameBuffer:
+        raise BadInput(f"the outcome model cannot learn from {config.algo}'s own buffer")
+    if config.exploration.goals != "off" and not isinstance(buffer, FrameBuffer):
+        raise BadInput(f"exploration.goals needs a FrameBuffer, and {config.algo} has another")
 
 
 def check_labels(config: Config, has_labels: bool, whose: str) -> None:

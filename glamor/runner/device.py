@@ -13,6 +13,7 @@ from glamor.errors import BadInput
 from glamor.interfaces import Buffer
 from glamor.jobs.hardware import MAX_THREADS, free_memory, usable_cores
 from glamor.models.compute import Compute
+from glamor.runner.compatibility import check_buffer
 
 
 def setup_device(machine: MachineConfig) -> tuple[MachineConfig, Compute]:
@@ -45,4 +46,5 @@ def new_buffer(config: Config, spaces: Spaces, copies: int = 1) -> Buffer:
             f"{free / 1e9:,.1f} GB is free; "
             f"set buffer.capacity to at most {int(0.8 * free / frame_bytes / copies)}"
         )
-    return algorithm.make_buffer(config, spaces)
+    check_buffer(config, buffer := algorithm.make_buffer(config, spaces))
+    return buffer

@@ -1,37 +1,24 @@
 """The lock that keeps two processes from writing to one run folder."""
 
-import errno
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import filelock
 
 from glamor.errors import BadInput
+from glamor.runs.file_locks import supports_flock
 
 LOCK_FILE = ".lock"
 OWNER_FILE = ".owner"  # without flock, this file's existence is the lock
-_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 def lock_folder(path: Path) -> filelock.BaseFileLock:
     """Create the folder and lock it, or refuse. The caller releases the lock."""
     try:
         path.mkdir(parents=True, exist_ok=True)
-        return _flock(path) if _has_flock(path) else _owner_file_lock(path)
+        return _flock(path) if supports_flock(path) else _owner_file_lock(path)
     except OSError as error:
         raise BadInput(f"cannot write to {path}: {error.strerror}") from None
-
-
-def _has_flock(directory: Path) -> bool:
-    import fcntl
-
-    with tempfile.TemporaryFile(dir=directory, prefix=".") as file:
-        try:
-            fcntl.flock(file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return error.errno not in _NO_FLOCK
-    return True
 
 
 def _flock(path: Path) -> filelock.BaseFileLock:

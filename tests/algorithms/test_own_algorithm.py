@@ -106,6 +106,14 @@ class ForgetsTheModel(glamor.GLAMOR):
     weight: float = 1.0
 
 
+class OtherBuffer(glamor.GLAMOR):
+    def make_buffer(self, config, spaces):
+        return object()
+
+
+OTHER_BUFFER = ("--algo", f"{__name__}:OtherBuffer")
+
+
 class Unreduced(glamor.GlamorModel):
     def losses(self, batch, features):
         return super().losses(batch, features) | {"size": features.state.square().mean(1)}
@@ -126,6 +134,8 @@ class ForgetsTheMean(glamor.GLAMOR):
         (("--algo", "forward_loss:ForwardModel"), "give a subclass of glamor.Algorithm"),
         (("--algo", f"{__name__}:Undecorated"), "put @dataclass(frozen=True) above it"),
         (("--algo", f"{__name__}:ForgetsTheModel"), "nothing reads the options"),
+        ((*OTHER_BUFFER, "--outcome.learn", "true"), "cannot learn from"),
+        ((*OTHER_BUFFER, "--exploration.goals", "novel"), "needs a FrameBuffer"),
     ],
 )
 def test_a_mistake_gets_one_line_before_anything_is_written(tmp_path, capsys, flags, message):

@@ -10,8 +10,8 @@ import pytest
 
 from glamor import Job, LocalExecutor, run_jobs
 from glamor.jobs.job_process import is_running
-from glamor.jobs.locks import supports_flock
 from glamor.jobs.task_queue import serve, task_queue
+from glamor.runs.file_locks import supports_flock
 
 NO_FLOCK = """
 import errno, fcntl, os
@@ -42,7 +42,7 @@ def test_jobs_run_take_turns_and_are_seen_running(folder):
     log, seen = folder / "log", []
 
     def span():
-        return time.time(), time.sleep(0.4) or time.time(), supports_flock(log)
+        return time.time(), time.sleep(0.4) or time.time(), supports_flock(log.parent)
 
     jobs, executor = [Job(span, log), Job(span, log)], LocalExecutor(2, [], 0)
     results = run_jobs(jobs, executor, on_poll=lambda _: seen.append(is_running(log)))

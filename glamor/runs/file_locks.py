@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 _UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
@@ -35,10 +35,9 @@ def is_locked(path: Path) -> bool:
         return isinstance(error, BlockingIOError)
 
 
-def supports_flock(path: Path) -> bool:
-    """Whether the file system of `path`, a file that nobody has locked, has `flock`."""
-    with path.open("rb") as file:
-        return _flock(file, shared=True, wait=False)
+def supports_flock(directory: Path) -> bool:
+    with tempfile.TemporaryFile(dir=directory, prefix=".") as file:
+        return _flock(file, shared=False, wait=False)
 
 
 def unlink_with_lock(path: Path) -> None:
@@ -47,7 +46,7 @@ def unlink_with_lock(path: Path) -> None:
     _local_file(path).unlink(missing_ok=True)
 
 
-def _flock(file: BinaryIO, shared: bool, wait: bool) -> bool:
+def _flock(file: IO[bytes], shared: bool, wait: bool) -> bool:
     """Lock `file`, or return False if its file system cannot."""
     import fcntl  # here, so that Windows gets as far as its one-line refusal
 
