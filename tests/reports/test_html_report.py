@@ -171,6 +171,14 @@ def test_a_stored_run_gets_a_report(stored, open_report, tmp_path):
     expect(page.locator("#charts")).to_contain_text("Loss")
 
 
+def test_a_users_own_loss_is_in_the_loss_chart(open_report, tmp_path):
+    path = shutil.copytree(ROOT / "tests/stored_runs/format-5", tmp_path / "run")
+    assert glamor_here("report", path) == 0
+    expect(open_report(path).locator("#charts .card", has_text="inverse").first).to_contain_text(
+        "forward"
+    )
+
+
 def test_a_run_without_labels_can_be_watched(open_report, tmp_path):
     flags = "--env.id tests.own_worlds:Pair --env.horizon 4 --goals.train 4 --goals.test 4"
     page = open_report(train_here("gym", tmp_path, *flags.split(), "--steps", 1).path)

@@ -113,7 +113,9 @@ function showCharts(trial, choose) {
   const band = ["low", "high"].map((end) => RUN.curves[`${own}total_achieved_${end}`]);
   const causes = under(`${own}cause_`).filter(([, key]) => RUN.curves[key].some(([, v]) => v > 0));
   const losses = (prefix, word) =>
-    ["inverse", "prior", "policy", "value"].map((name) => [word + name, `${prefix}${name}_loss`]);
+    under(prefix)
+      .filter(([name]) => name.endsWith("_loss"))
+      .map(([name, key]) => [word + name.replace(/_loss$/, ""), key]);
   const wanted = [
     ["Success, with its 95% interval", success, { range: [0, 1], band }],
     ["Retention of the parent's goals", under("retention/").toReversed(), { range: [0, 1] }],
