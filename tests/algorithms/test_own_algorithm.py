@@ -293,6 +293,12 @@ def test_contrastive_rl_learns_the_grid(capsys):
     assert json.loads(capsys.readouterr().out)["ever_achieved"] == reached
 
 
+@pytest.mark.slow
+def test_contrastive_rl_learns_the_maze():
+    folder = train_here("maze", "run", *CONTRASTIVE, *SCORES_ONLY, "--steps", 50_000)
+    assert folder.rows()[-1]["eval/closed_test/ever_achieved"] > 0.7  # a random policy: 0.1
+
+
 def test_an_algorithms_own_check_refuses_before_anything_is_written(tmp_path, capsys):
     flags = ("--run-dir", "run", *CONTRASTIVE, "--buffer.lengths.zero-share", 0.1)
     assert glamor_here("train", "gridworld", *flags) == 2
