@@ -34,6 +34,7 @@ def _keep_to_this_machine(tmp_path_factory):
     scratch = tmp_path_factory.mktemp("home")
     os.environ.update(safe_environment(scratch), XDG_CACHE_HOME=str(scratch / "cache"))
     os.environ["OMP_NUM_THREADS"] = "1"  # for the processes that tests start
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # spinning threads crawl while both cores are busy
 
 
 @pytest.fixture(autouse=True)
