@@ -62,9 +62,7 @@ class TaskAdaptation:
         config, model, compute = self._trials.config, self._trials.agent.model, self._compute
         fresh = algorithm_of(config).make_buffer(config, model.spaces)
         fresh.append(episodes := self._source.collect(self.progress))
-        self.progress.env_steps += sum(map(len, episodes))
-        self.progress.episodes += len(episodes)
-        self.progress.glitched_episodes += sum(bool(each.glitch) for each in episodes)
+        self.progress.count(episodes)
         rng = random_stream(config.seed, "fresh segments")
         segments = fresh.sample(FRESH_BATCHES * config.loop.batch_size, rng)
         model.set_training(True)

@@ -164,10 +164,10 @@ def _checksum(files: Iterable[Path]) -> str:
     return total.hexdigest()[:16]
 
 
-def source_checksum(package: Path | None = None) -> str:
+def source_checksum() -> str:
     """A checksum of glamor's source, without the experiment scripts, which are the user's code."""
     files = []
-    for folder, inner, names in os.walk(package or _GLAMOR, followlinks=True):
+    for folder, inner, names in os.walk(_GLAMOR, followlinks=True):
         inner[:] = sorted(set(inner) - {"experiments", "__pycache__"})
         files += [Path(folder, name) for name in sorted(names) if name.endswith(".py")]
     return _checksum(files)

@@ -65,9 +65,7 @@ class BatchTrainGLAMOR:
             self.buffer.append(trajectories)
             if self.saver:
                 self.saver.record(trajectories)
-            self.progress.env_steps += sum(len(trajectory) for trajectory in trajectories)
-            self.progress.episodes += len(trajectories)
-            self.progress.glitched_episodes += sum(bool(each.glitch) for each in trajectories)
+            self.progress.count(trajectories)
 
     def _metrics(self) -> dict[str, float]:
         segments = self.progress.updates * self.config.batch_size

@@ -47,13 +47,14 @@ def test_goals_are_made_once_and_again_after_a_change(change, tmp_path, monkeypa
     assert len(list(tmp_path.rglob("tolerances.json"))) == 1
 
 
-def test_the_key_covers_every_source_file_also_in_linked_folders(tmp_path):
+def test_the_key_covers_every_source_file_also_in_linked_folders(tmp_path, monkeypatch):
     assert source_checksum() == goal_cache._SOURCE
     for name in ("package/data", "envs"):
         (tmp_path / name).mkdir(parents=True)
     (tmp_path / "package/envs").symlink_to(tmp_path / "envs")
+    monkeypatch.setattr("glamor.runs.provenance._GLAMOR", tmp_path / "package")
     keys = set()
     for name, text in [("package/data/a.py", "1"), ("envs/b.py", "1"), ("envs/b.py", "2")]:
         (tmp_path / name).write_text(text)
-        keys.add(source_checksum(tmp_path / "package"))
+        keys.add(source_checksum())
     assert len(keys) == 3
