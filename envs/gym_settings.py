@@ -32,7 +32,12 @@ class GymSettings(Settings):
         "Where labels come from: info.KEY, observation, observation.KEY, achieved_goal, minigrid "
         "or module:function, each with an optional NAME= in front.",
     )
-    bins: int = setting(3, "Discrete values per dimension of a Box action.", ge=2, le=4096)
+    bins: int = setting(
+        0,
+        "Round each dimension of a Box action to this many values; 0 keeps actions continuous.",
+        ge=0,
+        le=4096,
+    )
     combine: Literal["auto", "all", "single"] = setting(
         "auto",
         "A Box's actions: all combinations of its bins, or a single dimension moved at a time; "
@@ -52,6 +57,8 @@ class GymSettings(Settings):
     )
 
     def __post_init__(self) -> None:
+        if self.bins == 1:
+            raise ValueError("bins must be at least 2, or 0 for continuous actions")
         names = [short_name(each) for each in self.wrappers]
         for name in self.wrapper_kwargs.keys() - names:
             raise unknown("wrapper", name, names, otherwise="list it in env.wrappers")

@@ -105,11 +105,15 @@ class ReviewEval:
         result = Comparison(rollout, tolerances) if tolerances else None
         errors, inside = (result.errors, result.inside) if result else ({}, {})
         return {
-            "plans": [[names[action] for action in plan] for plan in plans],
+            "plans": [[_action_name(action, names) for action in plan] for plan in plans],
             "labels": {name: _listed(rollout.labels.get(name, errors[name])) for name in errors},
             "errors": {name: _listed(values) for name, values in errors.items()},
             "inside": {name: values.tolist() for name, values in inside.items()},
         }
+
+
+def _action_name(action: int | list[float], names: Sequence[str]) -> str:
+    return names[action] if isinstance(action, int) else ",".join(f"{x:.2g}" for x in action)
 
 
 def _still_size(view: Image.Image) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from glamor.acting.config import PlannerConfig
 from glamor.acting.predictor import Predictor
-from glamor.data.situation import Situations, view_of
+from glamor.data.situation import Situations, no_action, view_of
 from glamor.data.trajectory import NO_ACTIONS, Array
 from glamor.errors import BadInput
 from glamor.interfaces import Planner
@@ -35,7 +35,7 @@ class Agent:
     def reset(self, seed: int = 0) -> None:
         """Forget the episode so far. Call it between episodes."""
         window = max(self.model.spaces.stack, self.model.spaces.memory + 1)
-        self._frames, self._actions = deque[Array](maxlen=window), deque[int](maxlen=window - 1)
+        self._frames, self._actions = deque[Array](maxlen=window), deque[Array](maxlen=window - 1)
         self._rng = random_stream(seed, "agent")
         self._goal: Array | None = None
         self._steps_left = 0
@@ -68,7 +68,7 @@ class Agent:
             self._frames.append(frame)
             view = view_of(self._frames, self._actions, goal, spaces)
             [plan] = self.planner.plan(Situations.of([view], self._steps_left, [self._rng]))
-            self._actions.append(int(plan[0]) if len(plan) else -1)
+            self._actions.append(plan[0] if len(plan) else no_action(spaces))
             self._steps_left -= len(plan[:1])
             self._repeats = spaces.env_actions(plan[:1])
         return self._repeats.pop() if self._repeats else None

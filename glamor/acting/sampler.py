@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,7 +33,7 @@ class Episode:
     film: range = range(0)  # the steps to render
     reset_seed: int | None = None  # by default it is drawn
     new_chances: bool = False  # reseed the environment's generator after the reset
-    opening: tuple[int, ...] = ()  # actions to play before the policy is asked
+    opening: tuple[Any, ...] = ()  # actions to play before the policy is asked
     film_end: bool = False  # render the last step, whichever that turns out to be
 
 
@@ -144,8 +144,8 @@ class _EpisodeState:
         self.chance_seed = drawn if episode.new_chances else None
         self.attempt, self.earlier_glitch = 0, ""
         self.result = StepResult()
-        self.requested = [np.array(episode.opening, np.int64)]
-        self.rest_of_plan = NO_ACTIONS
+        self.requested = [spaces.actions.plan(episode.opening)]
+        self.rest_of_plan = self.requested[0][:0]
         self.probabilities = np.full(max(self.limit, len(episode.opening)), np.nan)
         self.plans: dict[int, Array] = {}
         self.policy_is_done = False
@@ -197,12 +197,10 @@ class _EpisodeState:
     def request(self, chunk: Chunk) -> StepRequest:
         if not isinstance(chunk, Chunk):
             raise TypeError(f"a policy gave a {type(chunk).__name__}; it must give Chunks")
-        if (
-            len(chunk.plan)
-            and not 0 <= chunk.plan.min() <= chunk.plan.max() < self.spaces.n_actions
-        ):
-            last = self.spaces.n_actions - 1
-            raise ValueError(f"a policy planned {chunk.plan}; actions are numbered 0 to {last}")
+        if self.spaces.is_continuous:  # a grid point's probability is not a density
+            chunk = Chunk(self.spaces.actions.plan(chunk.plan), chunk.ask_again_after)
+        else:
+            self.spaces.actions.plan(chunk.plan)
         self.plans[self.steps] = chunk.plan
         self.policy_is_done = chunk.ask_again_after is None
         self.requested.append(actions := chunk.actions[: self.limit - self.steps])
@@ -248,4 +246,4 @@ class _EpisodeState:
         planned = np.concatenate([*self.requested, self.rest_of_plan])
         missing = 0 if self.policy_is_done else max(self.limit - len(planned), 0)
         drawn = self.rng.integers(self.spaces.n_actions, size=missing)
-        return np.concatenate([planned[self.steps :], drawn])
+        return np.concatenate([planned[self.steps :], self.spaces.actions.plan(drawn)])

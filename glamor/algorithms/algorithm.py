@@ -40,6 +40,7 @@ class Algorithm(Settings):
     """
 
     plans_sequences: ClassVar[bool] = False  # if so, it can stop early and play open loop
+    continuous_actions: ClassVar[bool] = False  # if not, a Box is rounded to `env.bins` values
     needs_labels: ClassVar[bool] = False  # it is rewarded by the labels
     learns_from_segments: ClassVar[bool] = True  # as datasets, novelty and fine-tuning need
 

@@ -8,6 +8,7 @@ import numpy as np
 from glamor.data.config import BufferConfig
 from glamor.data.frame_store import FrameStore
 from glamor.data.lengths import sample_lengths, sample_slack
+from glamor.data.situation import no_action
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory, past_steps, stack_steps
 
@@ -18,7 +19,7 @@ class Segments:
 
     states: Array  # [B, S, ...]
     goals: Array  # [B, ...]
-    actions: Array  # [B, horizon], zero past each length
+    actions: Array  # [B, longest length, ...], zero past each length
     lengths: Array  # [B]
     deadlines: Array  # [B], each at least its length
     past: tuple[Array, ...]  # as in Situations
@@ -44,12 +45,13 @@ class FrameBuffer:
         self.spaces = spaces
         self.capacity = config.frames_for(spaces.horizon, spaces.frame_bytes)
         self.config = config
+        self.longest = min(config.lengths.longest or spaces.horizon, spaces.horizon)
         self.clear()
 
     def clear(self) -> None:
         shape, dtype = self.spaces.frame_shape, self.spaces.frame_dtype
         self._frames = FrameStore(shape, dtype, self.capacity, self.spaces.horizon + 1)
-        self._actions = np.zeros(0, np.int32)  # played and unplayed, episode after episode
+        self._actions = self.spaces.actions.plan([])  # played and unplayed, episode after episode
         # Episode e has steps _step_edges[e]:_step_edges[e + 1], and likewise for actions.
         self._step_edges = np.zeros(1, np.int64)
         self._action_edges = np.zeros(1, np.int64)
@@ -62,7 +64,7 @@ class FrameBuffer:
         if any(len(each) >= self.capacity for each in trajectories):
             raise ValueError(f"an episode does not fit in a buffer of {self.capacity} frames")
         actions = [np.concatenate([each.actions, each.unplayed]) for each in trajectories]
-        self._actions = np.concatenate([self._actions, *actions], dtype=np.int32)
+        self._actions = np.concatenate([self._actions, *actions], dtype=self._actions.dtype)
         self._step_edges = _extended(self._step_edges, [len(each) for each in trajectories])
         self._action_edges = _extended(self._action_edges, [len(each) for each in actions])
 
@@ -77,7 +79,7 @@ class FrameBuffer:
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
         starts = rng.integers(len(self), size=count)
-        lengths = sample_lengths(self.config.lengths, rng, count, self.spaces.horizon)
+        lengths = sample_lengths(self.config.lengths, rng, count, self.longest)
         return self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
 
     def sample_frames(self, count: int, rng: np.random.Generator) -> Array:
@@ -90,7 +92,7 @@ class FrameBuffer:
     def sample_ending_at(self, steps: Array, rng: np.random.Generator) -> Segments:
         """Segments that end with the stored `steps`, each starting up to a horizon earlier."""
         horizon, before = self.spaces.horizon, steps - self._step_edges[self._episodes_of(steps)]
-        lengths = 1 + rng.integers(np.minimum(before + 1, horizon))
+        lengths = 1 + rng.integers(np.minimum(before + 1, self.longest))
         return self.segments(steps + 1 - lengths, lengths, sample_slack(rng, len(steps), horizon))
 
     def segments(self, starts: Array, lengths: Array, slack: Array | int = 0) -> Segments:
@@ -105,8 +107,9 @@ class FrameBuffer:
         lengths = np.minimum(lengths, self._action_edges[episode + 1] - first_action)
         goal_step = step + np.minimum(lengths, self._step_edges[episode + 1] - starts)
 
-        offsets = np.arange(self.spaces.horizon)
-        actions = self._actions.take(first_action[:, None] + offsets, mode="clip")
+        offsets = np.arange(self.longest)
+        actions = self._actions.take(first_action[:, None] + offsets, axis=0, mode="clip")
+        actions[offsets >= lengths[:, None]] = 0
         first_frame = self._step_edges[episode] + episode
 
         def states_at(steps: Array) -> Array:
@@ -115,7 +118,7 @@ class FrameBuffer:
         return Segments(
             states=states_at(step),
             goals=self._frames.take(first_frame + goal_step),
-            actions=np.where(offsets < lengths[:, None], actions, 0).astype(np.int64),
+            actions=actions,
             lengths=lengths,
             deadlines=np.minimum(lengths + slack, self.spaces.horizon),
             past=self._past(episode, step) if self.spaces.memory else (),
@@ -127,7 +130,8 @@ class FrameBuffer:
         known = np.maximum(steps, 0)
         frames = self._frames.take((self._step_edges[episode] + episode)[:, None] + known)
         actions = self._actions[self._action_edges[episode][:, None] + known]
-        return frames, np.where(steps < 0, -1, actions).astype(np.int64)
+        actions[steps < 0] = no_action(self.spaces)
+        return frames, actions
 
     def _episodes_of(self, steps: Array) -> Array:
         return np.searchsorted(self._step_edges, steps, side="right") - 1

@@ -20,6 +20,7 @@ class SegmentLengths(Settings):
         le=1,
     )
     geometric_mean: float = setting(4.0, "Mean of the geometric lengths.", ge=1)
+    longest: int = setting(0, "The most steps in a segment; 0 for the horizon.", ge=0)
 
 
 @dataclass(frozen=True)

@@ -130,18 +130,20 @@ def _part_differences(old: Part, new: Part, least_overlap: float) -> Iterator[st
 
 
 def _action_differences(old: ActionMap, new: ActionMap, use: Use, is_exact: bool) -> Iterator[str]:
-    is_same_kind = (old.shape, old.is_continuous) == (new.shape, new.is_continuous)
+    is_same_kind = (old.shape, old.is_float) == (new.shape, new.is_float)
     if len(old.values) != len(new.values) or (is_exact and not is_same_kind):
         yield _were("actions", *(f"{each.dtype} of shape {each.shape}" for each in (old, new)))
+    if old.continuous != new.continuous:
+        yield _were("actions", *("continuous" if x.continuous else "binned" for x in (old, new)))
     was, now = (each.table.reshape(each.count, -1).astype(np.float64) for each in (old, new))
     bounds = _were("actions", *(f"{each.min(0)} to {each.max(0)}" for each in (was, now)))
     rounding = 1e-6 * np.abs(now).max(0)
     if use.fewer_actions:
         margins = np.array([was.min(0) - now.min(0), now.max(0) - was.max(0)])
-        is_rescaled = is_exact and new.is_continuous and (margins > rounding).any()
+        is_rescaled = is_exact and new.is_float and (margins > rounding).any()
         if is_rescaled or (margins < -rounding).any():
             yield bounds
-        if not new.is_continuous and (fractions := was[was % 1 != 0]).size:
+        if not new.is_float and (fractions := was[was % 1 != 0]).size:
             yield f"the agent has the action {fractions[0]:g}, and actions are now whole numbers"
         return
     if old.count != new.count:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ class Situations:
     goals: Array  # [B, ...] frames; an episode without a goal has its own latest frame here
     steps_left: Array  # [B]
     rngs: Sequence[np.random.Generator]  # each episode's own
-    past: tuple[Array, ...] = ()  # with memory: frames [B, M, ...] and actions [B, M], −1 if none
+    past: tuple[Array, ...] = ()  # with memory: frames [B, M, ...] and actions [B, M, ...]
 
     @classmethod
     def of(
@@ -31,8 +31,15 @@ class Situations:
         return cls(states, goals, np.full(len(views), steps_left), rngs, tuple(past))
 
 
+def no_action(spaces: Spaces) -> Array:
+    """What stands in a past for a step without an action: −1, or if continuous, NaN."""
+    if spaces.is_continuous:
+        return np.full(spaces.action_size, np.nan, np.float32)
+    return np.array(-1, np.int64)
+
+
 def view_of(
-    frames: Sequence[Array] | Array, actions: Sequence[int] | Array, goal: Array, spaces: Spaces
+    frames: Sequence[Array] | Array, actions: Sequence[Any] | Array, goal: Array, spaces: Spaces
 ) -> View:
     """The state, goal and past at the last of `frames`. `actions` lie between the frames."""
     now, dtype = len(frames) - 1, spaces.frame_dtype
@@ -41,7 +48,8 @@ def view_of(
         return state, np.asarray(goal, dtype)
     steps = past_steps(now, spaces.memory).tolist()
     seen = np.array([frames[max(step, 0)] for step in steps], dtype)
-    done = np.array([-1 if step < 0 else actions[step] for step in steps], np.int64)
+    done = np.array([no_action(spaces) if step < 0 else actions[step] for step in steps])
+    done = done.astype(no_action(spaces).dtype)
     return state, np.asarray(goal, dtype), seen, done
 
 
@@ -55,9 +63,13 @@ class Chunk:
 
     def __post_init__(self) -> None:
         plan = np.asarray(self.plan)  # a list will do
-        if plan.ndim != 1 or (plan.size and plan.dtype.kind not in "iu"):
-            raise ValueError(f"a chunk's plan is {self.plan!r:.60}; give a list of action numbers")
-        object.__setattr__(self, "plan", plan.astype(np.int64, copy=False))
+        is_numbers = plan.ndim == 1 and (plan.dtype.kind in "iu" or not plan.size)
+        if not (is_numbers or (plan.ndim == 2 and plan.dtype.kind == "f")):
+            raise ValueError(
+                f"a chunk's plan is {self.plan!r:.60}; "
+                "give a list of action numbers, or an array [steps, D] of continuous actions"
+            )
+        object.__setattr__(self, "plan", plan.astype(np.int64, copy=False) if is_numbers else plan)
         if self.ask_again_after is not None and len(self.actions) == 0:
             raise ValueError("a chunk must play at least one action before asking again")
 

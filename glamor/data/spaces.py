@@ -1,7 +1,8 @@
 """What the agent needs to know of an environment, as a value that can be saved."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import gymnasium
@@ -9,6 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from glamor.data.action_map import ActionMap
+from glamor.data.goal_parts import part_positions
 from glamor.data.preprocessing import Part, Preprocessing
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
@@ -16,11 +18,11 @@ from glamor.errors import BadInput
 
 @dataclass(frozen=True)
 class Spaces:
-    """An environment as the agent sees it: its frames, its discrete actions and its horizon."""
+    """An environment as the agent sees it: its frames, its actions and its horizon."""
 
     frame_shape: tuple[int, ...]  # (features,), (height, width) or (height, width, channels)
     frame_dtype: str
-    n_actions: int
+    n_actions: int  # with continuous actions, those that random play draws from
     horizon: int  # maximum steps in an episode
     stack: int = 1  # frames in a state
     preprocessing: Preprocessing | None = None  # without it, an observation is its own frame
@@ -29,6 +31,7 @@ class Spaces:
     memory: int = 0  # earlier steps that the model recalls
     action_names: tuple[str, ...] = ()  # if the environment gives one for each action
     declared: bool = False  # known to come from Gymnasium spaces, not from a dataset's values
+    goal_parts: tuple[str, ...] = ()  # all that the agent reads of a goal, if not the whole frame
 
     @classmethod
     def of(
@@ -92,9 +95,32 @@ class Spaces:
     def is_rendered(self) -> bool:
         return bool(self.preprocessing and self.preprocessing.rendered)
 
-    @property
+    @cached_property
     def actions(self) -> ActionMap:
         return self.action_map or ActionMap.numbered(self.n_actions)
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether an action is `action_size` real numbers, and not the number of a choice."""
+        return bool(self.action_map and self.action_map.continuous)
+
+    @property
+    def action_size(self) -> int:
+        return len(self.actions.values)
+
+    def with_continuous_actions(self, wanted: bool = True) -> Self:
+        """These spaces with real actions if they are `wanted` and the environment's are floats."""
+        if not (self.action_map and self.action_map.is_float):
+            return self
+        return replace(self, action_map=replace(self.action_map, continuous=wanted))
+
+    @property
+    def goal_positions(self) -> Array | None:
+        """The indices in a flattened frame that the agent reads of a goal; None for all."""
+        if not self.goal_parts:
+            return None
+        recipe = self.preprocessing or Preprocessing(vectors=(Part((), self.frame_shape),))
+        return np.concatenate([part_positions(name, recipe) for name in self.goal_parts])
 
     def frame(self, observation: Any, name: str = "observation") -> Array:
         """The network's input for an observation. A new array, as environments reuse theirs."""
@@ -110,12 +136,12 @@ class Spaces:
             raise BadInput(f"the {name} holds floats; give {self.frame_dtype}, as in training")
         return frame.astype(self.frame_dtype, order="C")
 
-    def env_action(self, number: int) -> Any:
-        return self.action_map.env_action(number) if self.action_map else number
+    def env_action(self, action: Any) -> Any:
+        return self.action_map.env_action(action) if self.action_map else action
 
     def env_actions(self, plan: Array) -> list[Any]:
         """The environment's actions that play `plan`, with the action repeat applied."""
-        return [self.env_action(number) for number in plan.repeat(self.hold).tolist()]
+        return [self.env_action(action) for action in plan.repeat(self.hold, axis=0).tolist()]
 
 
 def _action_names(env: gymnasium.Env[Any, Any], count: int) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """One episode, and how its frames are stacked.
 
-Shapes, here and everywhere: B batch, T time, K tokens, N plans, A actions, S stack, L labels.
+Shapes, here and everywhere: B batch, T time, K tokens, N plans, A actions, S stack, L labels,
+D numbers in a continuous action. Actions are action numbers [T], or if continuous, values [T, D].
 """
 
 from collections.abc import Iterator, Sequence
@@ -52,6 +53,8 @@ class Trajectory:
     ends_in_glitch: bool = False  # every replay met one too; the steps before it are kept here
 
     def __post_init__(self) -> None:
+        if len(self.unplayed) == 0:
+            object.__setattr__(self, "unplayed", np.asarray(self.actions)[:0])
         if len(self.probabilities) == 0:
             object.__setattr__(self, "probabilities", np.full(len(self), np.nan))
         per_frame = {len(self.frames), *(len(values) for values in self.labels.values())}

@@ -65,9 +65,7 @@ class GoalModel(nn.Module, ABC):
             self.add_heads()
             self.check_heads()
             self.deadline = Deadline(config.features) if config.deadline else None
-            self.memory = (
-                Memory(new_encoder(1), config.features, spaces.n_actions) if spaces.memory else None
-            )
+            self.memory = Memory(new_encoder(1), config.features, spaces) if spaces.memory else None
         self.train()
 
     @abstractmethod

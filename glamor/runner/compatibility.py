@@ -47,6 +47,13 @@ def check_features(config: Config) -> None:
     algorithm.check(config)
 
 
+def takes_continuous_actions(config: Config) -> bool:
+    """Whether a new run keeps a Box's real actions. Some features need choices to enumerate."""
+    searches = config.collection.planner.search, config.evaluation.planner.search
+    wants_bins = getattr(config.env, "bins", True) or config.outcome.learn or "beam" in searches
+    return algorithm_of(config).continuous_actions and not wants_bins
+
+
 def check_buffer(config: Config, buffer: Buffer) -> None:
     if config.outcome.learn and type(buffer) is not FrameBuffer:
         raise BadInput(f"the outcome model cannot learn from {config.algo}'s own buffer")

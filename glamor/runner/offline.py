@@ -23,7 +23,7 @@ from glamor.datasets.replay import training_steps
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
 from glamor.jobs.hardware import free_memory
-from glamor.runner.probe import Probe, as_numbers, probe_env
+from glamor.runner.probe import Probe, as_configured, as_numbers, probe_env
 
 
 def with_dataset_budget(config: Config, given: Iterable[str]) -> Config:
@@ -65,7 +65,7 @@ def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Dat
         return probe_env(config, parent, use), None
     if not config.has_env:
         assert isinstance(config.env, GymConfig)
-        spaces = replace(spaces_of_dataset(config.env, dataset), memory=config.memory)
+        spaces = as_configured(spaces_of_dataset(config.env, dataset), config, parent)
         return Probe(matched(parent, spaces, use) if parent else spaces), dataset
     probe = probe_env(config, parent, use, hold=dataset.spaces.hold if dataset.spaces else 1)
     matched(_recorded_with(dataset, config, probe.spaces), probe.spaces, learning_from(dataset))
@@ -75,11 +75,12 @@ def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Dat
 def _recorded_with(dataset: Dataset, config: Config, env: Spaces) -> Spaces:
     """`env`, changed by whatever the dataset states of the spaces that it was recorded with."""
     if dataset.spaces:
-        return dataset.spaces
+        return dataset.spaces.with_continuous_actions(env.is_continuous)
     space = dataset.action_space
     is_bounded = dataset.declared and isinstance(space, gymnasium.spaces.Box) and space.is_bounded()
     if is_bounded and isinstance(config.env, GymConfig):
-        env = replace(env, action_map=ActionMap.of(space, config.env.bins, config.env.combine))
+        recorded = ActionMap.of(space, config.env.bins, config.env.combine)
+        env = replace(env, action_map=recorded).with_continuous_actions(env.is_continuous)
     return replace(env, hold=1)
 
 

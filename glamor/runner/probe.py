@@ -19,6 +19,7 @@ from glamor.data.trajectory import Goal, Labels
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput, describe
 from glamor.plugins import wrap_user_errors
+from glamor.runner.compatibility import takes_continuous_actions
 
 STEPS, USER_STEPS = 10, 200  # a user's labels may first appear late in an episode
 SEEDS = 12  # that are tried for an episode without a glitch
@@ -62,7 +63,7 @@ def probe_env(
         env = config.env.make()
     with closing(env), wrap_user_errors(name):
         spaces = config.env.spaces(env, earlier.hold if earlier else hold)
-        spaces = replace(spaces, memory=config.memory)
+        spaces = as_configured(spaces, config, earlier)
         if earlier:
             spaces = matched(earlier, spaces, use or same_run(name))
         steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
@@ -84,6 +85,12 @@ def probe_env(
             obeys_seed=np.array_equal(first.frames, second.frames),
             render_fault=_render_fault(env),
         )
+
+
+def as_configured(spaces: Spaces, config: Config, earlier: Spaces | None) -> Spaces:
+    """`spaces` with the run's memory and kind of actions. Weights that were binned stay so."""
+    is_continuous = takes_continuous_actions(config) and (not earlier or earlier.is_continuous)
+    return replace(spaces, memory=config.memory).with_continuous_actions(is_continuous)
 
 
 def _play_twice(env: Env, spaces: Spaces, steps: int) -> tuple[StepResult, StepResult, float]:

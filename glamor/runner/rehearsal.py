@@ -110,8 +110,12 @@ class _Transitions:
         scale = np.maximum(self.frames.std(0), 1e-4 * np.abs(self.frames).max(0) + 1e-12)
         scale = np.maximum(scale, self.changes.std(0))
         distances = cdist(other.frames / scale, self.frames / scale, "sqeuclidean")
-        distances[other.actions[:, None] != self.actions] = np.inf
+        if self.actions.ndim > 1:  # no two continuous actions are the same, so nearer is better
+            spread = self.actions.std(0) + 1e-12
+            distances += cdist(other.actions / spread, self.actions / spread, "sqeuclidean")
+        else:
+            distances[other.actions[:, None] != self.actions] = np.inf
         errors = np.square((other.changes - self.changes[distances.argmin(1)]) / scale).sum(1)
         errors /= max(np.square(self.changes / scale).sum(1).mean(), 1e-12)
-        is_known = np.isin(other.actions, self.actions)
+        is_known = np.isfinite(distances.min(1))
         return _Predictions(distances.min(1)[is_known], errors[is_known])

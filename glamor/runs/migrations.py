@@ -5,7 +5,7 @@ from typing import Any
 
 from glamor.data.trajectory import Array
 
-FORMAT = 5  # a resumed run takes this number; its older files stay, and are read through here
+FORMAT = 6  # a resumed run takes this number; its older files stay, and are read through here
 _RENAMED_IN_5 = {
     ("outcome", "rate"): "learning_rate",
     ("outcome", "plans"): "batch_size",
@@ -28,6 +28,10 @@ def upgraded_config(table: dict[str, Any]) -> dict[str, Any]:
     for (group, old), new in _RENAMED_IN_5.items():
         if isinstance(settings := table.get(group), dict) and old in settings:
             settings[new] = settings.pop(old)
+    # Before format 6, 3 bins were the default. Its successor leaves a run's actions as they are.
+    env, lengths = table.get("env"), table.get("buffer", {}).get("lengths", {})
+    if isinstance(env, dict) and env.get("bins") == 3 and "longest" not in lengths:
+        env["bins"] = 0
     return table
 
 
