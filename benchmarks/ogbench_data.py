@@ -22,6 +22,7 @@ Cell = tuple[int, int]
 Episode = tuple[list[np.ndarray], list[np.ndarray]]
 ACTION_NOISE = 0.5
 STITCH_CELLS = 4
+CUBE = ("cube", "single", "play")
 
 
 def maze_episodes(env: Any, steps: int, stitch: bool) -> Callable[[], Episode]:
@@ -108,9 +109,6 @@ def make_dataset(name: str, episodes: int | None, seed: int) -> dict[str, np.nda
     observations, actions = (np.concatenate(column) for column in zip(*played, strict=True))
     terminals = np.arange(len(actions)) % steps == steps - 1
     return {"observations": observations, "actions": actions, "terminals": terminals}
-
-
-CUBE = ("cube", "single", "play")
 
 
 def main() -> None:

@@ -56,6 +56,9 @@ class PlannerConfig(Settings):
         "ratio",
         "What plans are ranked by: GLAMOR's ratio, or the outcome model's success or reward.",
     )
+    stops: bool = setting(
+        True, "Let the agent stop at its goal; if not, it acts until the episode ends."
+    )
 
     def to_the_end(self) -> Self:
         """These settings for a plan that is played open loop, to its end."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glamor.data.action_map import ActionMap
 from glamor.data.situation import Chunk, Situations
 from glamor.data.trajectory import NO_ACTIONS, Array
 from glamor.interfaces import Planner, Policy
@@ -83,3 +84,33 @@ class EpsilonGreedyPolicy:
         probabilities[:steps] += (1 - self.epsilon) * (plan[:steps] == chunk.plan[:steps])
         end = steps if chunk.ask_again_after else None
         return Chunk(plan[:end], chunk.ask_again_after, probabilities[:end])
+
+
+@dataclass(frozen=True)
+class NoisyPolicy:
+    """ε-greedy for continuous actions: adds Gaussian noise, and makes a share ε of them random.
+
+    One draw lasts for `steps` steps, since noise that is new at every step mostly cancels out.
+    """
+
+    policy: Policy
+    actions: ActionMap
+    epsilon: float
+    noise: float  # its standard deviation, as a share of half the range of actions
+    steps: int
+
+    def act(self, situations: Situations) -> list[Chunk]:
+        policy = IdlePolicy() if self.epsilon >= 1 else self.policy
+        episodes = zip(policy.act(situations), situations.steps_left, situations.rngs, strict=True)
+        return [self._mix(*each) for each in episodes]
+
+    def _mix(self, chunk: Chunk, steps_left: int, rng: np.random.Generator) -> Chunk:
+        (low, high), planned = self.actions.bounds, self.actions.plan(chunk.plan)[:steps_left]
+        length = len(planned) if chunk.ask_again_after else steps_left
+        draw = np.arange(length) // self.steps  # the number of each step's draw
+        shape = (length, len(low))
+        plan = rng.uniform(low, high, shape)[draw]
+        noise = rng.normal(0, self.noise * (high - low) / 2, shape)[draw]
+        kept = np.flatnonzero(rng.random(length)[draw][: len(planned)] >= self.epsilon)
+        plan[kept] = planned[kept] + noise[kept]
+        return Chunk(plan, chunk.ask_again_after)

@@ -45,6 +45,11 @@ class Prefixes:
         if self._length == self._config.depth > 0:
             endings = torch.where(self._steps_left > self._length, allowed.amax(0), endings)
         ended = self.after(endings)
+        if self._length == 0 and not self._config.stops:
+            # END alone may have been allowed; the likeliest action then takes its place.
+            likeliest = inverse[:-1] == inverse[:-1].amax(0)
+            actions = torch.where(likeliest & excluded[:-1].all(0), scores[:-1], actions)
+            ended = ended.masked_fill(self._steps_left > 0, -math.inf)
         if self._length in self._deadlines:
             is_over = self._steps_left == self._length
             last_resort = self.after(scores[-1]) - LAST_RESORT_PENALTY

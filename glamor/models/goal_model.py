@@ -50,6 +50,8 @@ class GoalModel(nn.Module, ABC):
         self.options = options
         self.loss_weights: dict[str, float] = {}  # by the loss's name; 1 if it is not listed
         self.seed = seed
+        self.goal_mask: Tensor | None
+        self.register_buffer("goal_mask", _goal_mask(spaces), persistent=False)
 
         def new_encoder(stack: int) -> nn.Module:
             if encoder is None:
@@ -94,6 +96,8 @@ class GoalModel(nn.Module, ABC):
         self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None, *past: Tensor
     ) -> Features:
         goals = goals[:, None]
+        if self.goal_mask is not None:  # beyond its parts, a goal looks like the state
+            goals = torch.where(self.goal_mask, goals, states[:, -1:])
         if self.goal_encoder is None:
             state, goal = self.state_features(torch.cat([states, goals.expand_as(states)])).chunk(2)
         else:
@@ -181,6 +185,15 @@ class GoalModel(nn.Module, ABC):
         """Call `train` only if the mode changes, which saves time."""
         if self.training != training:
             self.train(training)
+
+
+def _goal_mask(spaces: Spaces) -> Tensor | None:
+    """Which values of a frame belong to the goal's parts, if it has any."""
+    if (positions := spaces.goal_positions) is None:
+        return None
+    mask = torch.zeros(spaces.frame_shape, dtype=torch.bool)
+    mask.view(-1)[positions] = True
+    return mask
 
 
 def _resolved(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | None) -> ModelConfig:

@@ -160,8 +160,9 @@ def build_online(
     trials: Trials, buffer: Buffer, compute: Compute, kind: Callable[..., Collection] = Collection
 ) -> Online:
     config, model, task = trials.config, trials.agent.model, trials.task
-    policy = trials.policy(config.collection.policy, config.collection.planner)
-    source = kind(trials.sampler, policy, task.goals["train"], config.collection, config.seed)
+    collection = config.collection
+    policy = trials.policy(collection.policy, collection.planner, collection.replan_every)
+    source = kind(trials.sampler, policy, task.goals["train"], collection, config.seed)
     parts = LearnerParts(config, model, buffer, compute, task.tolerances_of("train"), source.goal)
     learner = algorithm_of(config).make_learner(parts)
     if config.exploration.goals == "off" or not config.collects:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from glamor.acting.glitches import finite_goals, replace_glitched
-from glamor.acting.policies import EpsilonGreedyPolicy
+from glamor.acting.policies import EpsilonGreedyPolicy, NoisyPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Goal, Trajectory
@@ -32,8 +32,7 @@ class Collection:
         object.__setattr__(self, "goals", finite_goals(self.goals))
 
     def collect(self, progress: Progress) -> list[Trajectory]:
-        epsilon = self.config.epsilon.at(progress.env_steps)
-        policy = EpsilonGreedyPolicy(self.policy, self.sampler.spaces.n_actions, epsilon)
+        policy = self._exploring(self.config.epsilon.at(progress.env_steps))
         numbers = range(progress.episodes, progress.episodes + self.config.episodes_per_round)
         goals = self.other_goals.propose(progress, len(numbers)) if self.other_goals else []
         goals += map(self.goal, numbers[len(goals) :])
@@ -42,6 +41,12 @@ class Collection:
         ]
         played = zip(episodes, self.sampler.sample(policy, episodes), strict=True)
         return [replace_glitched(self.sampler, *each, policy)[1] for each in played]
+
+    def _exploring(self, epsilon: float) -> Policy:
+        spaces, config = self.sampler.spaces, self.config
+        if not spaces.is_continuous:
+            return EpsilonGreedyPolicy(self.policy, spaces.n_actions, epsilon)
+        return NoisyPolicy(self.policy, spaces.actions, epsilon, config.noise, config.replan_every)
 
     def metrics(self, progress: Progress) -> dict[str, float]:
         return {"train/epsilon": self.config.epsilon.at(progress.env_steps)}

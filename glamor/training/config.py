@@ -69,6 +69,12 @@ class CollectionConfig(Settings):
     policy: str = setting(
         "open", "The behaviour policy: open (loop), closed (loop), or your own as module:Name."
     )
+    replan_every: int = setting(
+        1, "Steps between two plans of a closed loop, and between two draws of noise.", ge=1
+    )
+    noise: float = setting(
+        0.3, "Gaussian noise on continuous actions, as a share of half their range.", ge=0
+    )
 
     def __post_init__(self) -> None:
         check_choice("policy", self.policy, ["open", "closed"])
