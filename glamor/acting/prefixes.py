@@ -6,13 +6,11 @@ import torch
 from torch import Tensor
 
 from glamor.acting.config import PlannerConfig
-from glamor.acting.score import score_tokens
+from glamor.acting.score import LAST_RESORT_PENALTY, score_tokens
 from glamor.data.situation import Situations
 from glamor.models.compute import Compute
 from glamor.models.decoder import IncrementalDecoder
 
-# A plan that runs out of steps where END is not allowed counts only if there is no other.
-LAST_RESORT_PENALTY = 1e4
 # Asking whether any prefix is still alive makes a GPU wait, so there it is done only this often.
 CUDA_TOKENS_PER_LOOK = 8
 

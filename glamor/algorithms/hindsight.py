@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class GLAMOR(Algorithm):
     """Plans action sequences by the ratio of an inverse model to an action prior."""
 
-    plans_sequences = True
+    plans_sequences = continuous_actions = True
 
     @property
     def model(self) -> "type[GoalModel]":
@@ -30,6 +30,7 @@ class GLAMOR(Algorithm):
     def make_planner(
         self, model: Any, config: "PlannerConfig", compute: "Compute", predictor: "Predictor | None"
     ) -> "Planner":
+        from glamor.acting.continuous import ContinuousPlanner
         from glamor.acting.planners import SEARCHES
 
         if not hasattr(model, "decoder"):
@@ -37,6 +38,8 @@ class GLAMOR(Algorithm):
                 f"{type(self).__name__} plans sequences, and {type(model).__name__} is no "
                 "GlamorModel; to act on action_scores, subclass glamor.Algorithm"
             )
+        if model.spaces.is_continuous:
+            return ContinuousPlanner(model, config, compute)
         return SEARCHES[config.search](model, config, compute, predictor)
 
 

@@ -12,7 +12,7 @@ ENCODERS = ("mlp", "conv", "impala", "patches", "keypoints", "auto", "none")
 
 @dataclass(frozen=True)
 class ModelConfig(Settings):
-    """The architecture of the model: its encoders, their mixer and its two LSTM heads."""
+    """The architecture of the model: its encoders, their mixer and its two heads."""
 
     encoder: str = setting(
         "mlp",
@@ -34,13 +34,19 @@ class ModelConfig(Settings):
         32, "Width to which the context is projected as the LSTMs' input.", ge=1, le=MAX_WIDTH
     )
     inverse_units: int = setting(128, "LSTM units of the inverse model.", ge=1, le=MAX_WIDTH)
-    prior_units: int = setting(64, "LSTM units of the action prior.", ge=1, le=MAX_WIDTH)
-    relative: bool | Literal["auto"] = setting(
+    prior_units: int = setting(64, "Hidden units of the action prior.", ge=1, le=MAX_WIDTH)
+    relative: bool | Literal["auto", "vector"] = setting(
         False,
-        "Read the goal as its difference from the state, with one encoder; auto: for images.",
+        "Read the goal as its features' difference from the state's. auto: for images only; "
+        "vector: as auto, and a vector by the difference of its own numbers.",
     )
     deadline: bool = setting(False, "Tell the model how many steps are left.")
     encoder_options: dict[str, Any] = setting({}, "Keyword arguments of your own encoder.")
+    chunk: int = setting(4, "Continuous actions that the model predicts at once.", ge=1, le=1000)
+    components: int = setting(4, "Gaussians in the mixture over continuous plans.", ge=1, le=256)
+    min_deviation: float = setting(
+        0.15, "Least standard deviation of a continuous action, as a share of half its range.", gt=0
+    )
 
     def __post_init__(self) -> None:
         check_choice("encoder", self.encoder, ENCODERS)

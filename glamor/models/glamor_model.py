@@ -2,25 +2,40 @@
 
 import math
 from itertools import pairwise
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from glamor.errors import BadInput
+from glamor.models.actions import ActionScale
 from glamor.models.batch import Batch, Features
 from glamor.models.decoder import IncrementalDecoder
 from glamor.models.goal_model import GoalModel
 from glamor.models.heads import SequenceHead
+from glamor.models.mixers import gated_network
+from glamor.models.mixture import Mixture, MixtureHead
 
 
 class GlamorModel(GoalModel):
-    """GLAMOR's model: two LSTM heads over action sequences, of which only one sees the goal."""
+    """GLAMOR's model: two heads over action sequences, of which only one sees the goal.
+
+    They are LSTMs for discrete actions, and mixtures of Gaussians for continuous ones.
+    """
 
     OUTPUTS = ("inverse.output", "prior.output")
+    inverse: Any  # a SequenceHead or a MixtureHead
+    prior: Any
 
     def add_heads(self) -> None:
         config, n_actions = self.config, self.spaces.n_actions
+        if self.spaces.is_continuous:
+            size, units = self.spaces.action_size, config.prior_units
+            self.action_scale = ActionScale(self.spaces)
+            self.inverse = MixtureHead(nn.Identity(), config.context, config, size)
+            self.prior = MixtureHead(gated_network(config.features, units, 1), units, config, size)
+            return
         self.inverse = SequenceHead(
             config.context, config.step_context, config.inverse_units, n_actions
         )
@@ -36,13 +51,23 @@ class GlamorModel(GoalModel):
         """Both heads, ready to be stepped token by token by a planner."""
         return IncrementalDecoder((self.inverse, self.prior), (features.context, features.state))
 
+    def mixtures(self, features: Features) -> tuple[Mixture, Mixture]:
+        """For continuous actions: the densities of the inverse model and of the prior."""
+        return self.inverse(features.context), self.prior(features.state)
+
     def losses(self, batch: Batch, features: Features) -> dict[str, Tensor]:
         """Each head's mean negative log-likelihood of a token: the actions, and then END."""
-        actions, lengths, contexts = (
-            batch.actions,
-            batch.lengths,
-            (features.context, features.state),
-        )
+        if self.spaces.is_continuous:
+            actions = self.action_scale(batch.actions[:, : self.config.chunk])
+            inverse, prior = (
+                x.segment_loss(actions, batch.lengths) for x in self.mixtures(features)
+            )
+        else:
+            inverse, prior = self._token_losses(batch.actions, batch.lengths, features)
+        return {"inverse_loss": inverse, "prior_loss": prior}
+
+    def _token_losses(self, actions: Tensor, lengths: Tensor, features: Features) -> Tensor:
+        contexts = features.context, features.state
         position = torch.arange(actions.shape[1] + 1, device=actions.device)
         targets = functional.pad(actions, (0, 1))
         targets = targets.masked_fill(position == lengths[:, None], self.spaces.n_actions)
@@ -58,8 +83,7 @@ class GlamorModel(GoalModel):
             )
             chosen = log_probs.gather(3, targets[rows, : steps + 1, None].expand(2, -1, -1, 1))
             totals = totals - (chosen[..., 0] * is_token[rows, : steps + 1]).sum((1, 2))
-        inverse, prior = totals / is_token.sum()
-        return {"inverse_loss": inverse, "prior_loss": prior}
+        return totals / is_token.sum()
 
 
 def _groups(lengths: Tensor, horizon: int) -> list[tuple[Tensor | slice, int]]:

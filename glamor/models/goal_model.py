@@ -19,7 +19,7 @@ from glamor.models.batch import Batch, Features
 from glamor.models.config import MAX_WIDTH, ModelConfig
 from glamor.models.encoders import make_encoder
 from glamor.models.memory import Memory
-from glamor.models.mixers import Deadline, make_mixer
+from glamor.models.mixers import Deadline, VectorGoal, make_mixer
 from glamor.models.normaliser import Normaliser
 from glamor.plugins import is_plugin, name_of, short_name, wrap_user_errors
 from glamor.seeds import draw_seed, random_stream
@@ -63,6 +63,8 @@ class GoalModel(nn.Module, ABC):
             self.state_encoder = new_encoder(spaces.stack)
             is_shared = config.share_encoder or config.relative
             self.goal_encoder = None if is_shared else new_encoder(1)
+            is_vector = config.relative == "vector"
+            self.vector_goal = VectorGoal(spaces, config.features) if is_vector else None
             self.mixer = make_mixer(config)
             self.add_heads()
             self.check_heads()
@@ -98,7 +100,11 @@ class GoalModel(nn.Module, ABC):
         goals = goals[:, None]
         if self.goal_mask is not None:  # beyond its parts, a goal looks like the state
             goals = torch.where(self.goal_mask, goals, states[:, -1:])
-        if self.goal_encoder is None:
+        if self.vector_goal is not None:
+            state = self.state_features(states)
+            frames = self.normaliser(torch.cat([states[:, -1:], goals], dim=1))
+            goal = self.vector_goal(*frames.unbind(1))
+        elif self.goal_encoder is None:
             state, goal = self.state_features(torch.cat([states, goals.expand_as(states)])).chunk(2)
         else:
             state, goal = self.state_features(states), self.goal_encoder(self._input(goals))
@@ -216,7 +222,9 @@ def _resolved(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | Non
             raise BadInput(f"a state has {features:,} numbers, too many for model.encoder none")
         config = replace(config, features=features, share_encoder=True)
     # Among continuous features no difference is ever 0, so a relative agent would never stop.
-    relative = bool(spaces.image_shape) if config.relative == "auto" else config.relative
+    relative = config.relative
+    if relative == "auto" or (relative == "vector" and spaces.image_shape):
+        relative = bool(spaces.image_shape)
     return replace(config, encoder=name, relative=relative)
 
 

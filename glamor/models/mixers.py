@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from glamor.data.spaces import Spaces
 from glamor.models.config import ModelConfig
 
 OCTAVES = 8
@@ -20,6 +21,32 @@ class Difference(nn.Module):
     def forward(self, both: Tensor) -> Tensor:
         state, goal = both.float().chunk(2, dim=1)
         return torch.cat([state, functional.rms_norm(goal - state, goal.shape[1:], eps=NOISE)], 1)
+
+
+class VectorGoal(nn.Module):
+    """Encodes a goal vector with its difference from the state, as a size and as a direction.
+
+    The size is compressed, so that the last small step is read as finely as the first large one.
+    """
+
+    positions: Tensor
+
+    def __init__(self, spaces: Spaces, features: int) -> None:
+        super().__init__()
+        size, parts = spaces.frame_shape[0], spaces.goal_positions
+        positions = torch.arange(size) if parts is None else torch.tensor(parts)
+        self.register_buffer("positions", positions, persistent=False)
+        self.output = nn.Linear(size + 3 * len(positions), features)
+
+    def forward(self, frames: Tensor, goals: Tensor) -> Tensor:
+        """Features [B, F] of the latest normalised frames [B, size] and their goals."""
+        goals = goals[:, self.positions]
+        difference = goals - frames[:, self.positions]
+        direction = functional.rms_norm(difference, difference.shape[1:], eps=10 * NOISE)
+        features: Tensor = self.output(
+            torch.cat([frames, goals, torch.asinh(4 * difference), direction], dim=1)
+        )
+        return features
 
 
 class Gated(nn.Module):
@@ -51,13 +78,17 @@ class Deadline(nn.Module):
         return features
 
 
+def gated_network(inputs: int, width: int, blocks: int) -> nn.Sequential:
+    gated = (Gated(width) for _ in range(blocks))
+    return nn.Sequential(nn.Linear(inputs, width), *gated, nn.LayerNorm(width))
+
+
 def make_mixer(config: ModelConfig) -> nn.Module:
     inputs, hidden, context = 2 * config.features, config.mixer_hidden, config.context
+    if config.relative == "vector":
+        return gated_network(inputs, context, 2)
     if config.relative:
-        blocks = (Gated(context) for _ in range(2))
-        return nn.Sequential(
-            Difference(), nn.Linear(inputs, context), *blocks, nn.LayerNorm(context)
-        )
+        return nn.Sequential(Difference(), *gated_network(inputs, context, 2))
     return nn.Sequential(
         nn.Linear(inputs, hidden),
         nn.LayerNorm(hidden),

@@ -36,11 +36,18 @@ def settings_in_use(*parts: Any) -> dict[str, str]:
 
 def check_same_settings(saved: Mapping[str, str], now: Mapping[str, str]) -> None:
     """Refuse changed settings. One that only one side has, as after an upgrade, is ignored."""
-    if changes := [f"{k} {saved[k]} -> {x}" for k, x in now.items() if saved.get(k, x) != x]:
+    shared = [(key, saved[key], value) for key, value in now.items() if key in saved]
+    if changes := [f"{k} {a} -> {b}" for k, a, b in shared if _differ(*map(json.loads, (a, b)))]:
         raise BadInput(
             f"the checkpoint was saved under other settings ({', '.join(changes[:5])}); "
             "keep them as they were, or train in another folder"
         )
+
+
+def _differ(old: Any, new: Any) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return any(_differ(old[key], new[key]) for key in old.keys() & new.keys())
+    return json.dumps(old) != json.dumps(new)
 
 
 def _own_settings(part: Any) -> dict[str, Any]:
