@@ -22,6 +22,8 @@ from glamor.envs.action_repeat import PLAN_STEPS, choose_action_repeat
 from glamor.envs.gym_labels import Labelled, Source
 from glamor.envs.gym_settings import GymSettings
 from glamor.envs.headless import render_off_screen
+from glamor.envs.ogbench_names import env_name
+from glamor.envs.robotics import Robot, register_robotics
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name
 
@@ -29,11 +31,10 @@ from glamor.plugins import import_module, load_plugin, short_name
 PACKAGES = {
     "MiniGrid-": "minigrid",
     "BabyAI-": "minigrid",
-    "PointMaze_": "gymnasium_robotics",
-    "AntMaze_": "gymnasium_robotics",
     "ALE/": "ale_py",
     "NoFrameskip-": "ale_py",
 }
+ROBOTICS = ("Fetch", "Hand", "PointMaze_", "AntMaze_", "Adroit", "Franka")  # how its ids begin
 RENDERED_STACK = 3  # a single picture shows no motion
 
 
@@ -46,6 +47,11 @@ def make_gym(config: GymSettings) -> Env:
     _fix_mujoco_rendering()
     env = make(**({"render_mode": "rgb_array"} if can_render else {}) | deepcopy(config.kwargs))
     _fix_mujoco_rendering()  # a factory may import MuJoCo only when it is called
+    if (robots := sys.modules.get("gymnasium_robotics.envs.robot_env")) and isinstance(
+        getattr(env, "unwrapped", None), robots.MujocoRobotEnv
+    ):
+        is_seen = config.observation == "render" or wrappers or "width" in config.kwargs
+        env = Robot(env, plain=not is_seen)
     for wrapper, name in wrappers:
         env = wrapper(env, **deepcopy(config.wrapper_kwargs.get(name, {})))
     if not isinstance(env, gymnasium.Env):
@@ -72,6 +78,14 @@ def _maker(config: GymSettings) -> tuple[Callable[..., Any], bool]:
     known = (package for part, package in PACKAGES.items() if part in name)
     if module := module or next(known, ""):
         import_module(module, "env.id")
+    if "gymnasium_robotics" in sys.modules or (name.startswith(ROBOTICS) and _is_robotics(config)):
+        register_robotics()
+    if module in ("", "ogbench") and (ogbench_name := env_name(name)):
+        import_module("ogbench", "env.id")
+        from glamor.envs.ogbench_env import make_ogbench
+
+        if ogbench_name in gymnasium.registry:
+            return partial(make_ogbench, gymnasium.registry[ogbench_name]), False
     if name not in gymnasium.registry:
         if module and name.isidentifier():
             factory = load_plugin(config.id, "env.id")
@@ -86,6 +100,11 @@ def _maker(config: GymSettings) -> tuple[Callable[..., Any], bool]:
     return partial(gymnasium.make, spec, disable_env_checker=True), _takes_render_mode(creator)
 
 
+def _is_robotics(config: GymSettings) -> bool:
+    """Whether an id that begins like one of Gymnasium-Robotics' is not the user's own."""
+    return ":" not in config.id and config.id not in gymnasium.registry
+
+
 def _takes_render_mode(creator: Any) -> bool:
     parameters = inspect.signature(creator).parameters
     is_open = any(each.kind == each.VAR_KEYWORD for each in parameters.values())
@@ -97,7 +116,7 @@ def _takes_render_mode(creator: Any) -> bool:
 
 def gym_spaces(config: GymSettings, env: Env, hold: int = 0) -> Spaces:
     actions = ActionMap.of(env.action_space, config.bins, config.combine)
-    limit = min((each._max_episode_steps for each in _time_limits(env)), default=0)
+    limit = time_limit(env)
     own = None  # the preprocessing of its observations, as opposed to its rendered pictures
     if config.observation == "render":
         pictures = Preprocessing.of(_picture_space(env), (), config.image_size, "channels-last")
@@ -114,6 +133,11 @@ def gym_spaces(config: GymSettings, env: Env, hold: int = 0) -> Spaces:
         horizon = min(horizon, PLAN_STEPS)
     stack = config.stack or (RENDERED_STACK if preprocessing.rendered else 1)
     return Spaces.of(env, horizon, stack, preprocessing, actions, hold)
+
+
+def time_limit(env: Env) -> int:
+    """The most steps that its wrappers allow an episode; 0 if there is no such wrapper."""
+    return min((each._max_episode_steps for each in _time_limits(env)), default=0)
 
 
 def _time_limits(env: Env) -> Iterator[gymnasium.wrappers.TimeLimit[Any, Any]]:

@@ -128,6 +128,11 @@ class Labelled(gymnasium.Wrapper[Any, Any, Any, Any]):
             if not source.was_found:
                 raise BadInput(f"env.labels finds {source.fault}")
 
+    def labels_in(self, observation: Any) -> Labels:
+        """The labels that can be read from an observation alone, such as a goal."""
+        sources = (each for each in self._sources if each.path[0] == "observation")
+        return {k: x for each in sources for k, x in each.read(self.env, observation, {}).items()}
+
     def _with_labels(self, observation: Any, info: dict[str, Any]) -> dict[str, Any]:
         labels: Labels = {}
         for source in self._sources:

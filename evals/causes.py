@@ -46,7 +46,7 @@ class Diagnoser:
             }
             for n, each in enumerate(rollouts)
         ]
-        if not trial.tolerances:
+        if not trial.is_scored:
             return records
         results = [Comparison(each, trial.tolerances) for each in rollouts]
         order = sorted(
@@ -54,8 +54,8 @@ class Diagnoser:
             key=lambda n: (results[n].achieved, -results[n].distances[-1], -len(rollouts[n])),
         )
         failed = [n for n in order if not results[n].achieved]
-        seen = self.seen(moment.env_steps) if failed else None
-        visits = {n: _visits(seen, trial, n) for n in failed}
+        seen = self.seen(moment.env_steps) if failed and trial.tolerances else None
+        visits = {n: _visits(seen, trial, rollouts[n]) for n in failed}
         insensitive = self.uncontrolled() if failed and moment.env_steps else {}
         uncontrolled = {
             n: name for n in failed for name in results[n].missed if name in insensitive
@@ -108,6 +108,8 @@ def _cause_from_episode(trial: Trial, result: Comparison, rollout: Trajectory) -
         return "ended", f"The environment ended the episode at step {steps}."
     if steps == 0:
         return "short", "It chose to stop at once."
+    if not trial.tolerances:
+        return "unknown", "There are no labels to tell how near it came."
     if not np.isfinite(distances[-1]):
         return "unknown", "A label was NaN or missing at the last step."
     there = Gaps(rollout.labels, rollout.as_goal(steps).labels, trial.tolerances).arrived
@@ -130,19 +132,20 @@ def _cause_from_episode(trial: Trial, result: Comparison, rollout: Trajectory) -
 
 def cause_shares(trial: Trial, records: list[dict[str, Any]]) -> dict[str, float]:
     """The share of all episodes that failed for each cause, if success is measured."""
-    if not trial.tolerances:
+    if not trial.is_scored:
         return {}
     causes = [each["cause"] for each in records]
     return {trial.key(f"cause_{cause}"): causes.count(cause) / len(causes) for cause in CAUSES}
 
 
-def _visits(seen: Mapping[str, Array] | None, trial: Trial, number: int) -> tuple[int | None, str]:
+def _visits(seen: Mapping[str, Array] | None, trial: Trial, rollout: Trajectory) -> tuple[int | None, str]:
     """The number of training frames at an episode's goal, if known, and a sentence saying so."""
     if seen is None or (seen and not seen.keys() >= trial.tolerances.keys()):
         return None, "The labels of this step's training data are not stored."
     if not seen:
         return 0, "Nothing had been played yet."
-    gaps = Gaps(seen, trial.goals[number].labels, trial.tolerances)
+    assert rollout.goal is not None
+    gaps = Gaps(seen, rollout.goal.labels, trial.tolerances)
     count, frames = int(gaps.arrived.sum()), f"{len(gaps.arrived):,} training frames in the buffer"
     if count:
         return count, f"{count:,} of the {frames} are at this goal."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glamor.data.labels import Circular, Tolerances
+from glamor.data.labels import Circular, Tolerances, width_of
 from glamor.data.progress import Progress
 from glamor.data.results import Result
 from glamor.data.trajectory import Array
@@ -32,8 +32,8 @@ def count_places(labels: Mapping[str, Array], tolerances: Tolerances) -> int:
     for name, tolerance in tolerances.items():
         values = labels[name].astype(np.float64)
         if isinstance(tolerance, Circular):
-            values, tolerance = values % tolerance.period, tolerance.within
-        cells.append(np.floor(values / tolerance) if tolerance else values)
+            values = values % tolerance.period
+        cells.append(np.floor(values / width) if (width := width_of(tolerance)) else values)
     rows = np.stack(cells)[:, np.isfinite(cells).all(0)]
     rows = rows[:, np.lexsort(rows)]
     return int(np.diff(rows).any(0).sum()) + bool(rows.size)

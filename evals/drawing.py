@@ -1,5 +1,6 @@
 """Colours, text and pictures for videos and contact sheets."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,13 @@ from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory
 
 PAPER, INK = "#14181f", "#e8eaee"
+MOST_FILMED_STEPS, LONG_EPISODE_STEPS = 100, 50
+
+
+def filmed_steps(horizon: int) -> range:
+    """Every step of a short episode, and of a long one every second, or third, and so on."""
+    stride = math.ceil(horizon / LONG_EPISODE_STEPS) if horizon > MOST_FILMED_STEPS else 1
+    return range(0, horizon + 1, stride)
 
 
 class Views:
@@ -24,6 +32,11 @@ class Views:
 
     def at(self, step: int) -> Image.Image:
         return self._view(self._rollout.pictures.get(step), self._rollout.frames[step])
+
+    def steps(self) -> list[int]:
+        """The steps that a video shows."""
+        last = len(self._rollout)
+        return [*range(0, last, filmed_steps(self._spaces.horizon).step), last]
 
     def goal(self) -> Image.Image:
         return self._view(self._goal.picture, self._goal.frame)

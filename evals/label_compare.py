@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from glamor.data.intervals import wilson_interval
-from glamor.data.labels import Comparison, Tolerances
+from glamor.data.labels import Comparison, Tolerances, compared, width_of
 from glamor.data.progress import Progress
 from glamor.data.results import Records, Result
 from glamor.data.trajectory import Labels, Trajectory
@@ -38,18 +38,19 @@ class LabelCompareEval:
     @cached_property
     def _reference_scores(self) -> dict[str, float]:
         scores: dict[str, float] = {}
-        for reference in self.floors if self.trial.tolerances else ():
+        for reference in self.floors if self.trial.is_scored else ():
             scores |= scores_of(reference, reference.rollouts(Progress()))
         return scores
 
 
 def scores_of(trial: Trial, rollouts: list[Trajectory]) -> dict[str, float]:
     scores = {
-        **(_label_scores(rollouts, trial.tolerances) if trial.tolerances else NOT_MEASURED),
+        **(_label_scores(rollouts, trial.tolerances) if trial.is_scored else NOT_MEASURED),
         "episodes": len(rollouts),
         "episode_length": fmean(len(each) for each in rollouts),
         "episode_reward": fmean(each.rewards.sum() for each in rollouts),
         **({"privileged": 1} if trial.privileged else {}),
+        **({"named_parts": 1} if trial.named_parts else {}),
     }
     if glitched := sum(bool(each.glitch) for each in rollouts):
         scores["glitched_episodes"] = glitched
@@ -67,8 +68,13 @@ def _label_scores(rollouts: list[Trajectory], tolerances: Tolerances) -> dict[st
         "total_achieved_low": low,
         "total_achieved_high": high,
         "ever_achieved": fmean(each.ever_achieved for each in results),
-        "avg_diff": fmean(diff for each in diffs for diff in each.values()),
     }
+    if tolerances:
+        scores["avg_diff"] = fmean(diff for each in diffs for diff in each.values())
+    tasks = [each.goal and each.goal.task for each in rollouts]
+    for task in sorted({each for each in tasks if each}):
+        own = (x.achieved for x, each in zip(results, tasks, strict=True) if each == task)
+        scores[f"task{task}_achieved"] = fmean(own)
     if pairs := _position_pairs(tolerances):
         distances = (math.hypot(each[x], each[y]) for each in diffs for x, y in pairs)
         scores["avg_pos_diff"] = fmean(distances)
@@ -86,9 +92,10 @@ def _position_pairs(labels: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def record(rollout: Trajectory, tolerances: Tolerances) -> dict[str, Any]:
-    """An episode as JSON values. Without tolerances its outcome is null."""
-    result = Comparison(rollout, tolerances) if tolerances else None
+    """An episode as JSON values. Its outcome is null if that cannot be measured."""
+    result = compared(rollout, tolerances)
     return {
+        **({"task": rollout.goal.task} if rollout.goal and rollout.goal.task else {}),
         "achieved": result and result.achieved,
         "ever_achieved": result and result.ever_achieved,
         "terminated": rollout.terminated,
@@ -96,7 +103,7 @@ def record(rollout: Trajectory, tolerances: Tolerances) -> dict[str, Any]:
         "start_labels": _finite(rollout.as_goal(0).labels),
         "final_labels": _finite(rollout.as_goal(len(rollout)).labels),
         "diffs": _finite(result.diffs if result else {}),
-        "tolerances": {name: getattr(each, "within", each) for name, each in tolerances.items()},
+        "tolerances": {name: width_of(each) for name, each in tolerances.items()},
         "reset_seed": rollout.reset_seed,
         "chance_seed": rollout.chance_seed,
         "actions": rollout.actions.tolist(),

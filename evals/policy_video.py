@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from glamor.data.labels import Comparison, Tolerances
+from glamor.data.labels import Tolerances, compared
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Video
 from glamor.data.trajectory import Array, Trajectory
@@ -46,7 +46,7 @@ class PolicyVideoEval:
         write(page, right, MARGIN, "goal")
         longest_plan = max([1, *map(len, rollout.plans.values())])
 
-        for step in range(len(rollout) + 1):
+        for step in views.steps():
             frame = page.copy()
             frame.paste(views.at(step).resize(size, Image.Resampling.NEAREST), (left, HEADER))
             write(frame, left, MARGIN, f"episode {number}, step {step}")
@@ -65,12 +65,12 @@ class PolicyVideoEval:
 
 def _outcome(rollout: Trajectory, tolerances: Tolerances) -> tuple[str, str]:
     """The caption for an episode's outcome, and its colour."""
-    if not tolerances:
+    if not (result := compared(rollout, tolerances)):
         return "success not measured", INK
-    result = Comparison(rollout, tolerances)
-    misses = result.missed
-    if not misses:
-        return "reached", REACHED
+    if not (misses := result.missed):
+        return ("reached", REACHED) if result.achieved else ("missed", MISSED)
+    if rollout.verdict:  # the coordinates of a point are all missed together
+        misses = sorted(misses, key=lambda name: -result.diffs[name])
     others = f" (and {len(misses) - 1} more)" if len(misses) > 1 else ""
     return f"missed\n{misses[0]} off by {result.diffs[misses[0]]:.3g}{others}", MISSED
 

@@ -89,26 +89,28 @@ class ReviewEval:
             if frames == 0:
                 width, height = enlarged_size(views.at(0), CLIP_WIDTH)
                 size = width + width % 2, height + height % 2
-            each["clip"] = {"frame": frames, **self._steps(rollout)}
+            each["clip"] = {"frame": frames, **self._steps(rollout, views.steps())}
             page = Image.new("RGB", (2 * size[0] + CLIP_GAP, size[1]), PAPER)
             goal = ImageOps.pad(views.goal(), size, Image.Resampling.NEAREST, PAPER)
             page.paste(goal, (size[0] + CLIP_GAP, 0))
-            for step in range(len(rollout) + 1):
+            for step in views.steps():
                 page.paste(ImageOps.pad(views.at(step), size, Image.Resampling.NEAREST, PAPER))
                 frames += 1
                 yield np.asarray(page)
 
-    def _steps(self, rollout: Trajectory) -> dict[str, Any]:
-        """Each step's remaining plan, and each scored label's value and error."""
-        plans = (rollout.remaining_plan(step).tolist() for step in range(len(rollout) + 1))
+    def _steps(self, rollout: Trajectory, steps: list[int]) -> dict[str, Any]:
+        """Each filmed step's remaining plan, and each scored label's value and error."""
+        plans = (rollout.remaining_plan(step).tolist() for step in steps)
         names, tolerances = self._action_names, self.trial.tolerances
         result = Comparison(rollout, tolerances) if tolerances else None
         errors, inside = (result.errors, result.inside) if result else ({}, {})
+        labels = {name: rollout.labels.get(name, errors[name]) for name in errors}
         return {
+            "steps": steps,
             "plans": [[_action_name(action, names) for action in plan] for plan in plans],
-            "labels": {name: _listed(rollout.labels.get(name, errors[name])) for name in errors},
-            "errors": {name: _listed(values) for name, values in errors.items()},
-            "inside": {name: values.tolist() for name, values in inside.items()},
+            "labels": {name: _listed(values[steps]) for name, values in labels.items()},
+            "errors": {name: _listed(values[steps]) for name, values in errors.items()},
+            "inside": {name: values[steps].tolist() for name, values in inside.items()},
         }
 
 

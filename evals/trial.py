@@ -13,6 +13,7 @@ from glamor.data.labels import Tolerances, check_label_names
 from glamor.data.metric_keys import EvalKey
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Goal, Trajectory
+from glamor.evals.drawing import filmed_steps
 from glamor.interfaces import Policy
 
 
@@ -30,11 +31,15 @@ class Trial:
         seed: int = 0,
         own_starts: bool = False,
         privileged: bool = False,
+        named_parts: bool = False,
+        interim: tuple[int, int] = (0, 0),
     ) -> None:
         """`name` is `<policy>_<goals>`; `tolerances` names the labels that are scored, if any.
 
         With `own_starts`, an episode is reset with the seed under which its goal was seen.
-        A `privileged` policy has learned from labels, and its scores are marked as such.
+        A `privileged` policy has learned from labels, and its scores are marked as such;
+        so are those of one that the user has told the goals' parts (`named_parts`).
+        With `interim` as (count, step), only the first `count` episodes are played before `step`.
         """
         check_label_names(tolerances, goals[0].labels)
         self.name = name
@@ -44,6 +49,10 @@ class Trial:
         self.tolerances = tolerances
         self.seed = seed
         self.privileged = privileged
+        self.named_parts = named_parts
+        self.is_scored = bool(tolerances) or self.goals[0].task is not None
+        self._interim = self.goals[: interim[0] or None]
+        self._last_step = interim[1]
         self._own_starts = own_starts
         self._filmed: set[int] = set()
         self._film_endings = False
@@ -51,8 +60,10 @@ class Trial:
 
     def film(self, count: int) -> list[int]:
         """Render `count` episodes from now on, spread over the goals; returns their numbers."""
-        count = min(count, len(self.goals))
-        numbers = np.linspace(0, len(self.goals) - 1, count).round().astype(int).tolist()
+        count = min(count, len(self._interim))
+        numbers = np.linspace(0, len(self._interim) - 1, count).round().astype(int).tolist()
+        if self.goals[0].task:  # tasks take turns
+            numbers = list(range(count))
         self._filmed.update(numbers)
         return [int(number) for number in numbers]
 
@@ -63,10 +74,10 @@ class Trial:
     def rollouts(self, moment: Progress) -> list[Trajectory]:
         """The episodes of one evaluation: played when first asked for, and freed with `moment`."""
         if moment not in self._played:
-            episodes = [
-                replace(self._episode(n, n in self._filmed), film_end=self._film_endings)
-                for n in range(len(self.goals))
-            ]
+            goals = self._interim if moment.env_steps < self._last_step else self.goals
+            episodes = [self._episode(n, n in self._filmed) for n in range(len(goals))]
+            if self._film_endings:
+                episodes = [replace(each, film_end=True) for each in episodes]
             rollouts = list(self.sampler.sample(self.policy, episodes))
             glitches = [each.glitch for each in rollouts if each.ends_in_glitch]
             if 2 * len(glitches) > len(rollouts):  # a score would say nothing about the policy
@@ -94,16 +105,18 @@ class Trial:
 
     def _episode(self, number: int, is_filmed: bool) -> Episode:
         goal = self.goals[number]
-        start = goal.reset_seed if self._own_starts else None
+        start = goal.reset_seed if self._own_starts or goal.task is not None else None
         return Episode(
             self.seed,
             "evaluation",
             number,
             goal,
-            film=range(self.sampler.spaces.horizon + 1 if is_filmed else 0),
+            film=filmed_steps(self.sampler.spaces.horizon) if is_filmed else range(0),
             reset_seed=start,
             # Otherwise the random events that led to the goal would repeat under any policy.
             new_chances=start is not None,
+            film_end=is_filmed,
+            task=goal.task,
         )
 
     def key(self, metric: str) -> str:

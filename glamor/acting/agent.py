@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from glamor.seeds import random_stream
 
 
 class Agent:
-    """A model with its planner. Observations and goals go in as the environment returns them."""
+    """A model with its planner. Observations and goals go in as the environment returns them.
+
+    Where only parts of a goal count, their values alone will do, such as a `desired_goal`.
+    """
 
     def __init__(
         self,
@@ -26,11 +30,16 @@ class Agent:
         make_planner: Callable[[PlannerConfig], Planner],
         predictor: Predictor | None = None,
     ) -> None:
-        self.model, self.make_planner, self.predictor = model, make_planner, predictor
-        self.planner = make_planner(config)
-        self._open_loop_planner = make_planner(config.to_the_end())
+        self.model, self._make_planner, self.predictor = model, make_planner, predictor
+        self.planner = self.make_planner(config)
+        self._open_loop_planner = self.make_planner(config.to_the_end())
         self._needs_goal = config.rank != "reward"
         self.reset()
+
+    def make_planner(self, config: PlannerConfig) -> Planner:
+        """A planner for the model. Where the environment judges success, it never stops early."""
+        may_stop = config.stops and not self.model.spaces.own_goals
+        return self._make_planner(replace(config, stops=may_stop))
 
     def reset(self, seed: int = 0) -> None:
         """Forget the episode so far. Call it between episodes."""
@@ -78,7 +87,7 @@ class Agent:
         predictor, plan = self._numbered(actions)
         if not predictor.tolerances:
             raise BadInput("this run had no labels, so its outcome model cannot predict success")
-        start = self._start(observation, self.model.spaces.frame(goal, "goal"))
+        start = self._start(observation, self.model.spaces.goal_frame(goal))
         return float(predictor.success_probabilities(start, [plan])[0])
 
     def expected_reward(self, observation: Any, actions: Sequence[Any]) -> float:
@@ -106,7 +115,7 @@ class Agent:
         spaces = self.model.spaces
         if goal is None and not self._needs_goal:
             return np.zeros(spaces.frame_shape, spaces.frame_dtype)
-        return spaces.frame(goal, "goal")
+        return spaces.goal_frame(goal)
 
     def _start(self, observation: Any, goal: Array, steps: int = 0, seed: int = 0) -> Situations:
         view = view_of([self.model.spaces.frame(observation)], [], goal, self.model.spaces)

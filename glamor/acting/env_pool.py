@@ -11,7 +11,7 @@ import numpy as np
 from glamor.data.finite import LARGEST, describe_value, frame_fault
 from glamor.data.images import resized, shrunk_size
 from glamor.data.spaces import Spaces
-from glamor.data.trajectory import Array, Labels
+from glamor.data.trajectory import Array, Goal, Labels
 from glamor.errors import RunFailed, describe
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
@@ -30,6 +30,8 @@ class StepRequest:
     chance_seed: int | None = None  # reseeds the environment's generator after the reset
     film_end: bool = False  # also render the episode's last step
     is_last: bool = False  # no further request will come in this episode
+    task: int | None = None  # aim at the goal that the environment sets: a task's id, or 0 for any
+    film_goal: bool = False
 
 
 @dataclass
@@ -43,6 +45,9 @@ class StepResult:
     terminated: bool = False
     truncated: bool = False
     glitch: str = ""  # names a value that was not finite; the episode ends before its step
+    goal: Goal | None = None  # that the environment set at the reset, if it was asked for
+    hits: list[bool] = field(default_factory=list)  # its own test of that goal, for each step
+    is_at_goal: bool = False  # by that test, after the latest step
 
     @property
     def has_ended(self) -> bool:
@@ -53,6 +58,9 @@ class StepResult:
         self.labels += more.labels
         self.rewards += more.rewards
         self.pictures |= more.pictures
+        self.goal = self.goal or more.goal
+        self.hits += more.hits
+        self.is_at_goal = more.is_at_goal if more.hits else self.is_at_goal
         self.terminated, self.truncated, self.glitch = more.terminated, more.truncated, more.glitch
 
 
@@ -108,24 +116,40 @@ class EnvPool:
             if env.render_mode == "rgb_array" and self._steps[slot] not in result.pictures:
                 result.pictures[self._steps[slot]] = picture_from(env)
 
+        own = spaces.own_goals if request.task is not None else None
         if request.reset_seed is not None:
             self._steps[slot] = 0
-            if not record(*env.reset(seed=request.reset_seed)):
+            film_goal = request.film_goal and env.render_mode == "rgb_array"
+            options = own.options(request.task or 0, film_goal) if own else None
+            first = env.reset(seed=request.reset_seed, **({"options": options} if options else {}))
+            if own:
+                result.goal = goal = _own_goal(env, spaces, *first, request, film_goal)
+                if fault := frame_fault(goal.frame, "the goal"):
+                    result.glitch = f"step 0: {fault}"
+            if result.glitch or not record(*first):
                 return result
         if request.chance_seed is not None:
             bits = env.np_random.bit_generator  # changed in place, as others may hold it too
             bits.state = type(bits)(request.chance_seed).state
         for action in request.actions.tolist():
-            total = 0.0
+            total, is_hit = 0.0, False
             for _ in range(spaces.hold):
                 seen, reward, terminated, truncated, info = env.step(spaces.env_action(action))
                 total += float(reward)
+                if own and (is_at_goal := bool(info.get(own.test))):
+                    is_hit = True
+                    if terminated or own.rule == "first":
+                        # Only this goal ends it here, so hindsight must not take it for a death.
+                        terminated, truncated = False, True
                 if terminated or truncated:
                     break
             self._steps[slot] += 1
             if not record(seen, info, total):
                 return result
             result.rewards.append(total)
+            if own:
+                result.hits.append(is_hit)
+                result.is_at_goal = is_at_goal
             result.terminated, result.truncated = bool(terminated), bool(truncated)
             if terminated or truncated:
                 break
@@ -136,6 +160,22 @@ class EnvPool:
     def close(self) -> None:
         while self._envs:
             self._envs.popitem()[1].close()
+
+
+def _own_goal(
+    env: Env, spaces: Spaces, seen: Any, info: dict[str, Any], request: StepRequest, film: bool
+) -> Goal:
+    """The goal that a reset has just set. A robot's picture of it is the scene with its marker."""
+    assert spaces.own_goals is not None
+    goal, picture = spaces.own_goals.goal(seen, info), None
+    frame = spaces.frame(goal, "goal")
+    labels = {name: float(x[0]) for name, x in spaces.labels_in(frame[None]).items()}
+    labels |= attribute(env, "labels_in", lambda _: {})(goal)
+    if film and spaces.own_goals.source == "desired_goal":
+        picture = picture_from(env)
+    elif film and info.get("goal_rendered") is not None:
+        picture = _kept(info["goal_rendered"])
+    return Goal(frame, labels, picture, request.reset_seed, request.task)
 
 
 def _observation_fault(frame: Array, spaces: Spaces) -> str:
@@ -160,7 +200,11 @@ def attribute(env: Env, name: str, default: Any) -> Any:
 
 def picture_from(env: Env) -> Array:
     """The picture that `env` renders, shrunk so that many can be kept."""
-    picture = np.asarray(env.render())
+    return _kept(env.render())
+
+
+def _kept(rendered: Any) -> Array:
+    picture = np.asarray(rendered)
     is_unit_range = picture.dtype.kind == "f" and picture.max() <= 1
     picture = np.array(picture * 255 if is_unit_range else picture, np.uint8)
     return resized(picture, *shrunk_size(picture.shape[0], picture.shape[1], PICTURE_SIDE))

@@ -45,7 +45,8 @@ def as_scored(rollout: Trajectory) -> Trajectory:
     if not rollout.ends_in_glitch:
         return rollout
     labels = {name: np.append(values[:-1], np.nan) for name, values in rollout.labels.items()}
-    return replace(rollout, labels=labels)
+    verdict = rollout.verdict and replace(rollout.verdict, achieved=False)
+    return replace(rollout, labels=labels, verdict=verdict)
 
 
 def finite_goals(goals: Sequence[Goal]) -> Sequence[Goal]:

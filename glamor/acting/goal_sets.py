@@ -1,19 +1,33 @@
 """Goal sets and tolerances made from random rollouts. A goal set is a list of `Goal`."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
+from tqdm import tqdm
 
 from glamor.acting.glitches import replace_glitched
-from glamor.acting.policies import RandomPolicy
+from glamor.acting.policies import IdlePolicy, RandomPolicy
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import label_matrix, tolerances_from_ranges
 from glamor.data.trajectory import Array, Goal, Labels, Trajectory
 from glamor.seeds import random_stream
 
+T = TypeVar("T")
+QUIET_SECONDS = 3  # before a progress bar appears
 TOLERANCE_ROLLOUTS = 500
 ROLLOUTS_PER_GOAL = 4  # the most that are tried, so that short episodes cannot stall the search
+
+
+def with_progress(rollouts: Iterable[T], count: int, name: str) -> Iterable[T]:
+    """`rollouts`, with a progress bar once they have taken a few seconds."""
+    layout = f"making {name}: {{percentage:3.0f}}%|{{bar}}| {{n}}/{{total}} [{{remaining}} left]"
+    pause = 0.1 if sys.stderr.isatty() else 10
+    return tqdm(
+        rollouts, total=count, leave=False, delay=QUIET_SECONDS, mininterval=pause, bar_format=layout
+    )
 
 
 def measure_tolerances(
@@ -36,6 +50,19 @@ def terminal_goals(
     """Goals that are the last observations of random rollouts of a full horizon."""
     found = _find_endings(sampler, count, seed, stream)
     return filmed_goals(sampler, list(found)) if pictures else list(found.values())
+
+
+def own_goals(
+    sampler: TrajectorySampler, count: int, seed: int, stream: str, pictures: bool = False
+) -> list[Goal]:
+    """The goals that the environment sets at `count` resets, taking its tasks in turn."""
+    tasks = sampler.spaces.own_goals.tasks if sampler.spaces.own_goals else 0
+    episodes = [
+        Episode(seed, stream, n, stop_after=0, task=tasks and n % tasks + 1, film_goal=pictures)
+        for n in range(count)
+    ]
+    rollouts = with_progress(sampler.sample(IdlePolicy(), episodes), count, stream)
+    return [each.goal for each in rollouts if each.goal]
 
 
 def diverse_goals(
@@ -95,7 +122,7 @@ def filmed_goals(sampler: TrajectorySampler, episodes: list[Episode]) -> list[Go
     steps = [episode.stop_after or 0 for episode in episodes]
     filmed = [replace(each, film=range(n, n + 1)) for each, n in zip(episodes, steps, strict=True)]
     rollouts = sampler.sample(RandomPolicy(sampler.spaces.n_actions), filmed)
-    return [rollout.as_goal(len(rollout)) for rollout in rollouts]
+    return [x.as_goal(len(x)) for x in with_progress(rollouts, len(filmed), "pictures of goals")]
 
 
 def random_rollouts(
@@ -103,5 +130,7 @@ def random_rollouts(
 ) -> Iterator[tuple[Episode, Trajectory]]:
     """Random rollouts with their episodes. A rollout that ends in a glitch is replaced."""
     policy = RandomPolicy(sampler.spaces.n_actions)
-    for episode, rollout in zip(episodes, sampler.sample(policy, episodes), strict=True):
+    name = episodes[0].stream if episodes else ""
+    rollouts = with_progress(sampler.sample(policy, episodes), len(episodes), name)
+    for episode, rollout in zip(episodes, rollouts, strict=True):
         yield replace_glitched(sampler, episode, rollout, policy)

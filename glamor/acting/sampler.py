@@ -11,7 +11,7 @@ from glamor.acting.isolation import MAX_PROCESSES, Isolation
 from glamor.console import say
 from glamor.data.situation import Chunk, Situations, View, view_of
 from glamor.data.spaces import Spaces
-from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
+from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory, Verdict
 from glamor.errors import RunFailed
 from glamor.interfaces import Policy
 from glamor.seeds import draw_seed, random_stream
@@ -35,6 +35,8 @@ class Episode:
     new_chances: bool = False  # reseed the environment's generator after the reset
     opening: tuple[Any, ...] = ()  # actions to play before the policy is asked
     film_end: bool = False  # render the last step, whichever that turns out to be
+    task: int | None = None  # aim at the goal that the environment sets: a task's id, or 0 for any
+    film_goal: bool = False  # render that goal
 
 
 def keeps_glitching(glitch: str) -> RunFailed:
@@ -87,7 +89,7 @@ class TrajectorySampler:
         for first in range(0, len(episodes), size):
             batch = episodes[first : first + size]
             if not self.can_film:
-                batch = [replace(episode, film=range(0), film_end=False) for episode in batch]
+                batch = [replace(x, film=range(0), film_end=False, film_goal=False) for x in batch]
             with self._envs.pool() as pool:
                 trajectories = self._play_batch(pool, policy, batch)
             self._name_glitches(trajectories)
@@ -187,12 +189,15 @@ class _EpisodeState:
         return new
 
     def view(self) -> View:
-        frames, goal = self.result.frames, self.episode.goal
+        frames, goal = self.result.frames, self.result.goal or self.episode.goal
         actions = np.concatenate(self.requested) if self.spaces.memory else NO_ACTIONS
         return view_of(frames, actions, goal.frame if goal else frames[-1], self.spaces)
 
     def first_request(self) -> StepRequest:
-        return StepRequest(self.requested[0], self.episode.film, self.reset_seed, self.chance_seed)
+        episode, seeds = self.episode, (self.reset_seed, self.chance_seed)
+        opening, is_last = self.requested[0], len(self.requested[0]) >= self.limit
+        film_end, film_goal = episode.film_end, episode.film_goal
+        return StepRequest(opening, episode.film, *seeds, film_end, is_last, episode.task, film_goal)
 
     def request(self, chunk: Chunk) -> StepRequest:
         if not isinstance(chunk, Chunk):
@@ -207,27 +212,38 @@ class _EpisodeState:
         self.rest_of_plan = chunk.plan[len(actions) : self.limit - self.steps]
         if chunk.probabilities is not None:
             self.probabilities[self.steps :][: len(actions)] = chunk.probabilities[: len(actions)]
-        is_last = self.policy_is_done or self.steps + len(actions) == self.limit
+        episode, room = self.episode, self.limit - self.steps - len(actions)
+        if self.policy_is_done and episode.task is not None:  # no benchmark lets an agent stop
+            self.requested.append(idle := self.spaces.idle_action.repeat(room, axis=0))
+            actions = np.concatenate([self.spaces.actions.plan(actions), idle])
+        is_last = self.policy_is_done or not room
         return StepRequest(
-            actions, self.episode.film, film_end=self.episode.film_end, is_last=is_last
+            actions, episode.film, film_end=episode.film_end, is_last=is_last, task=episode.task
         )
 
     def trajectory(self) -> Trajectory:
         result = self.result
         if not result.frames:
             raise keeps_glitching(self.glitch)
+        frames, goal, verdict = np.array(result.frames, self.spaces.frame_dtype), result.goal, None
+        if goal:
+            verdict = Verdict(np.array([False, *result.hits]), result.is_at_goal)
+        # The stored goal has a picture, but an environment that ignores its seed sets another.
+        if not goal or (self.episode.goal and np.array_equal(self.episode.goal.frame, goal.frame)):
+            goal = self.episode.goal
         return Trajectory(
-            frames=np.array(result.frames, self.spaces.frame_dtype),
+            frames=frames,
             actions=np.concatenate(self.requested)[: self.steps],
             rewards=np.array(result.rewards, np.float32),
-            labels={
+            labels=self.spaces.labels_in(frames)
+            | {
                 name: np.array([labels.get(name, np.nan) for labels in result.labels])
                 for name in dict.fromkeys(name for labels in result.labels for name in labels)
             },
             terminated=result.terminated,
             unplayed=self._unplayed() if result.terminated else NO_ACTIONS,
             reset_seed=self.reset_seed,
-            goal=self.episode.goal,
+            goal=goal,
             plans=self.plans,
             pictures=result.pictures,
             chance_seed=self.chance_seed,
@@ -235,6 +251,7 @@ class _EpisodeState:
             probabilities=self.probabilities[: self.steps],
             glitch=self.glitch,
             ends_in_glitch=bool(result.glitch),
+            verdict=verdict,
         )
 
     def _unplayed(self) -> Array:

@@ -58,10 +58,14 @@ FILLED_IN = (
 class GoalsConfig(Settings):
     """Where goals come from, and what counts as reaching one."""
 
-    kind: Literal["listed", "terminal", "diverse", "every"] = setting(
+    kind: Literal["listed", "terminal", "diverse", "every", "env"] = setting(
         "listed",
         "Where goals come from: the environment's own list (listed), the ends of random rollouts "
-        "(terminal), such ends spread out (diverse), or one for every value of the labels (every).",
+        "(terminal), such ends spread out (diverse), one for every value of the labels (every), "
+        "or the environment's resets, with its own test of success (env).",
+    )
+    parts: Names = setting(
+        (), "All that the agent reads of a goal, such as observation.19:22 or a Dict's key."
     )
     train: int = setting(TRAIN_GOALS, "Training goals to generate.", ge=1, le=100_000)
     test: int = setting(
@@ -144,6 +148,9 @@ class EvaluationConfig(Settings):
         "Evaluation episodes for each goal; use several in a stochastic environment.",
         ge=1,
         le=10_000,
+    )
+    interim_episodes: int = setting(
+        0, "Episodes of the reference policies, and of evaluations before the last; 0 for all.", ge=0
     )
 
 

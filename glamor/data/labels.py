@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -24,7 +24,28 @@ class Circular:
     period: float
 
 
-Tolerances: TypeAlias = Mapping[str, float | Circular]  # by scored label; none means not measured
+@dataclass(frozen=True)
+class Ball:
+    """The tolerance of the labels that are the coordinates of one `point`: a Euclidean distance."""
+
+    within: float
+    point: str
+
+
+Tolerance: TypeAlias = float | Circular | Ball
+Tolerances: TypeAlias = Mapping[str, Tolerance]  # by scored label
+
+
+def width_of(tolerance: Tolerance) -> float:
+    return tolerance.within if isinstance(tolerance, Circular | Ball) else tolerance
+
+
+def tolerances_from(stored: Mapping[str, Any]) -> Tolerances:
+    """Tolerances from JSON values, as `asdict` gives them."""
+    return {
+        name: (Ball if "point" in x else Circular)(**x) if isinstance(x, dict) else float(x)
+        for name, x in stored.items()
+    }
 
 
 def check_label_names(wanted: Iterable[str], known: Collection[str]) -> None:
@@ -104,29 +125,49 @@ class Gaps:
         count = len(next(iter(labels.values()), [0]))
         self.errors: dict[str, Array] = {}
         self.inside: dict[str, Array] = {}
-        squares = np.zeros(count)
+        squares, points = np.zeros(count), dict[Tolerance, Array]()
         for name, tolerance in tolerances.items():
             values = labels[name] if name in labels else np.full(count, math.nan)
             errors = np.abs(values.astype(np.float64) - goal[name])
             if isinstance(tolerance, Circular):
                 errors %= tolerance.period
                 errors = np.minimum(errors, tolerance.period - errors)
-                tolerance = tolerance.within
+            elif isinstance(tolerance, Ball):
+                points[tolerance] = points.get(tolerance, 0) + np.square(errors)
+            tolerance = width_of(tolerance)
             self.errors[name], self.inside[name] = errors, (errors < tolerance) | (errors == 0)
             squares += np.square(errors / (tolerance or 1))
+        for name, tolerance in tolerances.items():
+            if isinstance(tolerance, Ball):
+                self.inside[name] = np.sqrt(points[tolerance]) <= tolerance.within
         self.arrived: Array = np.all(list(self.inside.values()), axis=0)
         # In tolerances; an exact label counts in its own units.
         self.distances: Array = np.where(np.isnan(squares), np.inf, np.sqrt(squares))
 
 
 class Comparison(Gaps):
-    """An episode's scored labels against its goal's, and the outcome at its last step."""
+    """An episode's scored labels against its goal's, and the outcome at its last step.
+
+    Where the environment gave a verdict, that alone decides success, and labels only describe.
+    """
 
     def __init__(self, episode: Trajectory, tolerances: Tolerances) -> None:
         if episode.goal is None:
             raise ValueError("only an episode with a goal can be scored")
-        super().__init__(episode.labels, episode.goal.labels, tolerances)
+        if tolerances or not episode.verdict:
+            super().__init__(episode.labels, episode.goal.labels, tolerances)
+        else:
+            self.errors, self.inside, self.distances = {}, {}, np.zeros(len(episode) + 1)
         self.diffs: Labels = {name: float(each[-1]) for name, each in self.errors.items()}
         self.within = {name: bool(each[-1]) for name, each in self.inside.items()}
         self.missed = [name for name, within in self.within.items() if not within]
-        self.achieved, self.ever_achieved = bool(self.arrived[-1]), bool(self.arrived.any())
+        if verdict := episode.verdict:
+            self.arrived = verdict.hits
+        self.achieved = verdict.achieved if verdict else bool(self.arrived[-1])
+        self.ever_achieved = bool(self.arrived.any())
+        self.missed = [] if self.achieved else self.missed
+
+
+def compared(episode: Trajectory, tolerances: Tolerances) -> Comparison | None:
+    """The episode's comparison with its goal, or None if its success cannot be measured."""
+    return Comparison(episode, tolerances) if tolerances or episode.verdict else None

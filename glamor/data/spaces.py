@@ -1,6 +1,7 @@
 """What the agent needs to know of an environment, as a value that can be saved."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -10,7 +11,8 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from glamor.data.action_map import ActionMap
-from glamor.data.goal_parts import part_positions
+from glamor.data.goal_parts import frame_of_parts, goal_positions
+from glamor.data.own_goals import OwnGoals
 from glamor.data.preprocessing import Part, Preprocessing
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
@@ -32,6 +34,7 @@ class Spaces:
     action_names: tuple[str, ...] = ()  # if the environment gives one for each action
     declared: bool = False  # known to come from Gymnasium spaces, not from a dataset's values
     goal_parts: tuple[str, ...] = ()  # all that the agent reads of a goal, if not the whole frame
+    own_goals: OwnGoals | None = None  # if the environment sets the goals and tests success
 
     @classmethod
     def of(
@@ -108,6 +111,13 @@ class Spaces:
     def action_size(self) -> int:
         return len(self.actions.values)
 
+    @cached_property
+    def idle_action(self) -> Array:
+        """A plan of one action that does least: the middle of a Box, or else the first."""
+        if not self.actions.is_float:
+            return np.zeros(1, np.int64)
+        return self.actions.nearest(np.mean(self.actions.bounds, axis=0)[None])[0]
+
     def with_continuous_actions(self, wanted: bool = True) -> Self:
         """These spaces with real actions if they are `wanted` and the environment's are floats."""
         if not (self.action_map and self.action_map.is_float):
@@ -117,10 +127,48 @@ class Spaces:
     @property
     def goal_positions(self) -> Array | None:
         """The indices in a flattened frame that the agent reads of a goal; None for all."""
-        if not self.goal_parts:
-            return None
-        recipe = self.preprocessing or Preprocessing(vectors=(Part((), self.frame_shape),))
-        return np.concatenate([part_positions(name, recipe) for name in self.goal_parts])
+        return self.positions(self.goal_parts) if self.goal_parts else None
+
+    @property
+    def recipe(self) -> Preprocessing:
+        """The preprocessing, or one that leaves an observation as it is."""
+        if self.is_image:
+            size = self.frame_shape[0], self.frame_shape[1]
+            return self.preprocessing or Preprocessing(self.images, size=size)
+        return self.preprocessing or Preprocessing(vectors=self.parts)
+
+    def positions(self, names: Sequence[str]) -> Array:
+        """The indices in a flattened frame of parts such as `observation.19:22`."""
+        return goal_positions(names, self.recipe)
+
+    @cached_property
+    def _label_positions(self) -> dict[str, int]:
+        labels = self.own_goals.labels if self.own_goals else ()
+        return {name: int(self.positions([part])[0]) for name, part in labels}
+
+    def labels_in(self, frames: Array) -> dict[str, Array]:
+        """The default labels [N] of the environment's own goals, which frames [N, ...] hold."""
+        flat = frames.reshape(len(frames), -1)
+        return {name: flat[:, at].astype(np.float64) for name, at in self._label_positions.items()}
+
+    def goal_frame(self, goal: Any) -> Array:
+        """The frame of a goal that is a whole observation, or only the values of its parts."""
+        positions = self.goal_positions
+        is_whole = isinstance(goal, Mapping) or (isinstance(goal, tuple) and len(self.parts) > 1)
+        if positions is None or is_whole:
+            is_robot = is_whole and self.own_goals and "desired_goal" in goal
+            if is_robot and not np.array_equal(goal["desired_goal"], goal.get("achieved_goal")):
+                raise BadInput(
+                    'the goal is an observation with two goals in it; give its "desired_goal", '
+                    'or its "achieved_goal" to return to that state'
+                )
+            return self.frame(goal, "goal")
+        if (frame := frame_of_parts(goal, positions, self.recipe)) is None:
+            raise BadInput(
+                f"the goal is {goal!r:.40}; give the {len(positions)} values of "
+                f"{', '.join(self.goal_parts)}, or a whole observation"
+            )
+        return frame.reshape(self.frame_shape).astype(self.frame_dtype)
 
     def frame(self, observation: Any, name: str = "observation") -> Array:
         """The network's input for an observation. A new array, as environments reuse theirs."""

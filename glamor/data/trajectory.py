@@ -28,6 +28,15 @@ class Goal:
     labels: Labels = field(default_factory=dict)
     picture: Array | None = None
     reset_seed: int | None = None  # of the episode in which it was seen
+    task: int | None = None  # if the environment set it at that reset: its task's id, or else 0
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """The environment's own test of an episode towards the goal that it set."""
+
+    hits: Array  # [T + 1] whether it passed at each step, or within that step's action repeat
+    achieved: bool  # under the benchmark's rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +60,7 @@ class Trajectory:
     probabilities: Array = field(default_factory=NO_ACTIONS.copy)
     glitch: str = ""  # names a value that was not finite, for which the episode was played again
     ends_in_glitch: bool = False  # every replay met one too; the steps before it are kept here
+    verdict: Verdict | None = None
 
     def __post_init__(self) -> None:
         if len(self.unplayed) == 0:

@@ -66,6 +66,8 @@ class Trials:
                 config.goals.seed,
                 own_starts=config.goals.start == "own",
                 privileged=config.is_privileged and policy not in REFERENCE_POLICIES,
+                named_parts=bool(config.goals.parts) and policy not in REFERENCE_POLICIES,
+                interim=(config.evaluation.interim_episodes, config.steps),
             )
         return self._made[policy, goals]
 

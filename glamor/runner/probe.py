@@ -12,11 +12,12 @@ from glamor.acting.isolation import close_idle_envs
 from glamor.acting.sampler import keeps_glitching
 from glamor.config.schema import Config
 from glamor.data.finite import frame_fault
-from glamor.data.labels import EXACT, check_label_names
+from glamor.data.labels import EXACT, Tolerances, check_label_names
 from glamor.data.matching import Use, matched, same_run
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal, Labels
 from glamor.envs.config import GymConfig
+from glamor.envs.own_goals import own_tolerances, with_own_goals
 from glamor.errors import BadInput, describe
 from glamor.plugins import wrap_user_errors
 from glamor.runner.compatibility import takes_continuous_actions
@@ -39,6 +40,8 @@ class Probe:
     step_seconds: float = 0
     obeys_seed: bool = True
     render_fault: str = ""  # the error that render() raised, if any
+    own_tolerances: Tolerances = field(default_factory=dict)  # that match its own test of success
+    most_instances: int = 0  # that may be open at once, if the environment sets a limit
 
     def warnings(self) -> list[str]:
         lines = []
@@ -64,14 +67,21 @@ def probe_env(
     with closing(env), wrap_user_errors(name):
         spaces = config.env.spaces(env, earlier.hold if earlier else hold)
         spaces = as_configured(spaces, config, earlier)
+        if goals.kind == "env":
+            spaces = with_own_goals(spaces, env, name)
         if earlier:
             spaces = matched(earlier, spaces, use or same_run(name))
         steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
         first, second, step_seconds = _play_twice(env, spaces, steps)
         attribute(env, "check_label_sources", lambda: None)()
         labels = tuple(dict.fromkeys(label for each in first.labels for label in each))
-        scored = goals.labels or labels
-        check_label_names(scored, labels)
+        known, scored = labels, labels
+        if first.goal:  # only what a goal's observation shows can be compared with it
+            known = tuple(first.goal.labels)
+            scored = tuple(x for x in known if x in labels) or known
+            labels = tuple(dict.fromkeys(labels + known))
+        scored = goals.labels or scored
+        check_label_names(scored, known)
         check_label_names([*goals.tolerances, *goals.periods], scored)
         return Probe(
             spaces=spaces,
@@ -84,13 +94,18 @@ def probe_env(
             step_seconds=step_seconds,
             obeys_seed=np.array_equal(first.frames, second.frames),
             render_fault=_render_fault(env),
+            own_tolerances=own_tolerances(env, spaces) if spaces.own_goals else {},
+            most_instances=attribute(env, "most_instances", 0),
         )
 
 
 def as_configured(spaces: Spaces, config: Config, earlier: Spaces | None) -> Spaces:
-    """`spaces` with the run's memory and kind of actions. Weights that were binned stay so."""
+    """`spaces` with the run's memory, goal parts and kind of actions. Binned weights stay so."""
     is_continuous = takes_continuous_actions(config) and (not earlier or earlier.is_continuous)
-    return replace(spaces, memory=config.memory).with_continuous_actions(is_continuous)
+    if config.goals.parts:
+        spaces.positions(config.goals.parts)  # refuses those that it lacks
+    spaces = replace(spaces, memory=config.memory, goal_parts=config.goals.parts)
+    return spaces.with_continuous_actions(is_continuous)
 
 
 def _play_twice(env: Env, spaces: Spaces, steps: int) -> tuple[StepResult, StepResult, float]:
@@ -105,7 +120,8 @@ def _play_twice(env: Env, spaces: Spaces, steps: int) -> tuple[StepResult, StepR
 def _play(env: Env, spaces: Spaces, steps: int, seed: int) -> tuple[StepResult, float]:
     pool = EnvPool(lambda: env, spaces)
     actions = np.random.default_rng(seed).integers(spaces.n_actions, size=steps)
-    result = pool.step(0, StepRequest(actions[:0], reset_seed=seed))
+    task = 0 if spaces.own_goals else None
+    result = pool.step(0, StepRequest(actions[:0], reset_seed=seed, task=task))
     started = time.perf_counter()
     if not result.glitch:
         result.extend(pool.step(0, StepRequest(actions)))

@@ -13,6 +13,7 @@ COSTLY_STEP_SECONDS = 1e-4  # below this, the trip to a worker costs more than i
 
 def make_sampler(config: Config, probe: Probe) -> TrajectorySampler:
     batch_size = max(config.collection.episodes_per_round, MIN_SIDE_BY_SIDE)
+    batch_size = min(batch_size, probe.most_instances or batch_size)
     workers = min(count_workers(config.machine, probe.step_seconds), batch_size)
     can_film, trusted = not probe.render_fault, not isinstance(config.env, GymConfig)
     return TrajectorySampler(config.env.make, probe.spaces, batch_size, workers, can_film, trusted)

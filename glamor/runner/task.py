@@ -12,7 +12,7 @@ from glamor.acting import goal_search, goal_sets
 from glamor.acting.sampler import TrajectorySampler
 from glamor.config.schema import Config
 from glamor.data.finite import frame_fault
-from glamor.data.labels import Circular, Tolerances, check_label_names, with_periods
+from glamor.data.labels import Tolerances, check_label_names, tolerances_from, width_of, with_periods
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.envs.config import GymConfig
@@ -53,8 +53,7 @@ class Task:
 def read_tolerances(directory: Path) -> Tolerances:
     path = directory / "tolerances.json"
     try:
-        stored = json.loads(path.read_bytes()).items()
-        return {name: Circular(**x) if isinstance(x, dict) else float(x) for name, x in stored}
+        return tolerances_from(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError, AttributeError):
         raise Damaged(f"{path} is missing or damaged; restore it from a copy") from None
 
@@ -88,8 +87,7 @@ def _new_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
     train = test if is_one_set else make_goals(config, probe, sampler, "train")
     tolerances = make_tolerances(config, probe, sampler)
     for name, tolerance in tolerances.items():
-        within = tolerance.within if isinstance(tolerance, Circular) else tolerance
-        values = [within, *(goal.labels.get(name, math.nan) for goal in test if goal.labels)]
+        values = [width_of(tolerance), *(goal.labels.get(name, math.nan) for goal in test if goal.labels)]
         if not all(map(math.isfinite, values)):
             raise BadInput(
                 f"the label {name!r} is NaN or missing at a goal, which could then never be "
@@ -103,7 +101,10 @@ def make_goals(config: Config, probe: Probe, sampler: TrajectorySampler, name: s
     goals, stream, pictures = config.goals, f"{name} goals", name == "test"
     count = goals.test if name == "test" else goals.train
     if name in goals.files:
-        return goals_from(Path(goals.files[name]), config.env.id, probe.spaces, probe.scored)
+        given = goals_from(Path(goals.files[name]), config.env.id, probe.spaces, probe.scored)
+        return given if name == "test" else [replace(goal, task=None) for goal in given]
+    if goals.kind == "env":
+        return goal_sets.own_goals(sampler, count, goals.seed, stream, pictures)
     if goals.kind == "listed":
         return probe.listed_goals
     if goals.kind == "every":
@@ -136,6 +137,8 @@ def goals_from(path: Path, env: str, spaces: Spaces, scored: tuple[str, ...]) ->
     for number, goal in enumerate(goals):
         if fault := frame_fault(goal.frame):
             raise BadInput(f"in goal {number} of {path}, {fault}; make the goals again")
+    if not spaces.own_goals:
+        goals = [replace(goal, task=None) for goal in goals]
     return [replace(goal, frame=goal.frame.astype(spaces.frame_dtype)) for goal in goals]
 
 
@@ -146,7 +149,9 @@ def make_tolerances(
     rollouts: int = goal_sets.TOLERANCE_ROLLOUTS,
 ) -> Tolerances:
     within, periods = probe.tolerances, probe.periods
-    if not set(probe.scored) <= set(within):
+    own = {name: x for name, x in probe.own_tolerances.items() if name not in within}
+    if not set(probe.scored) <= {*within, *own}:
         measured = goal_sets.measure_tolerances(sampler, config.goals.seed, periods, rollouts)
         within = dict.fromkeys(probe.scored, math.nan) | measured | within
-    return with_periods({name: within[name] for name in probe.scored}, periods)
+    found = {**with_periods(within, periods), **own}
+    return {name: found[name] for name in probe.scored}

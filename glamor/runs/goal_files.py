@@ -23,6 +23,7 @@ def write_goals(path: Path, goals: Sequence[Goal], env: str, spaces: Spaces | No
         "spaces": spaces and asdict(spaces),
         "goal_labels": [{name: float(x) for name, x in goal.labels.items()} for goal in goals],
         "reset_seeds": [goal.reset_seed for goal in goals],
+        "tasks": [goal.task for goal in goals],
     }
     write_arrays(path, arrays, notes)
 
@@ -37,5 +38,6 @@ def read_goals(path: Path, env: str, spaces: Spaces | None = None) -> list[Goal]
     absent = [None] * len(arrays["frames"])
     pictures, seeds = arrays.get("pictures", absent), notes.get("reset_seeds", absent)
     frames = goal_frames(arrays["frames"], notes.get("spaces"), spaces, path)
-    parts = zip(frames, notes["goal_labels"], pictures, seeds, strict=True)
+    tasks = notes.get("tasks", absent)
+    parts = zip(frames, notes["goal_labels"], pictures, seeds, tasks, strict=True)
     return [Goal(*each) for each in parts]

@@ -17,6 +17,7 @@ from glamor.training.config import CollectionConfig
 class Collection:
     """Collects rounds of ε-greedy episodes, towards goals from `other_goals`, or else `goals`.
 
+    If those are the environment's own, each episode aims at the one that its reset sets.
     GLAMOR's `policy` is open loop: in a stochastic environment, its ratio is causal only for
     actions that do not react to what happens.
     """
@@ -35,12 +36,15 @@ class Collection:
         policy = self._exploring(self.config.epsilon.at(progress.env_steps))
         numbers = range(progress.episodes, progress.episodes + self.config.episodes_per_round)
         goals = self.other_goals.propose(progress, len(numbers)) if self.other_goals else []
-        goals += map(self.goal, numbers[len(goals) :])
-        episodes = [
-            Episode(self.seed, "collection", *each) for each in zip(numbers, goals, strict=True)
-        ]
+        episodes = [Episode(self.seed, "collection", *x) for x in zip(numbers, goals, strict=False)]
+        episodes += map(self._episode, numbers[len(goals) :])
         played = zip(episodes, self.sampler.sample(policy, episodes), strict=True)
         return [replace_glitched(self.sampler, *each, policy)[1] for each in played]
+
+    def _episode(self, number: int) -> Episode:
+        if self.goals[0].task is None:
+            return Episode(self.seed, "collection", number, self.goal(number))
+        return Episode(self.seed, "collection", number, task=0)
 
     def _exploring(self, epsilon: float) -> Policy:
         spaces, config = self.sampler.spaces, self.config
@@ -52,7 +56,11 @@ class Collection:
         return {"train/epsilon": self.config.epsilon.at(progress.env_steps)}
 
     def goal(self, number: int) -> Goal:
-        """The member of `goals` that is drawn for the episode with that number."""
+        """The goal of the episode with that number: drawn from `goals`, or set at its reset."""
+        if self.goals[0].task is not None:
+            [reset] = self.sampler.sample(self.policy, [replace(self._episode(number), stop_after=0)])
+            assert reset.goal is not None
+            return reset.goal
         rng = random_stream(self.seed, "goal choice", number)
         return self.goals[int(rng.integers(len(self.goals)))]
 

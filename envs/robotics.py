@@ -1,0 +1,57 @@
+"""What Gymnasium-Robotics needs to run on MuJoCo 4, and to be filmed without side effects."""
+
+import copy
+import io
+from contextlib import redirect_stderr
+from types import SimpleNamespace
+from typing import Any
+
+import gymnasium
+
+from glamor.acting.env_pool import Env
+from glamor.envs.headless import render_off_screen
+from glamor.plugins import import_module
+
+SIDE = 240  # of a picture that only people see
+
+
+def register_robotics() -> None:
+    """Register Gymnasium-Robotics' ids, and mend its Fetch and hand tasks for MuJoCo 4."""
+    render_off_screen()
+    with redirect_stderr(io.StringIO()):  # a notice about its Adroit tasks, from every process
+        import_module("gymnasium_robotics", "env.id")
+    import mujoco
+    from gymnasium_robotics.utils import mujoco_utils
+
+    # It looks for a numpy integer among MuJoCo's joint types, which no longer equal one.
+    joints = SimpleNamespace(**{k: int(x) for k, x in mujoco.mjtJoint.__members__.items()})
+    vars(mujoco_utils)["mujoco"] = SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})
+
+
+class Robot(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Renders a copy of the state. A robot's own `render` updates it, and so changes the episode.
+
+    With `plain`, pictures are small and have no shadows.
+    """
+
+    def __init__(self, env: Env, plain: bool) -> None:
+        from glamor.envs.mujoco_viewer import draw_plainly
+
+        super().__init__(env)
+        self._robot: Any = env.unwrapped
+        self._shown = self._robot.mujoco_renderer.data = copy.copy(self._robot.data)
+        if plain:
+            draw_plainly(self._robot.model, SIDE)
+            self._robot.mujoco_renderer.width = self._robot.mujoco_renderer.height = SIDE
+
+    def render(self) -> Any:
+        import mujoco
+
+        robot, data = self._robot, self._robot.data
+        mujoco.mj_copyData(self._shown, robot.model, data)
+        robot.data = self._shown
+        sites = robot.model.site_pos.copy()  # the goal's marker is placed relative to its last place
+        try:
+            return self.env.render()
+        finally:
+            robot.data, robot.model.site_pos[:] = data, sites
