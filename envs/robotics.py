@@ -50,7 +50,9 @@ class Robot(gymnasium.Wrapper[Any, Any, Any, Any]):
         robot, data = self._robot, self._robot.data
         mujoco.mj_copyData(self._shown, robot.model, data)
         robot.data = self._shown
-        sites = robot.model.site_pos.copy()  # the goal's marker is placed relative to its last place
+        sites = (
+            robot.model.site_pos.copy()
+        )  # the goal's marker is placed relative to its last place
         try:
             return self.env.render()
         finally:

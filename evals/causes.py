@@ -138,7 +138,9 @@ def cause_shares(trial: Trial, records: list[dict[str, Any]]) -> dict[str, float
     return {trial.key(f"cause_{cause}"): causes.count(cause) / len(causes) for cause in CAUSES}
 
 
-def _visits(seen: Mapping[str, Array] | None, trial: Trial, rollout: Trajectory) -> tuple[int | None, str]:
+def _visits(
+    seen: Mapping[str, Array] | None, trial: Trial, rollout: Trajectory
+) -> tuple[int | None, str]:
     """The number of training frames at an episode's goal, if known, and a sentence saying so."""
     if seen is None or (seen and not seen.keys() >= trial.tolerances.keys()):
         return None, "The labels of this step's training data are not stored."

@@ -26,7 +26,12 @@ def with_progress(rollouts: Iterable[T], count: int, name: str) -> Iterable[T]:
     layout = f"making {name}: {{percentage:3.0f}}%|{{bar}}| {{n}}/{{total}} [{{remaining}} left]"
     pause = 0.1 if sys.stderr.isatty() else 10
     return tqdm(
-        rollouts, total=count, leave=False, delay=QUIET_SECONDS, mininterval=pause, bar_format=layout
+        rollouts,
+        total=count,
+        leave=False,
+        delay=QUIET_SECONDS,
+        mininterval=pause,
+        bar_format=layout,
     )
 
 

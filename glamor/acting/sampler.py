@@ -197,7 +197,9 @@ class _EpisodeState:
         episode, seeds = self.episode, (self.reset_seed, self.chance_seed)
         opening, is_last = self.requested[0], len(self.requested[0]) >= self.limit
         film_end, film_goal = episode.film_end, episode.film_goal
-        return StepRequest(opening, episode.film, *seeds, film_end, is_last, episode.task, film_goal)
+        return StepRequest(
+            opening, episode.film, *seeds, film_end, is_last, episode.task, film_goal
+        )
 
     def request(self, chunk: Chunk) -> StepRequest:
         if not isinstance(chunk, Chunk):

@@ -150,7 +150,9 @@ class EvaluationConfig(Settings):
         le=10_000,
     )
     interim_episodes: int = setting(
-        0, "Episodes of the reference policies, and of evaluations before the last; 0 for all.", ge=0
+        0,
+        "Episodes of the reference policies, and of evaluations before the last; 0 for all.",
+        ge=0,
     )
 
 

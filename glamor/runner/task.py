@@ -12,7 +12,13 @@ from glamor.acting import goal_search, goal_sets
 from glamor.acting.sampler import TrajectorySampler
 from glamor.config.schema import Config
 from glamor.data.finite import frame_fault
-from glamor.data.labels import Tolerances, check_label_names, tolerances_from, width_of, with_periods
+from glamor.data.labels import (
+    Tolerances,
+    check_label_names,
+    tolerances_from,
+    width_of,
+    with_periods,
+)
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.envs.config import GymConfig
@@ -87,7 +93,10 @@ def _new_task(config: Config, probe: Probe, sampler: TrajectorySampler) -> Task:
     train = test if is_one_set else make_goals(config, probe, sampler, "train")
     tolerances = make_tolerances(config, probe, sampler)
     for name, tolerance in tolerances.items():
-        values = [width_of(tolerance), *(goal.labels.get(name, math.nan) for goal in test if goal.labels)]
+        values = [
+            width_of(tolerance),
+            *(goal.labels.get(name, math.nan) for goal in test if goal.labels),
+        ]
         if not all(map(math.isfinite, values)):
             raise BadInput(
                 f"the label {name!r} is NaN or missing at a goal, which could then never be "

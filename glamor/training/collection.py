@@ -58,7 +58,9 @@ class Collection:
     def goal(self, number: int) -> Goal:
         """The goal of the episode with that number: drawn from `goals`, or set at its reset."""
         if self.goals[0].task is not None:
-            [reset] = self.sampler.sample(self.policy, [replace(self._episode(number), stop_after=0)])
+            [reset] = self.sampler.sample(
+                self.policy, [replace(self._episode(number), stop_after=0)]
+            )
             assert reset.goal is not None
             return reset.goal
         rng = random_stream(self.seed, "goal choice", number)
