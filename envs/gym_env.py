@@ -21,9 +21,9 @@ from glamor.data.spaces import Spaces
 from glamor.envs.action_repeat import PLAN_STEPS, choose_action_repeat
 from glamor.envs.gym_labels import Labelled, Source
 from glamor.envs.gym_settings import GymSettings
-from glamor.envs.headless import render_off_screen
+from glamor.envs.headless import import_extra, render_off_screen
 from glamor.envs.ogbench_names import env_name
-from glamor.envs.robotics import Robot, register_robotics
+from glamor.envs.robotics import Robot, is_robot, register_robotics
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name
 
@@ -47,9 +47,7 @@ def make_gym(config: GymSettings) -> Env:
     _fix_mujoco_rendering()
     env = make(**({"render_mode": "rgb_array"} if can_render else {}) | deepcopy(config.kwargs))
     _fix_mujoco_rendering()  # a factory may import MuJoCo only when it is called
-    if (robots := sys.modules.get("gymnasium_robotics.envs.robot_env")) and isinstance(
-        getattr(env, "unwrapped", None), robots.MujocoRobotEnv
-    ):
+    if is_robot(env):
         is_seen = config.observation == "render" or wrappers or "width" in config.kwargs
         env = Robot(env, plain=not is_seen)
     for wrapper, name in wrappers:
@@ -78,10 +76,13 @@ def _maker(config: GymSettings) -> tuple[Callable[..., Any], bool]:
     known = (package for part, package in PACKAGES.items() if part in name)
     if module := module or next(known, ""):
         import_module(module, "env.id")
-    if "gymnasium_robotics" in sys.modules or (name.startswith(ROBOTICS) and _is_robotics(config)):
+    is_unknown = not module and name not in gymnasium.registry
+    if "gymnasium_robotics" in sys.modules or (is_unknown and name.startswith(ROBOTICS)):
         register_robotics()
-    if module in ("", "ogbench") and (ogbench_name := env_name(name)):
-        import_module("ogbench", "env.id")
+    creator: Any = name in gymnasium.registry and gymnasium.registry[name].entry_point
+    may_be_ogbench = str(creator).startswith("ogbench.") if creator else module in ("", "ogbench")
+    if may_be_ogbench and (ogbench_name := env_name(name)):
+        import_extra("ogbench", "ogbench")
         from glamor.envs.ogbench_env import make_ogbench
 
         if ogbench_name in gymnasium.registry:
@@ -95,14 +96,9 @@ def _maker(config: GymSettings) -> tuple[Callable[..., Any], bool]:
     spec = gymnasium.registry[name]
     if spec.entry_point == "ale_py.env:AtariEnv":
         spec = replace(spec, entry_point="glamor.envs.ale:QuickAtariEnv")
-    creator: Any = spec.entry_point
+    creator = spec.entry_point
     creator = load_env_creator(creator) if isinstance(creator, str) else creator
     return partial(gymnasium.make, spec, disable_env_checker=True), _takes_render_mode(creator)
-
-
-def _is_robotics(config: GymSettings) -> bool:
-    """Whether an id that begins like one of Gymnasium-Robotics' is not the user's own."""
-    return ":" not in config.id and config.id not in gymnasium.registry
 
 
 def _takes_render_mode(creator: Any) -> bool:

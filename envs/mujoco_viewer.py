@@ -103,7 +103,7 @@ class SharedContextViewer(mujoco_rendering.OffScreenViewer):
 
 
 def draw_plainly(model: Any, side: int) -> None:
-    """Leave shadows, reflections and multisampling out of a model's pictures: most of their cost."""
+    """Draw a model without shadows, reflections and multisampling, which cost the most."""
     model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
     model.vis.global_.offwidth = model.vis.global_.offheight = side
     model.mat_reflectance[:] = 0

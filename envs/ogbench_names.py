@@ -5,8 +5,8 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from glamor.envs.headless import import_extra
 from glamor.errors import BadInput, describe
-from glamor.plugins import import_module
 
 _NAME = re.compile(
     r"(?P<env>(visual-)?(scene|(pointmaze|antmaze|humanoidmaze|antsoccer|cube|puzzle|powderworld)"
@@ -37,10 +37,7 @@ def dataset_file(name: str) -> Path:
             f"env.id is {name!r}; give the name of an OGBench dataset, as in "
             "--env.id cube-single-play-v0, or a file with --data"
         )
-    from glamor.envs.headless import render_off_screen
-
-    render_off_screen()
-    import_module("ogbench", "env.id")
+    import_extra("ogbench", "ogbench")
     import gymnasium
     from ogbench import utils
 

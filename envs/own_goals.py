@@ -1,12 +1,14 @@
 """Finding out, by its behaviour, whether an environment sets its own goals and tests success."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from glamor.acting.env_pool import Env, attribute
 from glamor.data.labels import Ball
@@ -28,8 +30,10 @@ def own_goals_of(env: Env) -> OwnGoals | None:
     if not (is_robotics or ("goal" in info and _is_like(info["goal"], observation))):
         return None
     env.action_space.seed(0)
-    info = env.step(env.action_space.sample())[4]
-    if not (test := next((key for key in ("is_success", "success") if key in info), "")):
+    goal = deepcopy(observation["desired_goal"]) if is_robotics else None
+    observation, *_, info = env.step(env.action_space.sample())
+    test = next((key for key in ("is_success", "success") if key in info), "")
+    if not test or (is_robotics and not data_equivalence(goal, observation["desired_goal"])):
         return None
     if not is_robotics:
         return OwnGoals("goal", test, "first", int(attribute(env, "num_tasks", 0)))
@@ -46,12 +50,12 @@ def _is_like(goal: Any, observation: Any) -> bool:
 
 
 def with_own_goals(spaces: Spaces, env: Env, name: str) -> Spaces:
-    """`spaces` for the environment's own goals: their parts and labels, and its whole time limit."""
+    """`spaces` for the environment's own goals: their parts and labels, and its time limit."""
     if not (own := own_goals_of(env)):
         raise BadInput(
-            f"{name} sets no goals of its own: that takes desired_goal and achieved_goal in its "
-            'observation or info["goal"] from a reset, and info["is_success"] or info["success"] '
-            "from a step; set goals.kind to diverse"
+            f"{name} sets no goals of its own: that takes achieved_goal and a fixed desired_goal "
+            'in its observation or info["goal"] from a reset, and info["is_success"] or '
+            'info["success"] from a step; set goals.kind to diverse'
         )
     if spaces.is_rendered:
         raise BadInput(f"the goals of {name} are no rendered pictures; set goals.kind to diverse")
@@ -108,8 +112,8 @@ def _episode_limit(env: Env, name: str) -> int:
     raise BadInput(f"{name} has no time limit within which to reach a goal; give env.horizon")
 
 
-def own_tolerances(env: Env, spaces: Spaces) -> Mapping[str, float | Ball]:
-    """The environment's test as tolerances of the default labels, where it is a known distance."""
+def own_tolerances(env: Env, spaces: Spaces, labels: Iterable[str]) -> Mapping[str, float | Ball]:
+    """The environment's test as tolerances of its goals' `labels`, where it is a known distance."""
     if not spaces.own_goals or spaces.own_goals.source == "goal":
         known: Mapping[str, float | Ball] = attribute(env, "goal_tolerances", {})
         return known
@@ -117,7 +121,7 @@ def own_tolerances(env: Env, spaces: Spaces) -> Mapping[str, float | Ball]:
     if attribute(env, "target_rotation", "ignore") != "ignore":  # a hand's goal has an angle too
         radius = 0
     ball = Ball(float(radius), "achieved_goal")
-    return {name: ball for name, _ in spaces.own_goals.labels if radius}
+    return {name: ball for name in labels if radius}
 
 
 def _reward_radius(env: Env) -> float:

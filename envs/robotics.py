@@ -2,6 +2,7 @@
 
 import copy
 import io
+import sys
 from contextlib import redirect_stderr
 from types import SimpleNamespace
 from typing import Any
@@ -9,23 +10,27 @@ from typing import Any
 import gymnasium
 
 from glamor.acting.env_pool import Env
-from glamor.envs.headless import render_off_screen
-from glamor.plugins import import_module
+from glamor.envs.headless import import_extra
 
 SIDE = 240  # of a picture that only people see
 
 
 def register_robotics() -> None:
     """Register Gymnasium-Robotics' ids, and mend its Fetch and hand tasks for MuJoCo 4."""
-    render_off_screen()
     with redirect_stderr(io.StringIO()):  # a notice about its Adroit tasks, from every process
-        import_module("gymnasium_robotics", "env.id")
+        import_extra("gymnasium_robotics", "robotics")
     import mujoco
     from gymnasium_robotics.utils import mujoco_utils
 
     # It looks for a numpy integer among MuJoCo's joint types, which no longer equal one.
     joints = SimpleNamespace(**{k: int(x) for k, x in mujoco.mjtJoint.__members__.items()})
     vars(mujoco_utils)["mujoco"] = SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})
+
+
+def is_robot(env: Any) -> bool:
+    """Whether `env` is one of the Fetch and hand tasks."""
+    module = sys.modules.get("gymnasium_robotics.envs.robot_env")
+    return bool(module and isinstance(getattr(env, "unwrapped", None), module.MujocoRobotEnv))
 
 
 class Robot(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -11,7 +11,7 @@ from glamor.data.intervals import wilson_interval
 from glamor.data.labels import Comparison, Tolerances, compared, width_of
 from glamor.data.progress import Progress
 from glamor.data.results import Records, Result
-from glamor.data.trajectory import Labels, Trajectory
+from glamor.data.trajectory import Array, Labels, Trajectory
 from glamor.evals.trial import Trial
 
 NOT_MEASURED = {"total_achieved": math.nan, "ever_achieved": math.nan}
@@ -95,7 +95,7 @@ def record(rollout: Trajectory, tolerances: Tolerances) -> dict[str, Any]:
     """An episode as JSON values. Its outcome is null if that cannot be measured."""
     result = compared(rollout, tolerances)
     return {
-        **({"task": rollout.goal.task} if rollout.goal and rollout.goal.task else {}),
+        **({"task_id": rollout.goal.task} if rollout.goal and rollout.goal.task else {}),
         "achieved": result and result.achieved,
         "ever_achieved": result and result.ever_achieved,
         "terminated": rollout.terminated,
@@ -106,8 +106,13 @@ def record(rollout: Trajectory, tolerances: Tolerances) -> dict[str, Any]:
         "tolerances": {name: width_of(each) for name, each in tolerances.items()},
         "reset_seed": rollout.reset_seed,
         "chance_seed": rollout.chance_seed,
-        "actions": rollout.actions.tolist(),
+        "actions": _shortest(rollout.actions),
     }
+
+
+def _shortest(actions: Array) -> Any:
+    """Actions as lists. Real ones get the fewest digits that give the same float32 back."""
+    return (actions.astype(str).astype(float) if actions.dtype.kind == "f" else actions).tolist()
 
 
 def _finite(labels: Labels) -> dict[str, float | None]:

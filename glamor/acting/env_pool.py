@@ -116,13 +116,13 @@ class EnvPool:
             if env.render_mode == "rgb_array" and self._steps[slot] not in result.pictures:
                 result.pictures[self._steps[slot]] = picture_from(env)
 
-        own = spaces.own_goals if request.task is not None else None
+        own, aims = spaces.own_goals, request.task is not None
         if request.reset_seed is not None:
             self._steps[slot] = 0
             film_goal = request.film_goal and env.render_mode == "rgb_array"
-            options = own.options(request.task or 0, film_goal) if own else None
+            options = own.options(request.task or 0, film_goal) if own and aims else None
             first = env.reset(seed=request.reset_seed, **({"options": options} if options else {}))
-            if own:
+            if aims:
                 result.goal = goal = _own_goal(env, spaces, *first, request, film_goal)
                 if fault := frame_fault(goal.frame, "the goal"):
                     result.glitch = f"step 0: {fault}"
@@ -138,7 +138,7 @@ class EnvPool:
                 total += float(reward)
                 if own and (is_at_goal := bool(info.get(own.test))):
                     is_hit = True
-                    if terminated or own.rule == "first":
+                    if terminated or (aims and own.rule == "first"):
                         # Only this goal ends it here, so hindsight must not take it for a death.
                         terminated, truncated = False, True
                 if terminated or truncated:
@@ -147,7 +147,7 @@ class EnvPool:
             if not record(seen, info, total):
                 return result
             result.rewards.append(total)
-            if own:
+            if aims:
                 result.hits.append(is_hit)
                 result.is_at_goal = is_at_goal
             result.terminated, result.truncated = bool(terminated), bool(truncated)
@@ -170,8 +170,10 @@ def _own_goal(
     goal, picture = spaces.own_goals.goal(seen, info), None
     frame = spaces.frame(goal, "goal")
     labels = {name: float(x[0]) for name, x in spaces.labels_in(frame[None]).items()}
-    labels |= attribute(env, "labels_in", lambda _: {})(goal)
-    if film and spaces.own_goals.source == "desired_goal":
+    is_robot = spaces.own_goals.source == "desired_goal"  # the rest of its goal is the start
+    known = {"achieved_goal": goal["achieved_goal"]} if is_robot else goal
+    labels |= attribute(env, "labels_in", lambda _: {})(known)
+    if film and is_robot:
         picture = picture_from(env)
     elif film and info.get("goal_rendered") is not None:
         picture = _kept(info["goal_rendered"])

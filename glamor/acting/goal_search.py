@@ -1,11 +1,12 @@
 """A goal for every value that some labels can take, such as every cell of a grid."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from glamor.acting.goal_sets import filmed_goals, random_rollouts
+from glamor.acting.goal_sets import filmed_goals, random_rollouts, with_progress
 from glamor.acting.sampler import Episode, TrajectorySampler
 from glamor.data.labels import label_matrix
 from glamor.data.trajectory import Goal, Trajectory
@@ -35,7 +36,7 @@ def every_goal(
         raise BadInput("goals.kind every needs labels to tell goals apart; set env.labels")
     finds: dict[tuple[float, ...], _Find] = {}
     played = stale_rounds = 0
-    while stale_rounds < PATIENCE:
+    for _ in with_progress(itertools.count(), None, "every goal"):
         episodes = [_next_episode(finds, seed, played + i) for i in range(ROUND)]
         played, known = played + ROUND, len(finds)
         for episode, rollout in random_rollouts(sampler, episodes):
@@ -46,6 +47,8 @@ def every_goal(
                 "score fewer with goals.labels, or set goals.kind to diverse"
             )
         stale_rounds = stale_rounds + 1 if len(finds) == known else 0
+        if stale_rounds == PATIENCE:
+            break
     if not finds:
         raise BadInput(f"the labels {', '.join(labels)} are never all finite; fix or drop one")
     ordered = [finds[key] for key in sorted(finds)]

@@ -21,9 +21,10 @@ TOLERANCE_ROLLOUTS = 500
 ROLLOUTS_PER_GOAL = 4  # the most that are tried, so that short episodes cannot stall the search
 
 
-def with_progress(rollouts: Iterable[T], count: int, name: str) -> Iterable[T]:
+def with_progress(rollouts: Iterable[T], count: int | None, name: str) -> Iterable[T]:
     """`rollouts`, with a progress bar once they have taken a few seconds."""
     layout = f"making {name}: {{percentage:3.0f}}%|{{bar}}| {{n}}/{{total}} [{{remaining}} left]"
+    layout = layout if count else f"making {name}: {{n}} rounds [{{elapsed}}]"
     pause = 0.1 if sys.stderr.isatty() else 10
     return tqdm(
         rollouts,

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from glamor.cli.choosing import add_config_arguments, chosen_config
 from glamor.cli.outputs import check_new, sheet_path
 from glamor.cli.parser import Parser
+from glamor.config.schema import Config
 from glamor.stopping import interruptible
 
 if TYPE_CHECKING:
@@ -30,8 +31,14 @@ def add_arguments(parser: Parser) -> None:
     )
 
 
+def config_without_data(args: argparse.Namespace) -> Config:
+    """The chosen config, for a command that trains nothing and so must download no dataset."""
+    args.settings.setdefault("data.path", "")
+    return chosen_config(args)
+
+
 def run(args: argparse.Namespace) -> None:
-    config = chosen_config(args)
+    config = config_without_data(args)
     check_new("--sheet", args.sheet, ".png")
 
     from glamor.data.pictures import png_of
@@ -42,7 +49,8 @@ def run(args: argparse.Namespace) -> None:
         checkup = check_task(config)
     sheet = args.sheet or sheet_path("check", config.env.id)
     write_atomically(sheet, png_of(checkup.sheet))
-    for name, text in [("environment", config.env.id), *_facts(checkup), ("picture", str(sheet))]:
+    facts = [("environment", config.env.id), *_facts(checkup, config), ("picture", str(sheet))]
+    for name, text in facts:
         print(f"{name:14}{text}")
     print(*_label_table(checkup), sep="\n")
     for problem in checkup.problems:
@@ -51,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
         print("no problem found")
 
 
-def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
+def _facts(checkup: "Checkup", config: Config) -> Iterator[tuple[str, str]]:
     from glamor.runs.terminal import NOT_MEASURED
 
     spaces, lengths = checkup.probe.spaces, checkup.lengths
@@ -61,9 +69,15 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
         yield "", f"from {source}: shape {part.shape}, {'one-hot' if part.one_hot else part.layout}"
     shown = checkup.probe.action_names[:MOST_ACTIONS_SHOWN]
     more = " ..." if spaces.n_actions > len(shown) else ""
-    yield "actions", f"{spaces.n_actions}: {' '.join(shown)}{more}"
+    listed = f"{spaces.n_actions}: {' '.join(shown)}{more}"
+    yield "actions", _continuous(spaces) if spaces.is_continuous else listed
     repeat = f", each action repeated for {spaces.hold} steps of the environment"
     yield "horizon", f"{spaces.horizon} steps{repeat if spaces.hold > 1 else ''}"
+    own = spaces.own_goals
+    yield "goals", f"its own: {own}" if own else f"{config.goals.kind}, scored by labels"
+    if (positions := spaces.goal_positions) is not None:
+        named = ", named by you" * bool(config.goals.parts)
+        yield "goal parts", f"{', '.join(spaces.goal_parts)} ({len(positions)} values){named}"
     median = statistics.median(lengths)
     yield (
         "random play",
@@ -72,6 +86,12 @@ def _facts(checkup: "Checkup") -> Iterator[tuple[str, str]]:
     yield "speed", f"{checkup.steps_per_second:,.0f} steps/s on one core"
     scores = ", ".join(f"{name} {score:.2f}" for name, score in checkup.reference_scores.items())
     yield "success", f"{scores}, on {checkup.goals} goals" if scores else NOT_MEASURED
+
+
+def _continuous(spaces: "Spaces") -> str:
+    bounds = [f"{each[0]:g} to {each[-1]:g}" for each in spaces.actions.values]
+    ranges = f"each {bounds[0]}" if len(set(bounds)) == 1 else ", ".join(bounds)
+    return f"continuous, {spaces.action_size} values: {ranges}"
 
 
 def _state(spaces: "Spaces") -> str:
@@ -88,7 +108,7 @@ def _state(spaces: "Spaces") -> str:
 
 def _label_table(checkup: "Checkup") -> Iterator[str]:
     from glamor.acting.goal_sets import TOLERANCE_ROLLOUTS
-    from glamor.data.labels import Circular
+    from glamor.data.labels import Ball, Circular
 
     width = max([12, *map(len, checkup.ranges)]) + 2
     if checkup.ranges:
@@ -99,7 +119,13 @@ def _label_table(checkup: "Checkup") -> Iterator[str]:
             notes = f" on a circle of {within.period:.4g}"
             within = within.within
         is_estimate = checkup.tolerance_rollouts < TOLERANCE_ROLLOUTS
-        if within and is_estimate and name not in checkup.probe.tolerances:
+        if isinstance(within, Ball):
+            notes, within = f" as a distance of {within.point}", within.within
+        if (
+            within
+            and is_estimate
+            and name not in checkup.probe.tolerances | dict(checkup.probe.own_tolerances)
+        ):
             notes += f" (from {checkup.tolerance_rollouts} rollouts of {TOLERANCE_ROLLOUTS})"
         text = "not scored" if within is None else f"{within:.3g}" if within else "exact"
         yield f"{name:{width}}{low:10.4g}{high:10.4g}  {text}{notes}"

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from glamor.cli.choosing import add_config_arguments, chosen_config, from_run
+from glamor.cli.check import config_without_data
+from glamor.cli.choosing import add_config_arguments, from_run
 from glamor.cli.outputs import check_new, sheet_path
 from glamor.cli.parser import Parser
 from glamor.cli.scripts import is_script
@@ -81,7 +82,7 @@ def _config(args: argparse.Namespace) -> tuple[Config, "Spaces | None"]:
         if not (source or args.settings or args.config):
             source = str(folder.goal_directory / f"{args.set}.goals")
     else:
-        config = chosen_config(args)
+        config = config_without_data(args)
     if source:
         config = replace(config, goals=replace(config.goals, files={args.set: source}))
     return config, earlier

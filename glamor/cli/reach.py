@@ -55,3 +55,5 @@ def run(args: argparse.Namespace) -> None:
     print(f"video:    {path}")
     if result["privileged"]:
         print(PRIVILEGED)
+    if result.get("named_parts"):
+        print(f"named parts: the agent was told that goals are {', '.join(config.goals.parts)}")

@@ -154,9 +154,9 @@ class Spaces:
     def goal_frame(self, goal: Any) -> Array:
         """The frame of a goal that is a whole observation, or only the values of its parts."""
         positions = self.goal_positions
-        is_whole = isinstance(goal, Mapping) or (isinstance(goal, tuple) and len(self.parts) > 1)
-        if positions is None or is_whole:
-            is_robot = is_whole and self.own_goals and "desired_goal" in goal
+        is_tuple = isinstance(goal, tuple) and self.parts[0].path[:1] == (0,)
+        if positions is None or isinstance(goal, Mapping) or is_tuple:
+            is_robot = isinstance(goal, Mapping) and self.own_goals and "desired_goal" in goal
             if is_robot and not np.array_equal(goal["desired_goal"], goal.get("achieved_goal")):
                 raise BadInput(
                     'the goal is an observation with two goals in it; give its "desired_goal", '

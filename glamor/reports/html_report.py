@@ -55,7 +55,7 @@ def write_report(folder: RunFolder, afresh: bool = False) -> None:
                 for key, value in row.items()
                 if (parts := EvalKey.parse(key))
                 and parts.trial == name
-                and parts.name.startswith((SUCCESS, "privileged"))
+                and parts.name.startswith((SUCCESS, "privileged", "named_parts", "task"))
                 and _is_number(value)
             }
             evaluation = {"step": row["env_steps"], "script": script.as_posix(), **scores}

@@ -54,8 +54,9 @@ def check_task(config: Config) -> Checkup:
     affordable = SECONDS / (probe.step_seconds * spaces.horizon)
     count = int(np.clip(affordable / 7, FEWEST_EPISODES, MOST_EPISODES))
     tolerance_rollouts = min(4 * count, TOLERANCE_ROLLOUTS)
-    if config.goals.kind in ("terminal", "diverse"):
-        config = replace(config, goals=replace(config.goals, test=min(count, config.goals.test)))
+    if config.goals.kind in ("terminal", "diverse", "env"):
+        test = min(max(count, spaces.own_goals.tasks if spaces.own_goals else 0), config.goals.test)
+        config = replace(config, goals=replace(config.goals, test=test))
 
     random = RandomPolicy(spaces.n_actions)
     episodes = [Episode(config.goals.seed, "check", number) for number in range(count)]
@@ -74,7 +75,7 @@ def check_task(config: Config) -> Checkup:
         is_own = config.goals.start == "own"
         policies: dict[str, Policy] = {"random": random, "idle": IdlePolicy()}
         for name, policy in policies.items():
-            if tolerances and goals[0].labels:
+            if (tolerances and goals[0].labels) or goals[0].task is not None:
                 scored = goals[:: math.ceil(len(goals) / MOST_EPISODES)]
                 trial = Trial(
                     name, sampler, policy, scored, tolerances, 1, config.goals.seed, is_own
@@ -95,7 +96,8 @@ def check_task(config: Config) -> Checkup:
         problems=[
             *probe.warnings(),
             *_interference_problems(interference),
-            *_label_problems({name: values[name] for name in probe.scored}),
+            # Random play seldom moves what a robot's goal is about, and labels do not score it.
+            *_label_problems({x: values[x] for x in probe.scored if not spaces.own_goals}),
             *(
                 f"the label {name!r} appears in some episodes only, so it cannot be scored; "
                 "report it at every step"

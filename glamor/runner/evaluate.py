@@ -75,9 +75,9 @@ def evaluate(
         for step, snapshot in snapshots.items():
             agent = _with_task_tolerances(read_agent(snapshot, config, compute), first.task)
             for number, variant in enumerate(variants):
-                trials = replace(
-                    first, config=replace(first.config, evaluation=variant), agent=agent
-                )
+                # With a budget of one step, no trained snapshot is an interim one.
+                scoring = replace(first.config, evaluation=variant, steps=1)
+                trials = replace(first, config=scoring, agent=agent)
                 if (episodes := variant.episodes_per_goal) not in references:
                     references[episodes] = _reference_scores(trials, policy)
                 evaluators = _evaluators(folder, trials, action_names, step)
@@ -88,7 +88,7 @@ def evaluate(
 def _reference_scores(trials: Trials, policy: str) -> dict[str, Result]:
     scores: dict[str, Result] = {}
     for name in REFERENCE_POLICIES:
-        if name != policy and (trial := trials.trial(name)).tolerances:
+        if name != policy and (trial := trials.trial(name)).is_scored:
             scores |= LabelCompareEval(trial, 1).evaluate(Progress())
     return scores
 
@@ -145,7 +145,7 @@ def reach(
             raise BadInput(
                 f"{picture} holds {len(others) + 1} goals; give one picture, or use eval"
             )
-        goal = goal if reset_seed is None else replace(goal, reset_seed=reset_seed)
+        goal = goal if reset_seed is None else replace(goal, reset_seed=reset_seed, task=None)
         trial = replace(trials, task=replace(trials.task, goals={"test": [goal]})).trial(policy)
         video = PolicyVideoEval(trial, every=1).film(moment := Progress(step))
         [rollout] = trial.rollouts(moment)
@@ -161,7 +161,8 @@ def reach(
     if isinstance(predictor, OutcomePredictor) and trials.task.tolerances and step:
         probability = float(predictor.first_plan_probabilities([rollout])[0])
         result["predicted_chance"] = None if math.isnan(probability) else probability
-    return {"env_steps": step, **result, "privileged": trial.privileged}, video
+    marks = {"privileged": trial.privileged, **({"named_parts": True} if trial.named_parts else {})}
+    return {"env_steps": step, **result, **marks}, video
 
 
 @contextmanager

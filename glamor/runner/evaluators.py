@@ -72,6 +72,7 @@ class Trials:
         return self._made[policy, goals]
 
     def policy(self, name: str, config: PlannerConfig, replan_every: int = 1) -> Policy:
+        config = replace(config, stops=config.stops and not self.sampler.spaces.own_goals)
         planner = self.agent.make_planner(config if name == "closed" else config.to_the_end())
         shipped: dict[str, Policy] = {
             "closed": ClosedLoopPolicy(planner, replan_every),

@@ -61,6 +61,8 @@ def probe_env(
 ) -> Probe:
     """Test the environment. Refuses settings that do not fit it, and changed spaces."""
     goals, name = config.goals, config.env.id
+    if earlier and goals.parts not in ((), earlier.goal_parts) and not config.parent.path:
+        raise BadInput("goals.parts is fixed by the run; leave it out")
     close_idle_envs()
     with wrap_user_errors(f"making {name}"):
         env = config.env.make()
@@ -94,7 +96,7 @@ def probe_env(
             step_seconds=step_seconds,
             obeys_seed=np.array_equal(first.frames, second.frames),
             render_fault=_render_fault(env),
-            own_tolerances=own_tolerances(env, spaces) if spaces.own_goals else {},
+            own_tolerances=own_tolerances(env, spaces, scored) if spaces.own_goals else {},
             most_instances=attribute(env, "most_instances", 0),
         )
 
@@ -104,7 +106,7 @@ def as_configured(spaces: Spaces, config: Config, earlier: Spaces | None) -> Spa
     is_continuous = takes_continuous_actions(config) and (not earlier or earlier.is_continuous)
     if config.goals.parts:
         spaces.positions(config.goals.parts)  # refuses those that it lacks
-    spaces = replace(spaces, memory=config.memory, goal_parts=config.goals.parts)
+    spaces = replace(spaces, memory=config.memory, goal_parts=config.goals.parts, own_goals=None)
     return spaces.with_continuous_actions(is_continuous)
 
 

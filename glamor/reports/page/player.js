@@ -6,7 +6,7 @@ const outcomeClass = (episode) => (episode.achieved === null ? "quiet" : outcome
 
 const MOST_NAMED = 4; // of the labels that missed
 
-// All of an evaluation's films are one video, a frame a step. The player seeks to each frame
+// All of an evaluation's films are one video, a frame for each filmed step. The player seeks to each frame
 // itself: letting the video run could not stop at an episode's last.
 class Player {
   constructor(onStep) {
@@ -30,7 +30,7 @@ class Player {
     this.episode = episode;
     const { clip } = episode;
     byId("episode-name").replaceChildren(
-      `Episode ${episode.episode} `,
+      `Episode ${episode.episode}${episode.task_id ? `, task ${episode.task_id}` : ""} `,
       html("span", { class: outcomeClass(episode) }, outcome(episode)),
     );
     this.explain(episode);
@@ -41,15 +41,16 @@ class Player {
     byId("stills").replaceChildren(...boxes.map((box) => still(details.pictures, box)));
     for (const [left, top, right, bottom] of boxes) this.fit((2 * (right - left)) / (bottom - top));
     if (clip && this.video.getAttribute("src") !== details.clips) this.video.src = details.clips;
-    byId("step").max = episode.steps;
-    this.jump(episode.steps);
+    // `this.step` counts filmed steps, of which a long episode has only some.
+    byId("step").max = this.last = clip?.steps ? clip.steps.length - 1 : episode.steps;
+    this.jump(this.last);
   }
 
   explain({ cause, evidence, missed = [], diffs }) {
     const by = (name) => (diffs[name] === null ? `${name} (NaN)` : `${name} by ${number(diffs[name])}`);
     const others = missed.length > MOST_NAMED ? ` and ${missed.length - MOST_NAMED} more` : "";
     const labels = missed.slice(0, MOST_NAMED).map(by).join(", ") + others;
-    const missing = html("span", { class: "missed" }, `Missed ${labels}.`);
+    const missing = html("span", { class: "missed" }, labels ? `Missed ${labels}.` : "Missed.");
     const why = [html("strong", {}, RUN.causes[cause] ?? cause), missing, html("br"), evidence];
     byId("why").replaceChildren(...(cause ? why : []));
   }
@@ -66,9 +67,9 @@ class Player {
 
   go(step) {
     const { clip, steps, diffs, goal_labels: goal, final_labels: final } = this.episode;
-    this.step = step = Math.max(0, Math.min(step, steps));
+    this.step = step = Math.max(0, Math.min(step, this.last));
     byId("step").value = step;
-    byId("agent-caption").textContent = `agent, step ${step} of ${steps}`;
+    byId("agent-caption").textContent = `agent, step ${clip?.steps?.[step] ?? step} of ${steps}`;
     if (clip && this.video.error) this.video.onerror();
     this.seek();
 
@@ -104,11 +105,11 @@ class Player {
   toggle() {
     if (this.timer) return this.pause();
     if (!this.episode?.clip) return;
-    if (this.step === this.episode.steps) this.go(0);
+    if (this.step === this.last) this.go(0);
     byId("play").textContent = "Pause";
     this.timer = setInterval(() => {
       if (!this.video.seeking) this.go(this.step + 1);
-      if (this.step === this.episode.steps) this.pause();
+      if (this.step === this.last) this.pause();
     }, 1500 / RUN.fps);
   }
 

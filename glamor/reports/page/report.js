@@ -65,10 +65,15 @@ function showEvaluation() {
   byId("evaluation-name").textContent = `Evaluation ${place}, at step ${integer(step)}`;
   const { total_achieved_low: low, total_achieved_high: high } = evaluation;
   const interval = high === undefined ? "" : ` (95% interval ${share(low)} to ${share(high)})`;
+  const { goals } = RUN.config;
+  const tasks = Object.entries(evaluation).flatMap(([key, x]) => (/^task\d+_achieved$/.test(key) ? [x] : []));
+  const judge = goals?.kind === "env" && !goals.files?.test ? " by the environment's own test" : "";
   byId("score").replaceChildren(
     ...(score === undefined ? [] : [html("strong", {}, share(score))]),
-    html("span", { class: "quiet" }, score === undefined ? "success not measured" : `reached${interval}`),
+    html("span", { class: "quiet" }, score === undefined ? "success not measured" : `reached${judge}${interval}`),
     evaluation.privileged ? html("p", { class: "missed" }, "privileged: planned with the outcome model") : "",
+    evaluation.named_parts ? html("p", { class: "missed" }, `named parts: told that goals are ${goals?.parts}`) : "",
+    tasks.length ? html("p", { class: "quiet" }, `by task: ${tasks.map(share).join(", ")}`) : "",
   );
   view.markCharts(step);
   showPictures(step);
