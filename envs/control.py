@@ -155,8 +155,6 @@ def _suite() -> Any:
             "run `pip install '.[control]'` in glamor's folder"
         )
     render_off_screen()
-    # dm_control's rendering thread is gone before its exit handlers, which then raise.
-    os.environ.setdefault("DISABLE_RENDER_THREAD_OFFLOADING", "1")
     with _needing_opengl():
         return importlib.import_module("dm_control.suite")
 

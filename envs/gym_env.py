@@ -23,7 +23,7 @@ from glamor.envs.gym_labels import Labelled, Source
 from glamor.envs.gym_settings import GymSettings
 from glamor.envs.headless import import_extra, render_off_screen
 from glamor.envs.ogbench_names import env_name
-from glamor.envs.robotics import Robot, is_robot, register_robotics
+from glamor.envs.robotics import fit_for_filming, register_robotics
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name
 
@@ -47,9 +47,9 @@ def make_gym(config: GymSettings) -> Env:
     _fix_mujoco_rendering()
     env = make(**({"render_mode": "rgb_array"} if can_render else {}) | deepcopy(config.kwargs))
     _fix_mujoco_rendering()  # a factory may import MuJoCo only when it is called
-    if is_robot(env):
-        is_seen = config.observation == "render" or wrappers or "width" in config.kwargs
-        env = Robot(env, plain=not is_seen)
+    # The agent may see the pictures, by way of a factory or a wrapper too.
+    is_seen = config.observation == "render" or wrappers or ":" in config.id
+    env = fit_for_filming(env, plain=not (is_seen or "width" in config.kwargs))
     for wrapper, name in wrappers:
         env = wrapper(env, **deepcopy(config.wrapper_kwargs.get(name, {})))
     if not isinstance(env, gymnasium.Env):

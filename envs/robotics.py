@@ -12,6 +12,7 @@ import gymnasium
 from glamor.acting.env_pool import Env
 from glamor.envs.headless import import_extra
 
+ENVS = "gymnasium_robotics.envs"
 SIDE = 240  # of a picture that only people see
 
 
@@ -27,27 +28,30 @@ def register_robotics() -> None:
     vars(mujoco_utils)["mujoco"] = SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})
 
 
-def is_robot(env: Any) -> bool:
-    """Whether `env` is one of the Fetch and hand tasks."""
-    module = sys.modules.get("gymnasium_robotics.envs.robot_env")
-    return bool(module and isinstance(getattr(env, "unwrapped", None), module.MujocoRobotEnv))
+def fit_for_filming(env: Any, plain: bool) -> Any:
+    """`env`, ready to be filmed if it is a robot or a maze; `plain` pictures cost less."""
+    world, robots = getattr(env, "unwrapped", None), sys.modules.get(f"{ENVS}.robot_env")
+    if robots and isinstance(world, robots.MujocoRobotEnv):
+        env = Robot(env)
+    elif type(world).__module__.startswith(f"{ENVS}.maze"):
+        world = getattr(world, "point_env", None) or getattr(world, "ant_env", None)
+    else:
+        return env
+    if plain and (renderer := getattr(world, "mujoco_renderer", None)):
+        from glamor.envs.mujoco_viewer import draw_plainly
+
+        draw_plainly(renderer.model, SIDE)
+        renderer.width = renderer.height = SIDE
+    return env
 
 
 class Robot(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Renders a copy of the state. A robot's own `render` updates it, and so changes the episode.
+    """Renders a copy of the state. A robot's own `render` updates it, which alters episodes."""
 
-    With `plain`, pictures are small and have no shadows.
-    """
-
-    def __init__(self, env: Env, plain: bool) -> None:
-        from glamor.envs.mujoco_viewer import draw_plainly
-
+    def __init__(self, env: Env) -> None:
         super().__init__(env)
         self._robot: Any = env.unwrapped
         self._shown = self._robot.mujoco_renderer.data = copy.copy(self._robot.data)
-        if plain:
-            draw_plainly(self._robot.model, SIDE)
-            self._robot.mujoco_renderer.width = self._robot.mujoco_renderer.height = SIDE
 
     def render(self) -> Any:
         import mujoco
