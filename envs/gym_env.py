@@ -21,7 +21,9 @@ from glamor.data.spaces import Spaces
 from glamor.envs.action_repeat import PLAN_STEPS, choose_action_repeat
 from glamor.envs.gym_labels import Labelled, Source
 from glamor.envs.gym_settings import GymSettings
-from glamor.envs.headless import render_off_screen
+from glamor.envs.headless import import_extra, render_off_screen
+from glamor.envs.ogbench_names import env_name
+from glamor.envs.robotics import fit_for_filming, register_robotics
 from glamor.errors import BadInput, unknown
 from glamor.plugins import import_module, load_plugin, short_name
 
@@ -29,11 +31,10 @@ from glamor.plugins import import_module, load_plugin, short_name
 PACKAGES = {
     "MiniGrid-": "minigrid",
     "BabyAI-": "minigrid",
-    "PointMaze_": "gymnasium_robotics",
-    "AntMaze_": "gymnasium_robotics",
     "ALE/": "ale_py",
     "NoFrameskip-": "ale_py",
 }
+ROBOTICS = ("Fetch", "Hand", "PointMaze_", "AntMaze_", "Adroit", "Franka")  # how its ids begin
 RENDERED_STACK = 3  # a single picture shows no motion
 
 
@@ -46,6 +47,9 @@ def make_gym(config: GymSettings) -> Env:
     _fix_mujoco_rendering()
     env = make(**({"render_mode": "rgb_array"} if can_render else {}) | deepcopy(config.kwargs))
     _fix_mujoco_rendering()  # a factory may import MuJoCo only when it is called
+    # The agent may see the pictures, by way of a factory or a wrapper too.
+    is_seen = config.observation == "render" or wrappers or ":" in config.id
+    env = fit_for_filming(env, plain=not (is_seen or "width" in config.kwargs))
     for wrapper, name in wrappers:
         env = wrapper(env, **deepcopy(config.wrapper_kwargs.get(name, {})))
     if not isinstance(env, gymnasium.Env):
@@ -72,6 +76,17 @@ def _maker(config: GymSettings) -> tuple[Callable[..., Any], bool]:
     known = (package for part, package in PACKAGES.items() if part in name)
     if module := module or next(known, ""):
         import_module(module, "env.id")
+    is_unknown = not module and name not in gymnasium.registry
+    if "gymnasium_robotics" in sys.modules or (is_unknown and name.startswith(ROBOTICS)):
+        register_robotics()
+    creator: Any = name in gymnasium.registry and gymnasium.registry[name].entry_point
+    may_be_ogbench = str(creator).startswith("ogbench.") if creator else module in ("", "ogbench")
+    if may_be_ogbench and (ogbench_name := env_name(name)):
+        import_extra("ogbench", "ogbench")
+        from glamor.envs.ogbench_env import make_ogbench
+
+        if ogbench_name in gymnasium.registry:
+            return partial(make_ogbench, gymnasium.registry[ogbench_name]), False
     if name not in gymnasium.registry:
         if module and name.isidentifier():
             factory = load_plugin(config.id, "env.id")
@@ -81,7 +96,7 @@ def _maker(config: GymSettings) -> tuple[Callable[..., Any], bool]:
     spec = gymnasium.registry[name]
     if spec.entry_point == "ale_py.env:AtariEnv":
         spec = replace(spec, entry_point="glamor.envs.ale:QuickAtariEnv")
-    creator: Any = spec.entry_point
+    creator = spec.entry_point
     creator = load_env_creator(creator) if isinstance(creator, str) else creator
     return partial(gymnasium.make, spec, disable_env_checker=True), _takes_render_mode(creator)
 
@@ -97,7 +112,7 @@ def _takes_render_mode(creator: Any) -> bool:
 
 def gym_spaces(config: GymSettings, env: Env, hold: int = 0) -> Spaces:
     actions = ActionMap.of(env.action_space, config.bins, config.combine)
-    limit = min((each._max_episode_steps for each in _time_limits(env)), default=0)
+    limit = time_limit(env)
     own = None  # the preprocessing of its observations, as opposed to its rendered pictures
     if config.observation == "render":
         pictures = Preprocessing.of(_picture_space(env), (), config.image_size, "channels-last")
@@ -114,6 +129,11 @@ def gym_spaces(config: GymSettings, env: Env, hold: int = 0) -> Spaces:
         horizon = min(horizon, PLAN_STEPS)
     stack = config.stack or (RENDERED_STACK if preprocessing.rendered else 1)
     return Spaces.of(env, horizon, stack, preprocessing, actions, hold)
+
+
+def time_limit(env: Env) -> int:
+    """The most steps that its wrappers allow an episode; 0 if there is no such wrapper."""
+    return min((each._max_episode_steps for each in _time_limits(env)), default=0)
 
 
 def _time_limits(env: Env) -> Iterator[gymnasium.wrappers.TimeLimit[Any, Any]]:

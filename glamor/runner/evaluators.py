@@ -66,10 +66,13 @@ class Trials:
                 config.goals.seed,
                 own_starts=config.goals.start == "own",
                 privileged=config.is_privileged and policy not in REFERENCE_POLICIES,
+                named_parts=bool(config.goals.parts) and policy not in REFERENCE_POLICIES,
+                interim=(config.evaluation.interim_episodes, config.steps),
             )
         return self._made[policy, goals]
 
     def policy(self, name: str, config: PlannerConfig, replan_every: int = 1) -> Policy:
+        config = replace(config, stops=config.stops and not self.sampler.spaces.own_goals)
         planner = self.agent.make_planner(config if name == "closed" else config.to_the_end())
         shipped: dict[str, Policy] = {
             "closed": ClosedLoopPolicy(planner, replan_every),
