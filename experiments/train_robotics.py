@@ -6,28 +6,44 @@ Copy this file and edit it. Flags override any setting, and the same command res
 import glamor as g
 from glamor.envs.config import GymConfig
 
+planner = g.PlannerConfig(search="cem", samples=32, rounds=1, temperature=0.5, stops=False)
+
 config = g.Config(
     preset="robotics",
-    steps=200_000,
+    steps=400_000,
     env=GymConfig(id="FetchReach-v4"),
     # Each reset sets a goal, and the environment's own test scores it.
     goals=g.GoalsConfig(kind="env", train=32, test=100),
-    model=g.ModelConfig(encoder="auto", features=128, inverse_units=128, prior_units=32),
+    model=g.ModelConfig(
+        encoder="auto",
+        relative="vector",
+        features=64,
+        context=128,
+        prior_units=64,
+        chunk=3,
+        components=2,
+    ),
     collection=g.CollectionConfig(
         episodes_per_round=16,
-        epsilon=g.LinearSchedule(start=1.0, end=0.2, from_step=800, to_step=2400),
+        epsilon=g.LinearSchedule(start=1.0, end=0.1, from_step=0, to_step=800),
         policy="closed",
-        replan_every=2,
-        planner=g.PlannerConfig(samples=8, depth=2, stops=False),
+        replan_every=3,
+        noise=0.2,
+        planner=planner,
     ),
     buffer=g.BufferConfig(
-        capacity=1_000_000,
-        lengths=g.SegmentLengths(zero_share=0, geometric_share=1, geometric_mean=8),
+        capacity=150_000,
+        lengths=g.SegmentLengths(
+            zero_share=0, geometric_share=1, geometric_mean=12, changed_share=0.8
+        ),
     ),
-    loop=g.LoopConfig(batch_size=256, replay_ratio=16, min_step_learn=800),
-    evaluation=g.EvaluationConfig(
-        planner=g.PlannerConfig(samples=16, depth=2, stops=False), interim_episodes=32
+    loop=g.LoopConfig(batch_size=512, replay_ratio=16, min_step_learn=800),
+    optimiser=g.OptimiserConfig(
+        learning_rate=2e-3,
+        muon_rate=3e-3,
+        rate_share=g.LinearSchedule(start=1.0, end=0.1, from_step=280_000, to_step=400_000),
     ),
+    evaluation=g.EvaluationConfig(planner=planner, interim_episodes=32),
     evaluators={
         "labels": g.LabelsConfig(every=50_000),
         "video": g.VideoConfig(every=1_000_000, episodes=2),

@@ -12,6 +12,9 @@ from glamor.data.situation import no_action
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory, past_steps, stack_steps
 
+CANDIDATES = 12  # segments that are drawn for each one that should have a change
+LEAST_CHANGE = 0.05  # as a share of the spread of goals
+
 
 @dataclass(frozen=True)
 class Segments:
@@ -78,9 +81,25 @@ class FrameBuffer:
             self._frames.append(trajectory.frames)
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
-        starts = rng.integers(len(self), size=count)
-        lengths = sample_lengths(self.config.lengths, rng, count, self.longest)
+        starts, lengths = self._draw(count, rng)
+        if wanted := round(self.config.lengths.changed_share * count):
+            others = self._draw(CANDIDATES * wanted, rng)
+            changed = np.flatnonzero(self._have_changed(*others))[:wanted]
+            starts[: len(changed)], lengths[: len(changed)] = (each[changed] for each in others)
         return self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
+
+    def _draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        starts = rng.integers(len(self), size=count)
+        return starts, sample_lengths(self.config.lengths, rng, count, self.longest)
+
+    def _have_changed(self, starts: Array, lengths: Array) -> Array:
+        """Whether each segment's goal differs from its start, in the parts that the agent reads."""
+        episode, parts = self._episodes_of(starts), self.spaces.goal_positions
+        ends = np.minimum(starts + lengths, self._step_edges[episode + 1])
+        frames = self._frames.take(np.stack([starts, ends]) + episode).reshape(2, len(starts), -1)
+        first, last = (frames if parts is None else frames[:, :, parts]).astype(np.float32)
+        changes: Array = np.square(last - first).sum(1) > LEAST_CHANGE**2 * first.var(0).sum()
+        return changes
 
     def sample_frames(self, count: int, rng: np.random.Generator) -> Array:
         return self.frames_after(rng.integers(len(self), size=count))

@@ -21,6 +21,13 @@ class SegmentLengths(Settings):
     )
     geometric_mean: float = setting(4.0, "Mean of the geometric lengths.", ge=1)
     longest: int = setting(0, "The most steps in a segment; 0 for the horizon.", ge=0)
+    changed_share: float = setting(
+        0.0,
+        "Share of each batch from segments whose goal differs from their start, for tasks in "
+        "which most play moves nothing.",
+        ge=0,
+        le=1,
+    )
 
 
 @dataclass(frozen=True)
