@@ -42,7 +42,8 @@ class ContinuousPlanner:
         model.set_training(False)
         with torch.inference_mode():
             with self.compute.autocast():
-                inverse, prior = model.mixtures(model(*self.compute.situations(situations)))
+                mixtures = model.mixtures(model(*self.compute.situations(situations)))
+            inverse, prior = (x.first(self.config.depth or model.config.chunk) for x in mixtures)
             plans, lengths = self._search(inverse, prior, situations)
             plans = model.action_scale.undo(plans)
         return [plan[:n] for plan, n in zip(plans.numpy(force=True), lengths.tolist(), strict=True)]

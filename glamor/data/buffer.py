@@ -1,7 +1,7 @@
 """The frame buffer: each frame is stored once, and stacks are rebuilt on sampling."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -86,7 +86,12 @@ class FrameBuffer:
             others = self._draw(CANDIDATES * wanted, rng)
             changed = np.flatnonzero(self._have_changed(*others))[:wanted]
             starts[: len(changed)], lengths[: len(changed)] = (each[changed] for each in others)
-        return self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
+        segments = self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
+        if not self.config.goal_noise or self.spaces.image_shape:
+            return segments
+        noise = self.config.goal_noise * segments.goals.std(0)
+        goals = segments.goals + noise * rng.standard_normal(segments.goals.shape, np.float32)
+        return replace(segments, goals=goals)
 
     def _draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         starts = rng.integers(len(self), size=count)

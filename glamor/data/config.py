@@ -41,6 +41,12 @@ class BufferConfig(Settings):
     max_gigabytes: float = setting(
         0.0, "Keep fewer frames if their raw size would pass this; 0 for no limit.", ge=0
     )
+    goal_noise: float = setting(
+        0.0,
+        "Gaussian noise on training goals that are vectors, in standard deviations of each number. "
+        "It sets how near counts as having arrived.",
+        ge=0,
+    )
 
     def frames(self, frame_bytes: int) -> int:
         """The number of frames that are kept."""

@@ -18,6 +18,10 @@ class Mixture(NamedTuple):
     means: Tensor  # [B, M, K, D]
     deviations: Tensor  # [B, M, K, D]
 
+    def first(self, count: int) -> "Mixture":
+        """The density of the first `count` actions."""
+        return Mixture(self.log_weights, *(each[:, :, :count] for each in self[1:]))
+
     def log_probs(self, plans: Tensor) -> tuple[Tensor, Tensor]:
         """The log-densities [B, N, K] of each action of plans [B, N, K, D], and of END instead.
 
