@@ -4,7 +4,7 @@ import argparse
 
 from glamor.cli.parser import Parser
 from glamor.errors import BadInput
-from glamor.jobs.executor import Placement, Request
+from glamor.jobs.run import Placement
 
 
 def add_placement_arguments(parser: Parser, job: str) -> None:
@@ -24,4 +24,4 @@ def chosen_placement(args: argparse.Namespace) -> Placement:
             raise BadInput(f"--{flag} is {value}; give a number above 0")
     if args.gpus and not (0.01 <= args.gpus < 1 or (args.gpus > 0 and args.gpus.is_integer())):
         raise BadInput(f"--gpus is {args.gpus}; give a whole number, or a share from 0.01 to 1")
-    return Placement(Request(args.cpus, args.gpus, args.memory), args.cluster, args.jobs)
+    return Placement(args.cpus, args.gpus, args.memory, args.cluster, args.jobs)

@@ -29,24 +29,6 @@ class Resources:
         return self.cpus <= room.cpus and self.gpus <= room.gpus and self.memory <= room.memory
 
 
-@dataclass(frozen=True)
-class Request:
-    """The resources that the user asked for each job. None follows the run's settings."""
-
-    cpus: int = 1
-    gpus: float | None = None
-    gigabytes: float | None = None
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where jobs run, with which resources, and how many at once."""
-
-    request: Request = Request()
-    cluster: str | None = None  # a Ray cluster's address; by default jobs run here
-    jobs: int | None = None  # the maximum at once; by default as many as fit
-
-
 @dataclass(frozen=True, eq=False)
 class Job:
     """A picklable function to call in a process of its own.

@@ -42,22 +42,15 @@ class JobProcess:
             call.seek(0)
             descriptors = [call.fileno(), self._answer.fileno()]
             args = map(str, [job.log, job.directory, *descriptors])
-            self._process = start_child(__name__, *args, pass_fds=descriptors, env=env)
+            self.child = start_child(__name__, *args, pass_fds=descriptors, env=env)
 
     def has_ended(self) -> bool:
-        return self._process.poll() is not None
-
-    def ask_to_stop(self) -> None:
-        assert self._process.stdin is not None
-        self._process.stdin.close()
-
-    def send_signal(self, number: int) -> None:
-        self._process.send_signal(number)
+        return self.child.poll() is not None
 
     def result(self) -> JobResult:
         """Collect the result of a job that has ended. Call it once."""
-        code = self._process.wait()
-        with self._process, self._answer, suppress(EOFError, pickle.UnpicklingError):
+        code = self.child.wait()
+        with self.child, self._answer, suppress(EOFError, pickle.UnpicklingError):
             self._answer.seek(0)
             result: JobResult = pickle.load(self._answer)
             return result
@@ -70,15 +63,16 @@ class JobProcess:
 def stop_jobs(processes: Sequence[JobProcess]) -> None:
     """Ask the jobs to stop, wait while they save, and kill those that take too long."""
     for process in processes:
-        process.ask_to_stop()
+        assert process.child.stdin is not None
+        process.child.stdin.close()
     deadline, forwarded = time.monotonic() + GRACE_SECONDS, 0
     while left := [process for process in processes if not process.has_ended()]:
         received = signals_received()
         for process in left:
             if time.monotonic() > deadline:
-                process.send_signal(signal.SIGKILL)
+                process.child.kill()
             elif received > forwarded:  # a repeated signal ends a job that is stuck
-                process.send_signal(signal.SIGTERM)
+                process.child.terminate()
         forwarded = received
         time.sleep(POLL_SECONDS)
 

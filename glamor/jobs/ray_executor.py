@@ -1,32 +1,37 @@
 """Jobs on a Ray cluster whose nodes share a file system. An interrupted job starts again.
 
-Ray is optional, so each function imports it for itself.
+No cluster is ever started here.
 """
 
+import importlib.util
+import logging
 import signal
 import socket
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 from glamor.console import say
-from glamor.errors import BadInput
+from glamor.errors import BadInput, describe
 from glamor.jobs.executor import POLL_SECONDS, Job, JobResult, Resources
 from glamor.jobs.job_process import GRACE_SECONDS, JobProcess, is_running, stop_jobs
-from glamor.jobs.ray_connection import connected
 from glamor.runs.file_locks import supports_flock
 from glamor.stopping import interruptible
 
-if TYPE_CHECKING:
-    from ray import ObjectRef
+if importlib.util.find_spec("ray"):  # Ray is optional, and connecting says how to install it
+    import ray
+    from ray.exceptions import RayError, RayTaskError
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 TRIES = 4
+PORT_SECONDS, JOIN_SECONDS = 5.0, 30.0
 CHECK_SECONDS = 60.0  # for a node to start a worker and look at the folders
 NODE_POLL_SECONDS = 2.0
+_FIX = "run this on a node of a started cluster, with the address that `ray start` printed"
 _SHARE = "put --out and the current folder on a file system that all nodes mount at the same path"
 _LOCKS = "nodes need it to lock runs, so use another file system, or run without a cluster"
 
@@ -41,25 +46,31 @@ class RayExecutor:
 
     def __init__(self, address: str = "auto") -> None:
         self._address = address
-        self._connection: ExitStack | None = None
-        self._tasks: dict[ObjectRef[JobResult], Job] = {}
+        self._is_connected = self._owns_connection = False
+        self._tasks: dict[ray.ObjectRef[JobResult], Job] = {}
         self._tries: Counter[Job] = Counter()
         self._nodes_seen_at = time.monotonic()
 
     def __enter__(self) -> Self:
-        connection = ExitStack()
-        connection.enter_context(connected(self._address))
-        self._connection = connection
+        if importlib.util.find_spec("ray") is None:
+            fix = "run `pip install -e '.[cluster]'` in glamor's folder"
+            raise BadInput(f"a cluster needs Ray; {fix}")
+        if self._address != "auto":
+            _check_port(self._address)
+        self._owns_connection = not ray.is_initialized()  # the caller's own is theirs to close
+        if self._owns_connection:
+            _join(self._address)
+        self._is_connected = True
         return self
 
     def __exit__(self, *_: object) -> None:
-        connection, self._connection = self._connection, None
-        if connection:
-            connection.close()
+        self._is_connected = False
+        if self._owns_connection:
+            ray.shutdown()
 
     def _require_connection(self) -> None:
         """Refuse to work unconnected, since Ray would silently start a cluster of its own."""
-        if self._connection is None:
+        if not self._is_connected:
             raise BadInput("the executor is not connected; use `with RayExecutor() as executor:`")
 
     def has_gpus(self) -> bool:
@@ -82,8 +93,6 @@ class RayExecutor:
                 _check_shared(used, Path(token.name), directory)
 
     def start(self, job: Job) -> bool:
-        import ray
-
         self._require_connection()
         job.log.parent.mkdir(parents=True, exist_ok=True)
         job.log.touch()
@@ -98,7 +107,8 @@ class RayExecutor:
 
     def ended(self) -> dict[Job, JobResult]:
         results = self._stranded()
-        for task in self._ready():
+        tasks = list(self._tasks)
+        for task in ray.wait(tasks, num_returns=len(tasks), timeout=0)[0] if tasks else []:
             job, result = self._tasks.pop(task), _result(task)
             if result.interrupted and self._tries[job] < TRIES:
                 say(f"{job.log.stem} starts again: {result.failure}")
@@ -107,16 +117,8 @@ class RayExecutor:
                 results[job] = result
         return results
 
-    def _ready(self) -> "list[ObjectRef[JobResult]]":
-        import ray
-
-        tasks = list(self._tasks)
-        return ray.wait(tasks, num_returns=len(tasks), timeout=0)[0] if tasks else []
-
     def _stranded(self) -> dict[Job, JobResult]:
         """Fail the jobs that no living node can hold, which Ray would keep waiting for ever."""
-        import ray
-
         if time.monotonic() - self._nodes_seen_at < NODE_POLL_SECONDS:
             return {}
         nodes, self._nodes_seen_at, results = _nodes(), time.monotonic(), {}
@@ -127,8 +129,6 @@ class RayExecutor:
         return results
 
     def stop(self) -> None:
-        import ray
-
         tasks, self._tasks = self._tasks, {}
         for task in reversed(tasks):  # those that wait go first, or they would take the room
             ray.cancel(task)
@@ -137,9 +137,41 @@ class RayExecutor:
             time.sleep(POLL_SECONDS)
 
 
-def _nodes() -> dict[Node, Resources]:
-    import ray
+def _check_port(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16) or "/" in host:
+        raise BadInput(f"--cluster is {address!r}; give auto, or the head node as HOST:PORT")
+    try:
+        with interruptible():
+            socket.create_connection((host.strip("[]"), int(port)), PORT_SECONDS).close()
+    except (OSError, UnicodeError) as error:
+        raise BadInput(f"no Ray cluster answers at {address} ({error}); {_FIX}") from None
 
+
+def _join(address: str) -> None:
+    """Connect in a thread, since Ray tries for many minutes and has no time limit to set."""
+    errors: list[str] = []
+
+    def join() -> None:
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except Exception as error:
+            errors.append(describe(error))
+
+    handler = signal.getsignal(signal.SIGTERM)
+    thread = threading.Thread(target=join, daemon=True)
+    thread.start()
+    deadline = time.monotonic() + JOIN_SECONDS
+    with interruptible():
+        while thread.is_alive() and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+    if thread.is_alive() or errors:
+        cause = errors[0] if errors else f"no answer in {JOIN_SECONDS:.0f} s"
+        raise BadInput(f"cannot join the Ray cluster at {address} ({cause}); {_FIX}")
+    signal.signal(signal.SIGTERM, handler)  # Ray's would exit without letting the jobs save
+
+
+def _nodes() -> dict[Node, Resources]:
     return {
         Node(node["NodeID"], node["NodeManagerHostname"]): Resources(
             int(offer.get("CPU", 0)), offer.get("GPU", 0), int(offer.get("memory", 0))
@@ -160,9 +192,6 @@ def _refusal(job: Job, nodes: dict[Node, Resources]) -> str:
 
 
 def _check_shared(nodes: Sequence[Node], token: Path, directory: Path) -> None:
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
     check = ray.remote(_check_paths)
     tasks = {
         node: check.options(
@@ -182,10 +211,7 @@ def _check_shared(nodes: Sequence[Node], token: Path, directory: Path) -> None:
             raise BadInput(result.failure)
 
 
-def _result(task: "ObjectRef[JobResult]") -> JobResult:
-    import ray
-    from ray.exceptions import RayError, RayTaskError
-
+def _result(task: "ray.ObjectRef[JobResult]") -> JobResult:
     try:
         return ray.get(task)
     except RayTaskError as error:
@@ -209,8 +235,6 @@ def _check_paths(file: Path, directory: Path) -> JobResult:
 
 def _run(job: Job) -> JobResult:
     """Run a job on this node, which may have joined since the folders were checked."""
-    import ray
-
     if (seen := _check_paths(job.log, job.directory)).failure:
         return seen
     # A node that a script started in the background ignores SIGINT, and with it `ray.cancel`.

@@ -1,13 +1,33 @@
-"""Running a list of jobs to the end."""
+"""Running a list of jobs to the end, on this machine or on a Ray cluster."""
 
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 
 from glamor.errors import BadInput
 from glamor.jobs.executor import POLL_SECONDS, Executor, Job, JobResult
 from glamor.jobs.local_executor import LocalExecutor
 from glamor.stopping import interruptible
+
+
+@dataclass(frozen=True)
+class Placement:
+    """What the user asked for each job, where jobs run, and how many at once."""
+
+    cpus: int = 1
+    gpus: float | None = None  # None follows the run's settings, as for the memory
+    gigabytes: float | None = None
+    cluster: str | None = None  # a Ray cluster's address; by default jobs run here
+    jobs: int | None = None  # the maximum at once; by default as many as fit
+
+    def executor(self) -> AbstractContextManager[Executor]:
+        if self.cluster is None:
+            return nullcontext(LocalExecutor())
+        from glamor.jobs.ray_executor import RayExecutor
+
+        return RayExecutor(self.cluster)
 
 
 def run_jobs(

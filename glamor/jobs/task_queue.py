@@ -8,7 +8,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,13 +20,12 @@ from glamor.runs.files import Damaged, read_arrays, write_arrays
 from glamor.stopping import interruptible
 
 Message: TypeAlias = tuple[dict[str, Array], dict[str, Any]]  # arrays and JSON values
+Ask: TypeAlias = Callable[[Sequence[Message]], list[Message]]
 POLL_SECONDS = 0.004
 
 
 @contextmanager
-def task_queue(
-    directory: Path, executor: Executor, jobs: Sequence[Job]
-) -> Iterator[Callable[[Sequence[Message]], list[Message]]]:
+def task_queue(directory: Path, executor: Executor, jobs: Sequence[Job]) -> Iterator[Ask]:
     """Start as many of `jobs` as fit, and yield a function that sends requests and awaits answers.
 
     Each job must call `serve` on the same directory.
@@ -68,18 +67,16 @@ def serve(directory: Path, answer: Callable[[Message], Message]) -> None:
     with interruptible():
         while True:
             for path in directory.glob("*.request"):
-                with _claimed(path) as request:
-                    if request:
+                with ExitStack() as lock:
+                    if request := _claim(path, lock):
                         write_arrays(path.with_suffix(".answer"), *answer(request))
             time.sleep(POLL_SECONDS)
 
 
-@contextmanager
-def _claimed(path: Path) -> Iterator[Message | None]:
-    """Lock and read a request. Yields None if another job has taken or answered it."""
-    with ExitStack() as stack:
-        request = None
-        with suppress(FileNotFoundError, BlockingIOError, Damaged):
-            stack.enter_context(locked(path))
-            request = None if path.with_suffix(".answer").exists() else read_arrays(path)
-        yield request
+def _claim(path: Path, lock: ExitStack) -> Message | None:
+    """Lock and read a request. None if another job has taken or answered it."""
+    try:
+        lock.enter_context(locked(path))
+        return None if path.with_suffix(".answer").exists() else read_arrays(path)
+    except (FileNotFoundError, BlockingIOError, Damaged):
+        return None

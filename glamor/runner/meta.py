@@ -1,6 +1,6 @@
 """Building a meta-learning run, or its baseline: one ordinary run on all tasks pooled."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,9 +17,9 @@ from glamor.data.progress import Progress
 from glamor.envs.config import GymConfig
 from glamor.evals.adaptation import AdaptationEval
 from glamor.interfaces import Evaluator
-from glamor.jobs.executor import Job, Placement
-from glamor.jobs.placement import executor_for
-from glamor.jobs.task_queue import Message, task_queue
+from glamor.jobs.executor import Job
+from glamor.jobs.run import Placement
+from glamor.jobs.task_queue import Ask, Message, task_queue
 from glamor.models.goal_model import GoalModel
 from glamor.runner.build import build_online
 from glamor.runner.compatibility import check_features
@@ -42,8 +42,6 @@ from glamor.training.loop import BatchTrainGLAMOR
 from glamor.training.meta import InnerLoopResult, MetaLearner, MetaLoop
 from glamor.training.side_learners import Learners
 
-Ask = Callable[[Sequence[Message]], list[Message]]
-
 
 @contextmanager
 def build_meta_run(
@@ -55,7 +53,7 @@ def build_meta_run(
     probe, configs = probe_env(config, saved_spaces(folder)), task_configs(config)
     probes = [probe_env(x, probe.spaces, new_task(f"task {n}")) for n, x in enumerate(configs)]
     buffer = new_buffer(config, probe.spaces)
-    machine, compute = setup_device(limit_resources(config, probe, placement.request.cpus).machine)
+    machine, compute = setup_device(limit_resources(config, probe, placement.cpus).machine)
     config, meta, logging = replace(config, machine=machine), config.meta, config.logging
     model = new_model(config, probe.spaces, compute)
 
@@ -109,8 +107,8 @@ def _task(directory: Path, config: Config, probe: Probe) -> Task:
 def _jobs(folder: RunFolder, config: Config, probe: Probe, placement: Placement) -> Iterator[Ask]:
     root, meta = folder.path.absolute(), config.meta
     call = partial(serve_tasks, RunFolder(root), root / "orders", config, probe.spaces)
-    with executor_for(placement.cluster) as executor:
-        needs = needs_of(config, probe, placement.request, executor.has_gpus())
+    with placement.executor() as executor:
+        needs = needs_of(config, probe, placement, executor.has_gpus())
         count = placement.jobs or max(meta.tasks_per_step, meta.held_out)
         jobs = [Job(call, root / "jobs" / f"{number}.log", needs) for number in range(count)]
         with task_queue(root / "orders", executor, jobs) as ask:

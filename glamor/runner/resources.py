@@ -5,8 +5,9 @@ from dataclasses import replace
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.errors import BadInput
-from glamor.jobs.executor import Request, Resources
+from glamor.jobs.executor import Resources
 from glamor.jobs.hardware import MAX_THREADS
+from glamor.jobs.run import Placement
 from glamor.runner.probe import Probe
 from glamor.runner.samplers import count_workers
 
@@ -20,9 +21,9 @@ def limit_resources(config: Config, probe: Probe, cpus: int) -> Config:
     return replace(config, machine=replace(config.machine, threads=threads, workers=workers))
 
 
-def needs_of(config: Config, probe: Probe, request: Request, has_gpus: bool) -> Resources:
+def needs_of(config: Config, probe: Probe, asked: Placement, has_gpus: bool) -> Resources:
     machine, step_bytes = config.machine, algorithm_of(config).bytes_per_step(probe.spaces)
-    gpus = request.gpus if request.gpus is not None else float(has_gpus or machine.device != "auto")
+    gpus = asked.gpus if asked.gpus is not None else float(has_gpus or machine.device != "auto")
     if machine.device == "cpu":
         gpus = 0
     elif machine.device != "auto" and not (gpus and machine.device == "cuda"):
@@ -33,5 +34,5 @@ def needs_of(config: Config, probe: Probe, request: Request, has_gpus: bool) -> 
     buffer = config.buffer.frames(step_bytes) * step_bytes
     memory = PROCESS_BYTES + machine.workers * WORKER_BYTES + buffer
     # Threads and workers take turns, so they share the same cores.
-    cpus = max(request.cpus, machine.threads, machine.workers)
-    return Resources(cpus, gpus, int(request.gigabytes * 1e9) if request.gigabytes else memory)
+    cpus = max(asked.cpus, machine.threads, machine.workers)
+    return Resources(cpus, gpus, int(asked.gigabytes * 1e9) if asked.gigabytes else memory)

@@ -13,7 +13,7 @@ from glamor.config.schema import Config
 from glamor.console import say
 from glamor.data.metric_keys import success_keys
 from glamor.errors import BadInput
-from glamor.jobs.executor import Placement
+from glamor.jobs.run import Placement
 from glamor.plugins import being_read_for, look_beside
 from glamor.runner.inputs import edited_keys, from_script, with_files_read
 from glamor.runs.folder import RunFolder

@@ -1,14 +1,20 @@
-"""Locks on files, which the operating system releases when their holder dies."""
+"""Locks on files and run folders, which the operating system releases when their holder dies."""
 
 import errno
 import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+import filelock
+
+from glamor.errors import BadInput
+
+LOCK_FILE = ".lock"
+OWNER_FILE = ".owner"  # without flock, this file's existence is a folder's lock
 _UNSUPPORTED = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -33,6 +39,29 @@ def is_locked(path: Path) -> bool:
             return False
     except OSError as error:
         return isinstance(error, BlockingIOError)
+
+
+def lock_folder(path: Path) -> filelock.AcquireReturnProxy:
+    """Create the folder and lock it, or refuse. Leaving the result's `with` block unlocks it."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        if has_flock := supports_flock(path):
+            return filelock.FileLock(path / LOCK_FILE).acquire(blocking=False)
+        # The first attempt removes the file of a dead process on this machine; the next one locks.
+        return filelock.SoftFileLock(path / OWNER_FILE).acquire(timeout=0.3)
+    except filelock.Timeout:
+        if has_flock:
+            raise BadInput(f"{path} is in use by another process; stop that first") from None
+        owner, file = "another process", path / OWNER_FILE
+        with suppress(OSError, ValueError):
+            pid, host, *_ = file.read_text().split()
+            owner = f"process {pid} on {host}"
+        raise BadInput(
+            f"{path} is locked by {owner}; stop that first, or if it was killed, delete {file} "
+            "(this file system has no flock, so a lock can outlive its owner)"
+        ) from None
+    except OSError as error:
+        raise BadInput(f"cannot write to {path}: {error.strerror}") from None
 
 
 def supports_flock(directory: Path) -> bool:

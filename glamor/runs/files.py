@@ -1,4 +1,4 @@
-"""Atomic file writes, checksums, and the file format for arrays."""
+"""File names, atomic writes, checksums, and the file format for arrays."""
 
 import hashlib
 import json
@@ -28,6 +28,11 @@ class Damaged(BadInput):
 def safe_name(text: str) -> str:
     """`text` with a dash for each character that is unsafe in a file name."""
     return re.sub(r"[^A-Za-z0-9_-]", "-", text)
+
+
+def natural_key(name: str) -> list[str | int]:
+    """A key that sorts names as a person counts: 2.png before 10.png."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
 def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:

@@ -11,15 +11,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from glamor.errors import BadInput, RunFailed
+from glamor.runs import migrations
 from glamor.runs.config_file import sign_of_cut, to_toml
+from glamor.runs.file_locks import LOCK_FILE, OWNER_FILE, lock_folder
 from glamor.runs.files import PARTIAL_SUFFIX, Damaged, write_atomically
-from glamor.runs.lock import LOCK_FILE, OWNER_FILE, lock_folder
-from glamor.runs.migrations import (
-    FORMAT,
-    is_complete_config,
-    traits_before_format_5,
-    upgraded_config,
-)
+from glamor.runs.migrations import FORMAT
 from glamor.runs.provenance import Launch, changes_since, describe_launch
 
 # Settings that may differ between launches of one run. All others decide what is learned or scored.
@@ -50,7 +46,7 @@ def _parse_toml(path: Path) -> dict[str, Any]:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from None
-    return upgraded_config(table) if is_complete_config(table) else table
+    return migrations.upgraded_config(table) if migrations.is_complete_config(table) else table
 
 
 class RunFolder:
@@ -103,25 +99,24 @@ class RunFolder:
         """Create the run if it is new, and keep other processes from writing to it."""
         if not self.holds_run() and self._is_in_use():
             raise BadInput(f"{self.path} exists and is not a run; choose a new or empty folder")
-        lock = lock_folder(self.path)
-        is_new = not self.holds_run()
-        try:
-            if is_new:
-                self._write_identity({"format": FORMAT, "id": secrets.token_hex(6)})
-            for leftover in list(self.path.rglob(f".*{PARTIAL_SUFFIX}")):
-                leftover.unlink()
-            self._owned_id = self.open(self.path).id
-            if (identity := self._identity())["format"] < FORMAT:
-                self._write_identity({**identity, "format": FORMAT})
-            with self._forgetting_an_idle_launch():
-                yield self
-        except BadInput:
-            if is_new and not self.metrics_file.exists():
-                self._discard()
-            raise
-        finally:
-            self._owned_id = None
-            lock.release()
+        with lock_folder(self.path):
+            is_new = not self.holds_run()
+            try:
+                if is_new:
+                    self._write_identity({"format": FORMAT, "id": secrets.token_hex(6)})
+                for leftover in list(self.path.rglob(f".*{PARTIAL_SUFFIX}")):
+                    leftover.unlink()
+                self._owned_id = self.open(self.path).id
+                if (identity := self._identity())["format"] < FORMAT:
+                    self._write_identity({**identity, "format": FORMAT})
+                with self._forgetting_an_idle_launch():
+                    yield self
+            except BadInput:
+                if is_new and not self.metrics_file.exists():
+                    self._discard()
+                raise
+            finally:
+                self._owned_id = None
 
     @contextmanager
     def _forgetting_an_idle_launch(self) -> Iterator[None]:
@@ -189,12 +184,12 @@ class RunFolder:
     def first_config(self) -> dict[str, Any] | None:
         """The first launch's config, which an edit of config.toml cannot change."""
         config = self._identity().get("first_config")
-        return upgraded_config(config) if config else None
+        return migrations.upgraded_config(config) if config else None
 
     def algorithm_traits(self) -> dict[str, bool]:
         """What comparisons need to know of the run's algorithm, without importing it."""
         algo = (self.first_config() or {}).get("algo", "glamor")
-        return self._identity().get("algorithm") or traits_before_format_5(algo)
+        return self._identity().get("algorithm") or migrations.traits_before_format_5(algo)
 
     def write_algorithm_traits(self, can_stop: bool, needs_labels: bool) -> None:
         traits = {"can_stop": can_stop, "needs_labels": needs_labels}

@@ -26,8 +26,7 @@ from glamor.data.pictures import (
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal
 from glamor.errors import BadInput, describe
-from glamor.runs.files import write_atomically
-from glamor.runs.natural_sort import natural_key
+from glamor.runs.files import natural_key, write_atomically
 
 MAX_PIXELS = 64_000_000
 _NOTES = "glamor goal"
@@ -92,9 +91,8 @@ def _open(path: Path) -> tuple[Image.Image, str]:
     except (FileNotFoundError, IsADirectoryError):
         raise BadInput(f"there is no picture {path}") from None
     except (OSError, SyntaxError) as error:
-        raise BadInput(
-            f"{path} is not a picture that Pillow can read ({describe(error)})"
-        ) from None
+        cause = describe(error)
+        raise BadInput(f"{path} is not a picture that Pillow can read ({cause})") from None
 
 
 def _checksum(picture: Image.Image) -> int:

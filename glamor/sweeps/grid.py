@@ -16,13 +16,12 @@ from glamor.plugins import is_plugin
 from glamor.runs.files import digest
 
 T = TypeVar("T")
+Cell = dict[str, str | None]  # the flags of one run, by dotted key
 MAX_RUNS = 1000
 _LIMIT = f"and a sweep takes at most {MAX_RUNS:,}; split it into several with the same --out"
 
 
-def grid_configs(
-    given: Mapping[str, str | None], choose: Callable[[dict[str, str | None]], Config]
-) -> list[Config]:
+def grid_configs(given: Cell, choose: Callable[[Cell], Config]) -> list[Config]:
     """A config for each combination of the `given` values, which `choose` makes from flags.
 
     Seeds vary slowest, so that a sweep that is cut short has tried everything.
@@ -30,11 +29,10 @@ def grid_configs(
     # From all presets, since the grid may change the kind of environment.
     examples = {key: value for each in PRESETS.values() for key, value in flatten(as_table(each))}
     ordered = sorted(given.items(), key=lambda each: each[0] != "seed")
-    axes = {key: _values(key, text, type(examples.get(key))) for key, text in ordered}
+    axes = {key: listed_values(key, text, type(examples.get(key))) for key, text in ordered}
     if (count := math.prod(map(len, axes.values()))) > MAX_RUNS:
         raise BadInput(f"these settings make {count:,} runs, {_LIMIT}")
-    cells = combinations(axes)
-    configs = list(map(choose, _without_foreign_options(cells, choose)))
+    configs = list(map(choose, _without_foreign_options(combinations(axes), choose)))
     _refuse_namesakes(configs)
     return list({digest(as_table(config)): config for config in configs}.values())
 
@@ -58,9 +56,7 @@ def _refuse_namesakes(configs: Iterable[Config]) -> None:
             )
 
 
-def _without_foreign_options(
-    cells: list[dict[str, str | None]], choose: Callable[[dict[str, str | None]], Config]
-) -> list[dict[str, str | None]]:
+def _without_foreign_options(cells: list[Cell], choose: Callable[[Cell], Config]) -> list[Cell]:
     """Give each option only to the algorithms that have it. If none does, it is refused later."""
     if not any(key.startswith("options.") for key in cells[0]):
         return cells
@@ -76,7 +72,7 @@ def _without_foreign_options(
     return [{key: x for key, x in cell.items() if not is_foreign(key, own)} for cell, own in pairs]
 
 
-def _values(key: str, text: str | None, kind: type) -> list[str | None]:
+def listed_values(key: str, text: str | None, kind: type = object) -> list[str | None]:
     """The values that a flag's text lists, each as `glamor train` would take it."""
     if not text or (kind is list and not text.startswith("[")):
         return [text]

@@ -12,9 +12,8 @@ from glamor.data.metric_keys import main_success_key
 from glamor.errors import BadInput
 from glamor.jobs.job_process import is_running
 from glamor.runner.train import is_finished
-from glamor.runs.files import write_atomically
+from glamor.runs.files import natural_key, write_atomically
 from glamor.runs.folder import RunFolder
-from glamor.runs.natural_sort import natural_key
 from glamor.runs.provenance import changes_since
 
 State: TypeAlias = Literal["finished", "running", "stopped", "waiting", "failed"]

@@ -7,9 +7,10 @@ from glamor.cli.parser import Parser
 from glamor.cli.sweep import sweep_configs
 from glamor.config.overrides import as_table, flatten
 from glamor.jobs.executor import Resources
+from glamor.jobs.run import Placement
 from glamor.runs.folder import RunFolder
 from glamor.sweeps.folders import folders_for
-from glamor.sweeps.jobs import Request, jobs_for
+from glamor.sweeps.run import jobs_for
 from glamor.sweeps.status import SweepRun
 from tests.running import glamor_here
 
@@ -80,10 +81,10 @@ def test_runs_that_differ_only_in_free_settings_keep_a_folder_each(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "asked", "threads", "needs"),
     [
-        ("--machine.threads 0", Request(), 1, Resources(1, 1)),
-        ("--machine.threads 0", Request(cpus=3, gpus=0.5), 3, Resources(3, 0.5)),
-        ("--machine.threads 4 --machine.device cpu", Request(), 4, Resources(4, 0)),
-        ("--machine.workers 2", Request(gpus=0), 1, Resources(2, 0)),
+        ("--machine.threads 0", Placement(), 1, Resources(1, 1)),
+        ("--machine.threads 0", Placement(cpus=3, gpus=0.5), 3, Resources(3, 0.5)),
+        ("--machine.threads 4 --machine.device cpu", Placement(), 4, Resources(4, 0)),
+        ("--machine.workers 2", Placement(gpus=0), 1, Resources(2, 0)),
     ],
 )
 def test_threads_follow_the_request_and_a_run_reserves_what_it_uses(
