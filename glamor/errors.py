@@ -24,6 +24,11 @@ def unknown(what: str, name: str, known: Iterable[str], otherwise: str = "") -> 
     return BadInput(f"unknown {what} {name!r}; {fix}")
 
 
+def failure_text(error: BaseException) -> str:
+    """What a command or a job prints as it fails: the error's notes, then its message."""
+    return "\n".join([*getattr(error, "__notes__", []), f"glamor: {error}"])
+
+
 def describe(error: BaseException, place: bool = False) -> str:
     """An exception's type and message on one line, and with `place`, where it was raised."""
     line = " ".join(f"{type(error).__name__}: {error}".split())

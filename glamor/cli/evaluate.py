@@ -12,18 +12,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from glamor.cli.estimate import EPSILON, print_estimates
 from glamor.cli.outputs import check_new
 from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_snapshot_arguments, scoring_config
 from glamor.config.overrides import as_table, flatten
+from glamor.config.schema import Config
+from glamor.console import say
 from glamor.data.metric_keys import REFERENCE_POLICIES, EvalKey, short_key
+from glamor.data.results import CAUSES, Video
 from glamor.errors import BadInput
 from glamor.evals.config import CustomConfig, EvaluatorConfig, VideoConfig
 from glamor.plugins import short_name
+from glamor.runs.files import write_atomically
 from glamor.runs.folder import RunFolder
-from glamor.settings import split_commas
-from glamor.sweeps.grid import combinations
+from glamor.runs.terminal import NOT_MEASURED, PRIVILEGED, score_table
+from glamor.stopping import interruptible
+from glamor.sweeps.grid import combinations, listed_values
 
 if TYPE_CHECKING:
     from glamor.runner.evaluate import Scored
@@ -42,17 +46,14 @@ def add_arguments(parser: Parser) -> None:
     add("--goals", type=Path, metavar="PATH", help="other goals: a .goals file or picture folder")
     add("--video", type=Path, metavar="OUT.mp4", help="also film episodes, to a new file")
     add("--data", type=Path, metavar="PATH", help="estimate success off-policy from this dataset")
-    add(
-        "--epsilon",
-        type=float,
-        help=f"with --data, the evaluated policy's share of random actions; default: {EPSILON}",
-    )
+    epsilon = "with --data, the evaluated policy's share of random actions; default: 0.0"
+    add("--epsilon", type=float, help=epsilon)
     add("--no-search", action="store_true", help="do not retry failures with a larger search")
 
 
 def run(args: argparse.Namespace) -> None:
     varied = {
-        key: split_commas(text) or [text]
+        key: listed_values(key, text)
         for key, text in args.settings.items()
         if key.startswith("evaluation.") and "," in (text or "")
     }
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     if args.data or args.epsilon is not None:
         if not (args.data and is_one):
             raise BadInput("an estimate takes --data, one snapshot and one value of each setting")
-        print_estimates(args, configs[0], steps[0])
+        _print_estimates(args, configs[0], steps[0])
         return
     check_new("--video", args.video, ".mp4")
     evaluators: dict[str, EvaluatorConfig] = {
@@ -101,11 +102,6 @@ def _steps(text: str | None, folder: RunFolder) -> list[int | None]:
 
 
 def _print_one(scored: "Scored", own: EvalKey, args: argparse.Namespace) -> None:
-    from glamor.console import say
-    from glamor.data.results import CAUSES, Video
-    from glamor.runs.files import write_atomically
-    from glamor.runs.terminal import score_table
-
     if args.video and isinstance(video := scored.others[own.for_metric("video")], Video):
         write_atomically(args.video, video.mp4)
         say(f"video: {args.video}")
@@ -128,7 +124,6 @@ def _print_one(scored: "Scored", own: EvalKey, args: argparse.Namespace) -> None
 def _comparison(
     scores: Iterator["Scored"], settings: list[dict[str, Any]], own: EvalKey
 ) -> Iterator[str]:
-    from glamor.runs.terminal import NOT_MEASURED
 
     names = "".join(f"{key.rpartition('.')[2]:>18}" for key in settings[0])
     for number, each in enumerate(scores):
@@ -169,3 +164,38 @@ def _plain(results: dict[str, Any]) -> dict[str, float | str | None]:
 
 def _number(value: float | None) -> str:
     return "NaN" if value is None else f"{value:.3g}"
+
+
+def _print_estimates(args: argparse.Namespace, config: Config, step: int | None) -> None:
+    from glamor.outcomes.off_policy import METHODS
+    from glamor.runner.estimate import estimate
+
+    epsilon = args.epsilon or 0.0
+    if not 0 <= epsilon <= 1:
+        raise BadInput(f"--epsilon is {epsilon}; give a share from 0 to 1")
+    if args.video or args.policy != "closed" or config.evaluation.replan_every != 1:
+        raise BadInput(
+            "--data estimates the closed loop that replans at every step; "
+            "leave out --video, --policy and --evaluation.replan-every"
+        )
+    with interruptible():
+        result = estimate(RunFolder.open(args.dir), config, args.data, step, args.goals, epsilon)
+    if args.json:
+        print(json.dumps(result))
+        return
+    noise = f" with {epsilon * 100:g}% random actions" if epsilon else ""
+    print(
+        "step {env_steps:,}: success of the closed loop{noise} on {goals:,} goals within "
+        "{horizon} steps, from {episodes:,} episodes".format(noise=noise, **result)
+    )
+    for name in METHODS:
+        words = f"withheld: {result['withheld'].get(name)}"
+        if result[name]:
+            words = "{value:.2f}  (95% interval {low:.2f} to {high:.2f})".format(**result[name])
+        print(f"  {name.replace('_', ' '):23}{words}")
+    if (size := result["effective_sample_size"]) is not None:
+        print(f"  {'effective sample size':23}{size:,.1f}")
+    if result["too_short"]:
+        print(f"{result['too_short']:,} episodes end before that horizon, and have no weight")
+    if result["privileged"]:
+        print(PRIVILEGED)

@@ -14,7 +14,9 @@ from glamor.config.presets import preset_behind
 from glamor.config.schema import Config, DataConfig, ParentConfig
 from glamor.console import say
 from glamor.errors import BadInput
+from glamor.runner.train import launch
 from glamor.runs.folder import RunFolder
+from glamor.runs.snapshots import find_snapshot
 from glamor.stopping import interruptible
 from glamor.training.config import MetaConfig
 
@@ -31,7 +33,6 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from glamor.runner.compatibility import check_features
-    from glamor.runner.train import launch
 
     folder = RunFolder.open(args.dir)
     base = _inherited(folder, args.step)
@@ -67,8 +68,6 @@ def _default_rehearsal(config: Config, run_dir: Path | None) -> float:
 
 def _inherited(folder: RunFolder, step: int | None) -> Config:
     """The settings inherited from the parent: all but its dataset and its meta-learning."""
-    from glamor.runs.snapshots import find_snapshot
-
     config = saved_config(folder)
     step, _ = find_snapshot(folder, step)
     parent = ParentConfig(str(folder.path), folder.id, step, parent_experiment(config, step))

@@ -2,43 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from importlib import metadata
+from importlib import import_module, metadata
+from types import ModuleType
 
-from glamor.cli import (
-    check,
-    data,
-    evaluate,
-    finetune,
-    goals,
-    meta,
-    plot,
-    reach,
-    report,
-    resume,
-    sweep,
-    sync,
-    train,
-    workspace,
-)
 from glamor.cli.parser import Parser, exit_code_of
 from glamor.errors import unknown
 
-COMMANDS = {
-    "check": check,
-    "goals": goals,
-    "data": data,
-    "train": train,
-    "resume": resume,
-    "finetune": finetune,
-    "meta": meta,
-    "sweep": sweep,
-    "eval": evaluate,
-    "reach": reach,
-    "plot": plot,
-    "report": report,
-    "sync": sync,
-    "workspace": workspace,
-}
+NAMES = "check goals data train resume finetune meta sweep eval reach plot report sync workspace"
+COMMANDS = NAMES.split()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,15 +19,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: Sequence[str]) -> None:
     if not argv or argv[0] in ("-h", "--help"):
         print(f"usage: glamor COMMAND [--help]\n       glamor --version\n\n{__doc__}\n")
-        for name, command in COMMANDS.items():
-            print(f"  {name:11}{str(command.__doc__).splitlines()[0]}")
+        for name in COMMANDS:
+            print(f"  {name:11}{str(_module(name).__doc__).splitlines()[0]}")
         return
     if argv[0] == "--version":
         print(f"glamor {metadata.version('glamor')}")
         return
     if argv[0] not in COMMANDS:
         raise unknown("command", argv[0], COMMANDS)
-    command = COMMANDS[argv[0]]
+    command = _module(argv[0])
     parser = Parser(f"glamor {argv[0]}", command.__doc__)
     command.add_arguments(parser)
     command.run(parser.parse(argv[1:]))
+
+
+def _module(command: str) -> ModuleType:
+    """The command's file. It has `add_arguments` and `run`, and its docstring is the help."""
+    return import_module(f"glamor.cli.{'evaluate' if command == 'eval' else command}")

@@ -14,6 +14,7 @@ from glamor.cli.placement import add_placement_arguments, chosen_placement
 from glamor.config.overrides import flatten
 from glamor.config.presets import for_meta
 from glamor.errors import BadInput
+from glamor.runner.train import launch
 
 
 def add_arguments(parser: Parser) -> None:
@@ -23,7 +24,6 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from glamor.runner.families import task_settings
-    from glamor.runner.train import launch
 
     config = chosen_config(args, adjust=for_meta)
     if config.meta.method == "off":

@@ -11,8 +11,9 @@ from typing import NoReturn
 from glamor.cli.settings_help import settings_help, settings_of
 from glamor.config.overrides import keys_ending_in
 from glamor.config.schema import Config
-from glamor.errors import BadInput, RunFailed, unknown
+from glamor.errors import BadInput, RunFailed, failure_text, unknown
 from glamor.stopping import Stopped, stop_on_signals
+from glamor.tracking.sweep_trials import agents_trial
 
 
 class Parser(argparse.ArgumentParser):
@@ -79,17 +80,10 @@ def exit_code_of(command: Callable[[], None]) -> int:
     try:
         with stop_on_signals():
             command()
-    except Stopped as stop:
-        from glamor.tracking.sweep_trials import stopped_exit_code
-
-        return _report(stop, stopped_exit_code(stop.exit_code))
-    except BadInput as error:
-        return _report(error, 2)
-    except (RunFailed, OSError) as error:
-        return _report(error, 1)
+    except (Stopped, BadInput, RunFailed, OSError) as error:
+        print(failure_text(error), file=sys.stderr)
+        if isinstance(error, Stopped):
+            # `wandb agent` would count a stopped trial as a failure.
+            return 0 if agents_trial() else error.exit_code
+        return 2 if isinstance(error, BadInput) else 1
     return 0
-
-
-def _report(error: BaseException, code: int) -> int:
-    print(*getattr(error, "__notes__", []), f"glamor: {error}", sep="\n", file=sys.stderr)
-    return code

@@ -6,40 +6,29 @@ The pages open from disk, with no server or network.
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from glamor.cli import comparing
+from glamor.console import say
 from glamor.errors import BadInput
-
-if TYPE_CHECKING:
-    from glamor.runs.folder import RunFolder
+from glamor.reports.compared_runs import find_runs
+from glamor.reports.comparison import NothingScored
+from glamor.reports.html_report import write_report
+from glamor.reports.own_files import write_own
+from glamor.reports.tables import TABLES
+from glamor.runs.folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     comparing.add_arguments(parser)
-    parser.add_argument(
-        "--out",
-        metavar="FILE",
-        type=Path,
-        help="the page; by default comparison.html beside the runs",
-    )
-    parser.add_argument(
-        "--table",
-        metavar="FILE",
-        type=Path,
-        action="append",
-        help="a .md, .tex or .csv file, and may be repeated; by default Markdown beside the page",
-    )
+    page = "the page; by default comparison.html beside the runs"
+    parser.add_argument("--out", metavar="FILE", type=Path, help=page)
+    table = "a .md, .tex or .csv file, and may be repeated; by default Markdown beside the page"
+    parser.add_argument("--table", metavar="FILE", type=Path, action="append", help=table)
 
 
 def run(args: argparse.Namespace) -> None:
     comparing.check_suffixes("--out", [args.out] if args.out else (), (".html",))
     comparing.check_suffixes("--table", args.table or (), (".md", ".tex", ".csv"))
-    from glamor.console import say
-    from glamor.reports.compared_runs import find_runs
-    from glamor.reports.html_report import write_report
-    from glamor.runs.folder import RunFolder
-
     folders, failures = find_runs(args.folders, say), []
     for folder in folders:
         try:
@@ -47,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
             print(folder.report_file)
         except BadInput as error:  # one damaged run does not hold up the others
             failures.append(error)
-    is_asked_for = comparing.is_asked_for(args) or bool(args.out or args.table)
+    is_asked_for = any((args.metric, args.x, args.by, args.until, args.out, args.table))
     if len(failures) < len(folders) and (len(folders) > 1 or is_asked_for):
         _compare(folders, args, is_asked_for)
     if failures:
@@ -56,12 +45,8 @@ def run(args: argparse.Namespace) -> None:
         raise failures[0]
 
 
-def _compare(folders: Sequence["RunFolder"], args: argparse.Namespace, is_asked_for: bool) -> None:
-    from glamor.console import say
-    from glamor.reports.comparison import NothingScored
+def _compare(folders: Sequence[RunFolder], args: argparse.Namespace, is_asked_for: bool) -> None:
     from glamor.reports.comparison_page import comparison_page
-    from glamor.reports.own_files import write_own
-    from glamor.reports.tables import TABLES
 
     try:
         comparison = comparing.comparison_of(folders, args)

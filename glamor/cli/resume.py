@@ -6,6 +6,7 @@ from glamor.cli.parser import Parser
 from glamor.cli.run_argument import add_run_argument
 from glamor.config.identity import saved_config
 from glamor.config.overrides import with_flags
+from glamor.runner.train import launch
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 
 
@@ -16,8 +17,6 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.runner.train import launch
-
     folder = RunFolder.open(args.dir)
     if args.restore_config:
         folder.restore_config()

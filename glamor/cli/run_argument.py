@@ -40,7 +40,7 @@ def add_snapshot_arguments(parser: Parser, groups: Sequence[str]) -> None:
 
 
 def scoring_config(
-    args: argparse.Namespace, groups: Sequence[str], instead: Mapping[str, str] | None = None
+    args: argparse.Namespace, groups: Sequence[str], instead: Mapping[str, str | None] | None = None
 ) -> Config:
     """The run's config under the command's settings, with some values replaced by `instead`."""
     check_choice("policy", args.policy, POLICIES)

@@ -4,15 +4,14 @@ import runpy
 import sys
 from functools import cache
 from pathlib import Path
-from typing import NoReturn
 
 from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.plugins import reading_user_code, wrap_user_errors
 
 
-class _Found(BaseException):
-    """Ends a script at its call of `glamor.main`."""
+class ConfigFound(BaseException):
+    """Ends a script at its call of `glamor.main`, and carries its config to the reader."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
@@ -20,11 +19,6 @@ class _Found(BaseException):
 
 def is_script(name: str) -> bool:
     return name.endswith(".py")
-
-
-def hand_over(config: Config) -> NoReturn:
-    """End the script that is being read, and give `config` to its reader."""
-    raise _Found(config)
 
 
 def script_config(name: str) -> Config:
@@ -41,7 +35,7 @@ def _read(path: Path, content: bytes) -> Config:
     try:
         with reading_user_code("config"), wrap_user_errors(f"the script {path.name}"):
             runpy.run_path(str(path), run_name="__main__")
-    except _Found as found:
+    except ConfigFound as found:
         return found.config
     finally:
         sys.path.remove(str(path.parent))

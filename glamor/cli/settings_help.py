@@ -91,12 +91,8 @@ def _expanded(
 def _kinds(key: str) -> str:
     """The legal values of `env.kind` or `evaluators.NAME.kind`; empty for any other key."""
     group = key.split(".")[0]
-    if (
-        not key.endswith(".kind")
-        or ".kwargs." in key
-        or ".options." in key
-        or group not in ("env", "evaluators")
-    ):
+    is_users = ".kwargs." in key or ".options." in key
+    if is_users or not key.endswith(".kind") or group not in ("env", "evaluators"):
         return ""
     hint = _bare(get_type_hints(Config, include_extras=True)[group])
     union = _bare(get_args(hint)[1] if group == "evaluators" else hint)

@@ -7,7 +7,6 @@ A setting that is itself a list takes brackets: --model.channels '[16,32],[32,64
 import argparse
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from glamor.cli.choosing import add_config_arguments, chosen_config
 from glamor.cli.parser import Parser
@@ -18,9 +17,7 @@ from glamor.runs.folder import RunFolder
 from glamor.stopping import Stopped
 from glamor.sweeps.folders import folders_for, run_folders
 from glamor.sweeps.grid import grid_configs
-
-if TYPE_CHECKING:
-    from glamor.sweeps.status import SweepRun
+from glamor.sweeps.status import SweepRun, say_code_changes, status_table
 
 
 def add_arguments(parser: Parser) -> None:
@@ -33,7 +30,6 @@ def add_arguments(parser: Parser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from glamor.sweeps.run import sweep
-    from glamor.sweeps.status import SweepRun, say_code_changes
 
     placement = chosen_placement(args)
     if args.out.is_file() or RunFolder(args.out).holds_run():
@@ -64,10 +60,8 @@ def sweep_configs(args: argparse.Namespace) -> list[Config]:
     return grid_configs({"preset": args.preset, **args.settings}, choose)
 
 
-def _show(runs: "list[SweepRun]", out: Path) -> int:
+def _show(runs: list[SweepRun], out: Path) -> int:
     """Print the table and the next commands, and return how many runs failed."""
-    from glamor.sweeps.status import status_table
-
     statuses = {run: run.status() for run in runs}
     print(status_table(statuses))
     if others := set(run_folders(out)) - {run.path for run in runs}:

@@ -6,8 +6,14 @@ Sends each run's W&B copy the rows and files that it lacks, so it is harmless to
 import argparse
 from dataclasses import asdict
 
+from glamor.config.schema import Config
+from glamor.config.tracking import destination_flags
+from glamor.config.validation import validated
 from glamor.errors import BadInput, RunFailed
+from glamor.runs.folder import RunFolder
 from glamor.stopping import interruptible
+from glamor.tracking.sink import sync
+from glamor.tracking.sweep_trials import saved_trial
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,31 +23,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from glamor.config.tracking import destination_flags
-
     flags = destination_flags(args.project, args.entity)
-    failures: dict[str, Exception] = {}
+    paths_by_cause: dict[str, list[str]] = {}
+    kind: type[Exception] = BadInput
     for path in args.folders:
         try:
             print(f"{path}: {_sync(path, flags)}", flush=True)
         except (BadInput, RunFailed) as error:
-            failures[path] = error
-    if failures:
-        paths_by_cause: dict[str, list[str]] = {}
-        for path, failure in failures.items():
-            paths_by_cause.setdefault(str(failure), []).append(path)
-        lines = [f"cannot sync {', '.join(paths)}: {why}" for why, paths in paths_by_cause.items()]
-        all_bad_input = all(isinstance(failure, BadInput) for failure in failures.values())
-        raise (BadInput if all_bad_input else RunFailed)(". ".join(lines))
+            paths_by_cause.setdefault(str(error), []).append(path)
+            kind = kind if isinstance(error, BadInput) else RunFailed
+    if lines := [f"cannot sync {', '.join(x)}: {why}" for why, x in paths_by_cause.items()]:
+        raise kind(". ".join(lines))
 
 
 def _sync(path: str, flags: dict[str, str]) -> str:
-    from glamor.config.schema import Config
-    from glamor.config.validation import validated
-    from glamor.runs.folder import RunFolder
-    from glamor.tracking.sink import sync
-    from glamor.tracking.sweep_trials import saved_trial
-
     folder = RunFolder.open(path)
     if (trial := saved_trial(folder)) and not flags.items() <= asdict(trial).items():
         raise BadInput(

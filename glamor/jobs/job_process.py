@@ -16,7 +16,7 @@ from typing import BinaryIO
 import cloudpickle
 
 from glamor.children import exit_after_parent, start_child, wait_for_parent
-from glamor.errors import BadInput, RunFailed, describe
+from glamor.errors import BadInput, RunFailed, describe, failure_text
 from glamor.jobs.executor import POLL_SECONDS, Job, JobResult
 from glamor.runs.file_locks import is_locked, locked
 from glamor.stopping import STOP_SIGNALS, Stopped, interruptible, signals_received, stop_on_signals
@@ -95,7 +95,7 @@ def _attempt(log: Path, directory: str, call: BinaryIO, locks: ExitStack) -> Job
         os.chdir(directory)
         return JobResult(pickle.load(call)())
     except (Stopped, BadInput, RunFailed, OSError) as error:
-        print(*getattr(error, "__notes__", []), f"glamor: {error}", sep="\n")
+        print(failure_text(error))
         # SIGINT comes from a person, such as by W&B's Stop button, so the job is not tried again.
         interrupted = isinstance(error, Stopped) and error.exit_code != 128 + signal.SIGINT
         return JobResult(failure=" ".join(str(error).split()), interrupted=interrupted)

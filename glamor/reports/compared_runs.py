@@ -9,12 +9,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from glamor.config.identity import experiment_settings, first_table
+from glamor.config.overrides import flatten
 from glamor.data.metric_keys import EvalKey
 from glamor.data.trajectory import Array
 from glamor.errors import BadInput
-from glamor.runs.folder import RunFolder
+from glamor.runs.folder import FREE_TO_CHANGE, RunFolder
 
 Settings: TypeAlias = Mapping[str, Any]  # by dotted key
+REWARD_KEY = "reward_from_labels"  # not a real setting, but listed with them
 STEPS, SECONDS, VALUE = range(3)  # the columns of a series
 
 
@@ -33,6 +36,15 @@ class Run:
     @property
     def last_step(self) -> int:
         return max((int(each[-1, STEPS]) for each in self.series.values()), default=-1)
+
+    @property
+    def is_rewarded(self) -> bool:
+        return bool(self.settings.get(REWARD_KEY))
+
+    @property
+    def experiment(self) -> dict[str, Any]:
+        """The settings that the run shares with the other seeds of its experiment."""
+        return experiment_settings(self.settings)
 
 
 def find_runs(paths: Sequence[str], say: Callable[[str], None]) -> list[RunFolder]:
@@ -59,27 +71,21 @@ def find_runs(paths: Sequence[str], say: Callable[[str], None]) -> list[RunFolde
     return list(found.values())
 
 
-def common_parent(folders: Sequence[RunFolder]) -> Path:
-    return Path(os.path.commonpath([absolute(folder.path).parent for folder in folders]))
-
-
 def absolute(path: Path) -> Path:
     """The absolute path without following links, so that linked runs keep the links' names."""
     return Path(os.path.normpath(path.absolute()))
 
 
 def read_runs(
-    folders: Sequence[RunFolder],
-    metrics: Collection[str],
-    settings_of: Callable[[RunFolder], Settings],
-    notes: list[str],
+    folders: Sequence[RunFolder], metrics: Collection[str], notes: list[str]
 ) -> list[Run]:
     """Read the runs, leaving out damaged ones and all but the longest of a run's copies."""
-    root, by_id = common_parent(folders), dict[str, list[Run]]()
+    root = os.path.commonpath([absolute(folder.path).parent for folder in folders])
+    by_id: dict[str, list[Run]] = {}
     for folder in folders:
         name = one_line(absolute(folder.path).relative_to(root).as_posix())
         try:
-            run = _read(RunFolder.open(folder.path), name, metrics, settings_of)
+            run = _read(RunFolder.open(folder.path), name, metrics)
             by_id.setdefault(run.id, []).append(run)
         except BadInput as error:
             notes.append(f"{name} is left out: {error}")
@@ -101,12 +107,7 @@ def names_of(runs: Sequence[Run], most: int = 3) -> str:
     return ", ".join(run.name for run in runs[:most]) + more
 
 
-def _read(
-    folder: RunFolder,
-    name: str,
-    metrics: Collection[str],
-    settings_of: Callable[[RunFolder], Settings],
-) -> Run:
+def _read(folder: RunFolder, name: str, metrics: Collection[str]) -> Run:
     # Most rows of a long run hold no evaluation, and parsing them would take most of the time.
     only_scores = all(EvalKey.parse(each) or "/" not in each for each in metrics)
     rows = folder.rows(containing=b"eval" if only_scores else b"")
@@ -120,7 +121,18 @@ def _read(
             if isinstance(entry, dict):
                 records[parts.goals] = folder.path / str(entry.get("records"))
     series = {key: each for key, each in series.items() if len(each)}
-    return Run(folder, name, folder.id, settings_of(folder), keys, series, records)
+    return Run(folder, name, folder.id, _settings(folder), keys, series, records)
+
+
+def _settings(folder: RunFolder) -> Settings:
+    """The run's settings, comparable across releases; none for a run assembled by hand."""
+    if not (first := first_table(folder)):
+        return {}
+    table = first | {key: x for key, x in folder.read_config().items() if key in FREE_TO_CHANGE}
+    settings = {key: each for key, each in flatten(table) if each != {}}
+    ranks = {value for key, value in settings.items() if key.endswith(".planner.rank")}
+    is_rewarded = folder.algorithm_traits()["needs_labels"] or bool(ranks - {"ratio"})
+    return {"algo": "glamor", REWARD_KEY: is_rewarded, **settings}
 
 
 def _series(rows: Sequence[Mapping[str, Any]], key: str) -> Array:

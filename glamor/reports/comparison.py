@@ -1,6 +1,7 @@
 """A comparison of runs and its caveats, which figures, tables and pages then show."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -14,18 +15,8 @@ from glamor.data.metric_keys import (
     short_key,
 )
 from glamor.errors import BadInput, unknown
-from glamor.reports.bootstrap import ENOUGH_SEEDS
-from glamor.reports.compared_runs import (
-    SECONDS,
-    STEPS,
-    VALUE,
-    Run,
-    Settings,
-    names_of,
-    one_line,
-    read_runs,
-)
-from glamor.reports.curves import GroupCurve, is_finished, onset, reach
+from glamor.reports.compared_runs import SECONDS, STEPS, VALUE, Run, names_of, one_line, read_runs
+from glamor.reports.curves import ENOUGH_SEEDS, GroupCurve, is_finished, onset, reach
 from glamor.reports.groups import env_differences, grouped
 from glamor.runs.folder import RunFolder
 
@@ -74,6 +65,11 @@ class Comparison:
     def curves(self) -> list[GroupCurve]:
         return [each for panel in self.panels for each in panel.curves]
 
+    @property
+    def cells(self) -> list[tuple[Panel, str]]:
+        """Each panel with each metric."""
+        return list(itertools.product(self.panels, self.metrics))
+
 
 def metric_title(key: str) -> str:
     name = short_key(key)
@@ -82,14 +78,13 @@ def metric_title(key: str) -> str:
 
 def compare(
     folders: Sequence[RunFolder],
-    settings_of: Callable[[RunFolder], Settings],
     metrics: Sequence[str] = (),
     x: int = STEPS,
     by: Sequence[str] = (),
     until: int | None = None,
 ) -> Comparison:
     notes: list[str] = []
-    runs = read_runs(folders, metrics or SUCCESS, settings_of, notes)
+    runs = read_runs(folders, metrics or SUCCESS, notes)
     if not runs:
         raise NothingScored(notes[0])
     keys = list(dict.fromkeys(_key(name, runs) for name in metrics)) or _default_keys(runs)

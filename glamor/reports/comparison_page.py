@@ -14,7 +14,6 @@ from glamor.reports.compared_runs import VALUE, Run
 from glamor.reports.comparison import Comparison, Panel, ending, metric_title
 from glamor.reports.curves import GroupCurve
 from glamor.reports.figure import figure_bytes
-from glamor.reports.groups import group_settings
 from glamor.reports.labels import differing, shared, shown
 from glamor.reports.own_files import MARK
 from glamor.reports.tables import number, table_of
@@ -27,7 +26,9 @@ def comparison_page(comparison: Comparison, path: Path, tables: Sequence[Path]) 
         relative = os.path.relpath(target.resolve(), path.parent.resolve())
         return f"./{quote(os.fsencode(relative))}"
 
-    page = files(__package__) / "page"
+    def read(name: str) -> str:
+        return (files(__package__) / "page" / name).read_text("utf-8")
+
     jinja = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     runs = [
         (link(run.folder.report_file), run.name, _facts(run, each, panel, comparison.metrics))
@@ -35,11 +36,9 @@ def comparison_page(comparison: Comparison, path: Path, tables: Sequence[Path]) 
         for each in panel.curves
         for run in each.group.runs
     ]
-    return jinja.from_string((page / "comparison.html").read_text("utf-8")).render(
+    return jinja.from_string(read("comparison.html")).render(
         mark=MARK,
-        style="".join(
-            (page / each).read_text("utf-8") for each in ("report.css", "comparison.css")
-        ),
+        style=read("report.css") + read("comparison.css"),
         comparison=comparison,
         metrics=[metric_title(key) for key in comparison.metrics],
         figure=base64.b64encode(figure_bytes(comparison, ".svg")).decode(),
@@ -58,6 +57,6 @@ def _facts(run: Run, curve: GroupCurve, panel: Panel, metrics: Sequence[str]) ->
 
 def _differences(panel: Panel) -> dict[str, list[str]]:
     """Each group's value of the settings in which they differ."""
-    groups = [shared([group_settings(run) for run in x.group.runs]) for x in panel.curves]
+    groups = [shared([run.experiment for run in x.group.runs]) for x in panel.curves]
     keys = differing([each for each in groups if each])
     return {key: [shown(each[key]) if key in each else "" for each in groups] for key in keys}

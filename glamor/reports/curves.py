@@ -1,16 +1,18 @@
-"""A group's mean curves: which runs they include, where they end, and their points."""
+"""A group's mean curves: which runs they include, where they end, their points and intervals."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from glamor.data.trajectory import Array
-from glamor.reports.bootstrap import mean_and_interval
 from glamor.reports.compared_runs import STEPS, VALUE, Run
 from glamor.reports.groups import Group
 
 MOST_POINTS = 200
+RESAMPLES = 10_000
+ENOUGH_SEEDS = 5  # with fewer, no interval inside the seeds' range comes near 95%
 _NEAR = 0.02  # of the steps
 _OVERSHOOT = 1.1  # a run with no budget on record ends with its group if it is this near
 
@@ -105,3 +107,22 @@ def thinned(points: Array) -> Array:
     chosen = np.linspace(0, len(points) - 1, min(len(points), MOST_POINTS)).round()
     kept: Array = points[chosen.astype(int)]
     return kept
+
+
+def mean_and_interval(values: Array) -> Array:
+    """The mean and 95% interval [points, 3] of values [seeds, points]; one seed gives NaN ends.
+
+    Plain percentiles of the resampled means are too narrow for a few seeds, so they are moved
+    outwards by as much as Student's t exceeds the normal (the expanded percentile interval).
+    """
+    from scipy.special import ndtr, stdtrit  # here, so that `--help` does not wait for it
+
+    count, mean = len(values), values.mean(0)
+    if count == 1:
+        return np.column_stack([mean, np.full((len(mean), 2), math.nan)])
+    tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
+    draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES)
+    # Sorted, so that the order of the runs does not matter; centred, so that equal seeds are exact.
+    means = np.sort((np.sort(values, 0) - mean).T @ draws.T / count)
+    rank = int(tail * RESAMPLES)
+    return np.column_stack([mean, mean + means[:, rank], mean + means[:, -1 - rank]])

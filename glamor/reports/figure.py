@@ -21,6 +21,7 @@ from glamor.reports.curves import thinned
 from glamor.reports.labels import REWARD_MARK, REWARD_NOTE, marked
 from glamor.reports.own_files import MARK
 
+Styles = dict[str, dict[str, Any]]  # Matplotlib's line properties, by label
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -55,7 +56,7 @@ _METADATA: dict[str, dict[str, Any]] = {
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
 _MARKERS = "os^Dv"
 _DASHES = ("-", "--", "-.", ":")
-_REFERENCE_STYLES: dict[str, dict[str, Any]] = {
+_REFERENCE_STYLES: Styles = {
     "random": {"color": "#777777", "linewidth": 0.9, "linestyle": (0, (5, 3))},
     "idle": {"color": "#777777", "linewidth": 0.9, "linestyle": (0, (1, 2))},
 }
@@ -73,10 +74,9 @@ def figure_bytes(comparison: Comparison, suffix: str) -> bytes:
 
 def draw(comparison: Comparison) -> Figure:
     """The figure, with the metrics of each environment side by side."""
-    cells = [(panel, metric) for panel in comparison.panels for metric in comparison.metrics]
+    cells, styles = comparison.cells, _styles(comparison)
     columns = _columns(len(comparison.panels), len(comparison.metrics))
     rows = math.ceil(len(cells) / columns)
-    styles = _styles(comparison)
     width, height = 3.4 * columns, 2.55 * rows
     if len(cells) == 1:
         width, height = (4.6, 3.0) if len(styles) <= 4 else (6.8, 3.8)
@@ -94,7 +94,7 @@ def _columns(panels: int, metrics: int) -> int:
     return panels if panels <= 3 else min(4, math.ceil(math.sqrt(panels)))
 
 
-def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
+def _styles(comparison: Comparison) -> Styles:
     """Each group's line style, by its label. An algorithm has the same colour in every figure."""
     algos = {each.group.label: each.group.algo for each in comparison.curves}
     ranks = {algo: rank for rank, algo in enumerate(SHIPPED)}
@@ -111,9 +111,7 @@ def _styles(comparison: Comparison) -> dict[str, dict[str, Any]]:
     }
 
 
-def _draw_panel(
-    axes: Axes, panel: Panel, metric: str, x: int, styles: dict[str, dict[str, Any]]
-) -> None:
+def _draw_panel(axes: Axes, panel: Panel, metric: str, x: int, styles: Styles) -> None:
     curves = [each for each in panel.curves if metric in each.metrics]
     lines = [run.series[metric] for run in panel.runs if metric in run.series]
     longest = max((each[-1, x] for each in lines), default=0)
@@ -148,17 +146,12 @@ def _draw_panel(
         axes.set_ylim(-0.02, 1.03)
 
 
-def _add_key(figure: Figure, comparison: Comparison, styles: dict[str, dict[str, Any]]) -> None:
+def _add_key(figure: Figure, comparison: Comparison, styles: Styles) -> None:
     """Add the legend and the footnote below the panels, which keep their size."""
     width, height = figure.get_size_inches()
-    pairs = [(panel, metric) for panel in comparison.panels for metric in comparison.metrics]
-    references = dict.fromkeys(
-        name for panel, metric in pairs for name in panel.reference_scores(metric)
-    )
-    handles = [
-        Line2D([], [], **x)
-        for x in (*styles.values(), *map(_REFERENCE_STYLES.__getitem__, references))
-    ]
+    scores = (panel.reference_scores(metric) for panel, metric in comparison.cells)
+    references = {name: _REFERENCE_STYLES[name] for each in scores for name in each}
+    handles = [Line2D([], [], **x) for x in (*styles.values(), *references.values())]
     labels = [_entry(label, comparison.panels) for label in styles]
     labels = [textwrap.fill(each, int(width * 13)) for each in labels]
     labels += [f"{name.capitalize()} policy" for name in references]

@@ -5,19 +5,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from glamor.algorithms.lookup import SHIPPED, title_of
-from glamor.config.identity import experiment_key, experiment_settings
+from glamor.config.identity import experiment_key
 from glamor.config.overrides import keys_ending_in
 from glamor.config.schema import Config
 from glamor.errors import BadInput, unknown
-from glamor.reports.compared_runs import Run, Settings, absolute, furthest, names_of, one_line
-from glamor.reports.labels import (
-    REWARD_KEY,
-    differing,
-    env_name,
-    shared,
-    telling_keys,
-    words,
-)
+from glamor.reports.compared_runs import Run, absolute, furthest, names_of, one_line
+from glamor.reports.labels import differing, env_name, shared, telling_keys, words
 from glamor.reports.scoring import Scoring, scoring_of
 from glamor.runs.files import digest
 
@@ -25,6 +18,7 @@ T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 FOLDER = "folder"  # for grouping: the name of the folder that holds the run
 UNKNOWN_ENV = "unrecorded environment"
+_SCORED_BY = ("goals.", "env.", "evaluation.episodes_per_goal")
 
 
 @dataclass(frozen=True)
@@ -40,12 +34,7 @@ class Group:
 
     @property
     def is_rewarded(self) -> bool:
-        return any(run.settings.get(REWARD_KEY) for run in self.runs)
-
-
-def group_settings(run: Run) -> dict[str, Any]:
-    """The settings that the run shares with the other seeds of its experiment."""
-    return experiment_settings(run.settings)
+        return any(run.is_rewarded for run in self.runs)
 
 
 def env_differences(runs: Iterable[Run]) -> list[str]:
@@ -107,14 +96,8 @@ def _panels(
 
 def _apart(env: str, parts: dict[Scoring, list[Run]], notes: list[str]) -> dict[str, list[Run]]:
     """A panel for each way of scoring, titled by the settings that differ or else by number."""
-    tasks = [
-        {
-            key: value
-            for key, value in shared([group_settings(run) for run in runs]).items()
-            if key.startswith(("goals.", "env.", "evaluation.episodes_per_goal"))
-        }
-        for runs in parts.values()
-    ]
+    common = (shared([run.experiment for run in runs]) for runs in parts.values())
+    tasks = [{key: x for key, x in each.items() if key.startswith(_SCORED_BY)} for each in common]
     keys = telling_keys([tasks])
     titles = [", ".join([env, *words(each, keys)]) for each in tasks]
     if len(set(titles)) < len(titles) or not all(tasks):
@@ -139,20 +122,20 @@ def _key(run: Run, by: Sequence[str]) -> str:
 def _seeds(runs: Sequence[Run], notes: list[str]) -> list[Run]:
     seeds = _split(runs, lambda run: run.settings.get("seed", run.id))
     for repeats in seeds.values():
-        if keys := telling_keys([[group_settings(run) for run in repeats]]):
+        if keys := telling_keys([[run.experiment for run in repeats]]):
             raise BadInput(
                 f"--by pools {names_of(repeats)}, which have the same seed; "
                 f"add {','.join(keys)} to it, or give fewer runs"
             )
     kept = [furthest(repeats, "repeats the seed of", notes) for repeats in seeds.values()]
-    if keys := differing([group_settings(run) for run in kept if run.settings]):
+    if keys := differing([run.experiment for run in kept if run.settings]):
         notes.append(f"{names_of(kept)} are pooled, though they differ in {', '.join(keys)}")
     return sorted(kept, key=lambda run: (run.settings.get("seed", 0), run.name))
 
 
-def _described(runs: Sequence[Run]) -> Settings:
+def _described(runs: Sequence[Run]) -> dict[str, Any]:
     """A group's settings. The preset comes first, as it stands for many settings at once."""
-    return shared([{"preset": r.settings.get("preset"), **group_settings(r)} for r in runs])
+    return shared([{"preset": r.settings.get("preset"), **r.experiment} for r in runs])
 
 
 def _labeller(
@@ -187,7 +170,7 @@ def _labeller(
 def _order(runs: Sequence[Run], by: Sequence[str]) -> tuple[int, list[tuple[bool, Any]]]:
     """A sort key for groups: the algorithm, then the settings, with numbers in numeric order."""
     first, ranks = runs[0], {algo: rank for rank, algo in enumerate(SHIPPED)}
-    values = [_given(first).get(key) for key in by or group_settings(first)] + [first.name]
+    values = [_given(first).get(key) for key in by or first.experiment] + [first.name]
     return (
         ranks.get(first.settings.get("algo", ""), len(ranks)),
         [(False, x) if isinstance(x, int | float) else (True, str(x)) for x in values],

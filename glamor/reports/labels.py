@@ -9,7 +9,6 @@ from glamor.algorithms.lookup import title_of
 from glamor.reports.compared_runs import Settings, one_line
 from glamor.runs.files import digest
 
-REWARD_KEY = "reward_from_labels"  # not a real setting, but listed with them
 REWARD_MARK = "†"
 REWARD_NOTE = "Trained with a reward from the labels, or planning with a model of them."
 _SUITES = {"grid": "Grid world", "atari": "Atari", "control": "DM Control"}

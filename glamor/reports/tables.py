@@ -116,16 +116,15 @@ def _latex(text: str) -> str:
 
 def csv_table(comparison: Comparison) -> str:
     rows: list[list[Any]] = []
-    for panel in comparison.panels:
-        for metric in comparison.metrics:
-            for each in panel.curves:
-                if each.members and metric in each.metrics:
-                    group = [panel.title, each.group.label, each.group.is_rewarded, metric]
-                    runs = (each.members, each.short, each.unfinished)
-                    names = ["; ".join(run.name for run in some) for some in runs]
-                    rows.append([*group, len(each.members), each.end, *each.final(metric), *names])
-            for name, value in panel.reference_scores(metric).items():
-                rows.append([panel.title, f"{name} policy", False, metric, "", "", value])
+    for panel, metric in comparison.cells:
+        for each in panel.curves:
+            if each.members and metric in each.metrics:
+                group = [panel.title, each.group.label, each.group.is_rewarded, metric]
+                runs = (each.members, each.short, each.unfinished)
+                names = ["; ".join(run.name for run in some) for some in runs]
+                rows.append([*group, len(each.members), each.end, *each.final(metric), *names])
+        for name, value in panel.reference_scores(metric).items():
+            rows.append([panel.title, f"{name} policy", False, metric, "", "", value])
     return _csv("n env_steps mean low high runs short_runs unfinished_runs", rows)
 
 
@@ -133,19 +132,18 @@ def csv_curves(comparison: Comparison) -> str:
     """What the figure shows, and the rows of each run that it was made from."""
     x, rows = comparison.x, list[list[Any]]()
     axis = "env_steps" if x == STEPS else "time/seconds"
-    for panel in comparison.panels:
-        for metric in comparison.metrics:
-            for each in (each for each in panel.curves if metric in each.metrics):
-                group = [panel.title, each.group.label, each.group.is_rewarded, metric]
-                for point in each.points(metric, x) if each.members else ():
-                    rows.append([*group, "mean", "", len(each.members), axis, *point])
-                for run in (run for run in each.group.runs if metric in run.series):
-                    kind = "short run" if run in each.short else "run"
-                    points = thinned(run.series[metric])[:, [x, VALUE]].tolist()
-                    rows += ([*group, kind, run.name, 1, axis, *point] for point in points)
-            for name, value in panel.reference_scores(metric).items():
-                group = [panel.title, f"{name} policy", False, metric]
-                rows.append([*group, "floor", "", "", "", "", value])
+    for panel, metric in comparison.cells:
+        for each in (each for each in panel.curves if metric in each.metrics):
+            group = [panel.title, each.group.label, each.group.is_rewarded, metric]
+            for point in each.points(metric, x) if each.members else ():
+                rows.append([*group, "mean", "", len(each.members), axis, *point])
+            for run in (run for run in each.group.runs if metric in run.series):
+                kind = "short run" if run in each.short else "run"
+                points = thinned(run.series[metric])[:, [x, VALUE]].tolist()
+                rows += ([*group, kind, run.name, 1, axis, *point] for point in points)
+        for name, value in panel.reference_scores(metric).items():
+            group = [panel.title, f"{name} policy", False, metric]
+            rows.append([*group, "floor", "", "", "", "", value])
     return _csv("kind run n axis x value low high", rows)
 
 

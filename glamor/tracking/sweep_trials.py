@@ -24,7 +24,7 @@ class SweepTrial:
 
 def trial_folder(path: str | Path) -> Path:
     """Add the trial's id to `path` when run by an agent, as a sweep may repeat its settings."""
-    if (trial := _agents_trial()) is None:
+    if (trial := agents_trial()) is None:
         return Path(path)
     suffix = f"-{safe_name(trial.run_id)}"
     path = Path(path).resolve() if Path(path).name in ("", "..") else Path(path)
@@ -33,7 +33,7 @@ def trial_folder(path: str | Path) -> Path:
 
 def join_sweep(folder: RunFolder) -> None:
     """Record a new run as the agent's trial, if there is one and no other run has claimed it."""
-    if (trial := _agents_trial()) is None:
+    if (trial := agents_trial()) is None:
         return
     if (saved := saved_trial(folder)) and saved.run_id != trial.run_id:
         raise BadInput(
@@ -65,12 +65,8 @@ def parameters_file(folder: RunFolder) -> Path:
     return folder.path / "sweep.yaml"
 
 
-def stopped_exit_code(usual: int) -> int:
-    """The exit code after a stop signal: 0 in a trial, since an agent counts others as failures."""
-    return 0 if _agents_trial() else usual
-
-
-def _agents_trial() -> SweepTrial | None:
+def agents_trial() -> SweepTrial | None:
+    """The trial for which `wandb agent` started this process, if it did."""
     sweep, run_id, parameters = (os.environ.get(name, "") for name in AGENT_VARIABLES)
     project, entity = (os.environ.get(name, "") for name in ("WANDB_PROJECT", "WANDB_ENTITY"))
     return SweepTrial(sweep, run_id, project, entity) if sweep and run_id and parameters else None

@@ -11,7 +11,6 @@ from glamor.errors import BadInput
 from glamor.reports.compared_runs import SECONDS, STEPS, find_runs
 from glamor.reports.comparison import compare
 from glamor.reports.labels import telling_keys
-from glamor.reports.run_settings import run_settings
 from glamor.reports.tables import table_of
 from tests.reports.made_runs import EVER, SCORE, make_run, make_seeds
 from tests.running import ROOT
@@ -21,7 +20,7 @@ RATE = "optimiser.learning_rate"
 
 
 def compared(*paths, **options):
-    return compare(find_runs(list(map(str, paths)), print), run_settings, **options)
+    return compare(find_runs(list(map(str, paths)), print), **options)
 
 
 def counts(comparison):

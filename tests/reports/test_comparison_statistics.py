@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from glamor.reports.bootstrap import mean_and_interval
+from glamor.reports.curves import mean_and_interval
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 6])

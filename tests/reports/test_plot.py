@@ -9,7 +9,6 @@ from PIL import Image
 from glamor.reports import figure
 from glamor.reports.compared_runs import find_runs
 from glamor.reports.comparison import compare
-from glamor.reports.run_settings import run_settings
 from tests.reports.made_runs import SCORE, make_run, make_seeds, read_csv, write_lines
 from tests.running import ROOT, contents, glamor_here, glamor_process
 
@@ -22,7 +21,7 @@ def runs(tmp_path, monkeypatch):
 
 
 def drawn(path):
-    return figure.draw(compare(find_runs([str(path)], print), run_settings))
+    return figure.draw(compare(find_runs([str(path)], print)))
 
 
 def test_the_figure_and_its_data_land_beside_the_runs_without_torch(runs):
