@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
+from glamor.config.identity import experiment_key
 from glamor.config.tracking import WandbConfig
-from glamor.runs.files import Damaged, write_atomically
+from glamor.runs.files import Damaged, safe_name, write_atomically
 from glamor.runs.folder import RunFolder
-from glamor.tracking.overview import default_group
 from glamor.tracking.sweep_trials import saved_trial
 
 DEFAULTS = {"project": "glamor", "job_type": "train"}
@@ -87,6 +87,15 @@ class Destination:
             return _Record()
         except (ValueError, TypeError):
             raise Damaged(f"{self._path} is damaged; restore it from a copy or delete it") from None
+
+
+def default_group(folder: RunFolder) -> str | None:
+    """The W&B group that all seeds of an experiment share; None if the run saved no config."""
+    if not (config := folder.first_config()) or not (key := experiment_key(folder)):
+        return None
+    env = config.get("env")
+    words = [config.get("preset"), env.get("id") if isinstance(env, dict) else env]
+    return "-".join([*(safe_name(str(word))[:50] for word in words if word), key[:8]])
 
 
 def _first_given(*sources: Mapping[str, str | None]) -> dict[str, str]:

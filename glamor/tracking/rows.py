@@ -1,11 +1,11 @@
-"""Sends a run's rows and files to W&B, and asks the server which of them it has.
+"""Sends a run's rows, files and summary to W&B, and asks the server which of them it has.
 
 Each row of metrics.jsonl is one line of W&B's history, so the server's line count says how far
 the upload got. `run.step` does not: it starts at 0 after a resume.
 """
 
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,12 +13,11 @@ from typing import Any, TypeAlias
 import wandb
 
 from glamor.config.tracking import WandbConfig
-from glamor.data.metric_keys import main_success_key, success_keys
+from glamor.data.metric_keys import REFERENCE_POLICIES, main_success_key, success_keys
 from glamor.errors import RunFailed
 from glamor.runs.files import safe_name
 from glamor.runs.folder import RunFolder
 from glamor.tracking.episode_table import EpisodeTable
-from glamor.tracking.overview import measured_keys, summary
 
 Media: TypeAlias = wandb.Image | wandb.Video | wandb.Table
 
@@ -55,7 +54,7 @@ class RowCopier:
         self._sent_weights = ""
         self._sent = self._confirmed = start
         earlier_rows = folder.rows()[:start]
-        self._measured_keys = measured_keys(earlier_rows)
+        self._measured_keys = _measured(earlier_rows)
         if start:
             # Files travel apart from rows, so a row may have arrived without them.
             on_server = self._files_on_server()
@@ -71,7 +70,7 @@ class RowCopier:
                 for key, value in row.items()
                 if not isinstance(value, dict)
             }
-            self._measured_keys |= measured_keys([row])
+            self._measured_keys |= _measured([row])
             if (main := main_success_key(self._measured_keys)) and row.get(str(main)) is not None:
                 # A sweep's early termination reads its metric from the history, not the summary.
                 values["success/final"] = row[str(main)]
@@ -192,3 +191,25 @@ class RowCopier:
         assert self._api is not None
         files = ask_server(self._api, self._address).files(per_page=500)
         return {file.name for file in files if file.size}
+
+
+def summary(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The agent's last and best success and the reference policies'; empty if not measured."""
+    if not (key := main_success_key(_measured(rows))):
+        return {}
+    scored = [row for row in rows if row.get(str(key)) is not None]
+    last, best = scored[-1], max(scored, key=lambda row: row[str(key)])
+    values = {
+        "final": last[str(key)],
+        "final_low": last.get(f"{key}_low"),
+        "final_high": last.get(f"{key}_high"),
+        "final_ever": last.get(key.for_metric("ever_achieved")),
+        "best": best[str(key)],
+        "best_env_steps": best["env_steps"],
+        **{policy: last.get(key.for_policy(policy)) for policy in REFERENCE_POLICIES},
+    }
+    return {f"success/{name}": value for name, value in values.items() if value is not None}
+
+
+def _measured(rows: Sequence[dict[str, Any]]) -> set[str]:
+    return {key for row in rows for key, value in row.items() if value is not None}

@@ -14,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -35,6 +35,7 @@ MOST_RESTARTS = 5  # in a row, that uploaders may ask for
 # The messages on the uploader's standard input, and the exit codes that W&B is given for them.
 NEW_ROWS, FINISHED, FAILED, INTERRUPTED = b"+", b".", b"!", b"c"
 EXIT_CODES = {FINISHED: 0, FAILED: 1, INTERRUPTED: 255}  # wandb itself gives 255 after Ctrl-C
+_UPLOADER = "glamor.tracking.uploader"
 
 
 class WandbSink:
@@ -51,7 +52,7 @@ class WandbSink:
         say: Callable[[str], None] = say_in_terminal,
     ) -> None:
         self._folder, self._config, self._say = folder, config or WandbConfig(), say
-        self._requests = _Requests()
+        self._upload = _Upload(folder, self._config, self._on_report)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep_copying, name="wandb", daemon=True)
         self._sync = f"`glamor sync {shlex.quote(str(folder.path))}`"
@@ -68,7 +69,7 @@ class WandbSink:
 
     def write(self, row: Mapping[str, Any]) -> None:
         """Note that metrics.jsonl has grown. The uploader reads the row from there."""
-        self._requests.new_rows = True
+        self._upload.new_rows = True
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if self._config.mode == "off":
@@ -85,8 +86,8 @@ class WandbSink:
             self._thread.join()
 
     def _close(self, ending: bytes, seconds: float) -> None:
-        self._requests.deadline = min(self._requests.deadline, time.monotonic() + seconds)
-        self._requests.ending = self._requests.ending or ending
+        self._upload.deadline = min(self._upload.deadline, time.monotonic() + seconds)
+        self._upload.ending = self._upload.ending or ending
         self._closing.set()
 
     def _keep_copying(self) -> None:
@@ -94,10 +95,10 @@ class WandbSink:
         while True:
             is_last_try = self._closing.is_set()
             try:
-                _upload(self._folder, self._config, {}, self._requests, self._on_report)
+                self._upload.complete()
                 return
             except (RunFailed, OSError) as error:
-                if is_last_try or time.monotonic() >= self._requests.deadline:
+                if is_last_try or time.monotonic() >= self._upload.deadline:
                     self._say(f"W&B's copy may be incomplete ({error}); {self._sync} completes it")
                     return
                 if not self._troubled and not self._closing.is_set():
@@ -149,93 +150,79 @@ def sync(folder: RunFolder, config: WandbConfig, flags: Mapping[str, str]) -> st
     """
     reports: dict[str, str] = {}
     online = replace(config, mode="online")
-    _upload(folder, online, flags, _Requests(ending=FINISHED), reports.__setitem__)
+    _Upload(folder, online, reports.__setitem__, dict(flags), ending=FINISHED).complete()
     return reports["online"]
-
-
-@dataclass
-class _Requests:
-    """What the training thread asks of the uploader."""
-
-    new_rows: bool = False
-    ending: bytes | None = None
-    deadline: float = float("inf")
 
 
 class _RestartWanted(RunFailed):
     """The uploader asks to be replaced at once."""
 
 
-def _upload(
-    folder: RunFolder,
-    config: WandbConfig,
-    flags: Mapping[str, str],
-    requests: _Requests,
-    on_report: Callable[[str, str], None],
-) -> None:
-    """Upload until the copy is complete, or raise `RunFailed` with the cause."""
-    job = {"path": str(folder.path.absolute()), "config": asdict(config), "flags": dict(flags)}
-    for _ in range(MOST_RESTARTS):
-        with suppress(_RestartWanted):
-            return _run_uploader(job, requests, on_report)
-    return _run_uploader(job, requests, on_report)
+@dataclass
+class _Upload:
+    """Starts and follows uploaders. The training thread sets the last three fields meanwhile."""
 
+    folder: RunFolder
+    config: WandbConfig
+    on_report: Callable[[str, str], None]
+    flags: dict[str, str] = field(default_factory=dict)
+    new_rows: bool = False
+    ending: bytes | None = None
+    deadline: float = float("inf")
 
-def _run_uploader(
-    job: dict[str, Any], requests: _Requests, on_report: Callable[[str, str], None]
-) -> None:
-    reading, writing = os.pipe()
-    with (
-        os.fdopen(reading, "rb", buffering=0) as reports,
-        os.fdopen(writing, "wb") as their_end,
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-    ):
-        job = {**job, "patience": PATIENCE, "reports": writing, "parent": os.getpid()}
-        # wandb leaves sockets and logs behind at every start.
-        env = {"TMPDIR": scratch, "WANDB_CACHE_DIR": scratch}
-        child = start_child(
-            "glamor.tracking.uploader", json.dumps(job), pass_fds=[writing], env=env
-        )
-        try:
-            their_end.close()
-            _follow(child, reports, requests, on_report)
-        finally:
-            _kill(child)
+    def complete(self) -> None:
+        """Upload until the copy is complete, or raise `RunFailed` with the cause."""
+        for _ in range(MOST_RESTARTS):
+            with suppress(_RestartWanted):
+                return self._run_uploader()
+        return self._run_uploader()
 
+    def _run_uploader(self) -> None:
+        reading, writing = os.pipe()
+        with (
+            os.fdopen(reading, "rb", buffering=0) as reports,
+            os.fdopen(writing, "wb") as their_end,
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        ):
+            path = str(self.folder.path.absolute())
+            job = [path, asdict(self.config), self.flags, PATIENCE, writing, os.getpid()]
+            # wandb leaves sockets and logs behind at every start.
+            env = {"TMPDIR": scratch, "WANDB_CACHE_DIR": scratch}
+            child = start_child(_UPLOADER, json.dumps(job), pass_fds=[writing], env=env)
+            try:
+                their_end.close()
+                self._follow(child, reports)
+            finally:
+                _kill(child)
 
-def _follow(
-    child: subprocess.Popen[bytes],
-    reports: BinaryIO,
-    requests: _Requests,
-    on_report: Callable[[str, str], None],
-) -> None:
-    assert child.stdin is not None
-    os.set_blocking(child.stdin.fileno(), False)
-    waiting = select.poll()
-    waiting.register(reports, select.POLLIN)
-    reported_at = time.monotonic()
-    while time.monotonic() < requests.deadline:
-        if not child.stdin.closed:
-            with suppress(BrokenPipeError):
-                if requests.ending:
-                    with child.stdin:
-                        child.stdin.write(requests.ending)
-                elif requests.new_rows:
-                    requests.new_rows = False
-                    child.stdin.write(NEW_ROWS)
-        if waiting.poll(50):
-            kind, _, text = reports.readline().decode().rstrip("\n").partition(" ")
-            if kind in ("failed", ""):
-                raise RunFailed(text or "the uploader died")
-            if kind == "restart":
-                raise _RestartWanted(text)
-            on_report(kind, text)
-            if kind == "done":
-                return
-            reported_at = time.monotonic()
-        elif time.monotonic() - reported_at > PATIENCE:
-            raise RunFailed(f"the upload made no progress for {PATIENCE:.0f} s")
-    raise RunFailed("the upload did not end in time")
+    def _follow(self, child: subprocess.Popen[bytes], reports: BinaryIO) -> None:
+        assert child.stdin is not None
+        os.set_blocking(child.stdin.fileno(), False)
+        waiting = select.poll()
+        waiting.register(reports, select.POLLIN)
+        reported_at = time.monotonic()
+        while time.monotonic() < self.deadline:
+            if not child.stdin.closed:
+                with suppress(BrokenPipeError):
+                    if self.ending:
+                        with child.stdin:
+                            child.stdin.write(self.ending)
+                    elif self.new_rows:
+                        self.new_rows = False
+                        child.stdin.write(NEW_ROWS)
+            if waiting.poll(50):
+                kind, _, text = reports.readline().decode().rstrip("\n").partition(" ")
+                if kind in ("failed", ""):
+                    raise RunFailed(text or "the uploader died")
+                if kind == "restart":
+                    raise _RestartWanted(text)
+                self.on_report(kind, text)
+                if kind == "done":
+                    return
+                reported_at = time.monotonic()
+            elif time.monotonic() - reported_at > PATIENCE:
+                raise RunFailed(f"the upload made no progress for {PATIENCE:.0f} s")
+        raise RunFailed("the upload did not end in time")
 
 
 def _kill(child: subprocess.Popen[bytes]) -> None:

@@ -13,8 +13,8 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import filelock
 import wandb
@@ -30,7 +30,6 @@ from glamor.tracking.rows import RowCopier, ask_server, rows_on_server
 from glamor.tracking.sink import EXIT_CODES, HURRY
 from glamor.tracking.sweep_trials import AGENT_VARIABLES, parameters_file
 
-Report = Callable[[str], object]
 _IS_STOPPED = """query RunStoppedStatus($entity: String!, $project: String!, $name: String!) {
     project(name: $project, entityName: $entity) { run(name: $name) { stopped } }
 }"""
@@ -86,6 +85,9 @@ def open_run(
         x_disable_machine_info=True,
         x_save_requirements=False,
     )
+    config = folder.read_config()
+    if launches := folder.launches():  # which code and packages each launch of the run used
+        config |= {"provenance": launches[-1], "earlier_provenance": launches[:-1]}
     run = wandb.init(
         id=place.run_id,
         name=place.fields["name"],
@@ -93,7 +95,7 @@ def open_run(
         entity=place.fields.get("entity"),
         group=place.fields.get("group"),
         job_type=place.fields["job_type"],
-        config=folder.read_config() | provenance(folder),
+        config=config,
         dir=folder.path,
         mode=mode,
         resume="allow" if mode == "online" else None,
@@ -108,133 +110,122 @@ def open_run(
     return run
 
 
-def provenance(folder: RunFolder) -> dict[str, Any]:
-    """The config entries that say which code and packages each launch of the run used."""
-    if not (launches := folder.launches()):
-        return {}
-    return {"provenance": launches[-1], "earlier_provenance": launches[:-1]}
+@dataclass(frozen=True)
+class Uploader:
+    folder: RunFolder
+    config: WandbConfig
+    flags: dict[str, str]  # of `glamor sync`
+    patience: float  # seconds
+    reports: int  # the pipe to the parent
 
+    def report(self, line: str) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self.reports, f"{' '.join(line.split())[:500]}\n".encode(errors="replace"))
 
-def open_online(
-    folder: RunFolder, place: Destination, api: wandb.Api, report: Report, patience: float
-) -> tuple[wandb.Run, int]:
-    """Open the run on the server, and return it with the number of rows that it has."""
-    address = f"{place.project_path}/{place.run_id}"
-    try:
-        rows = rows_on_server(api, address)
-    except wandb.errors.CommError as error:
-        if not isinstance(error.exc, RunNotFoundError):
-            raise
-        rows = 0
-    stop_is_new = False
+    def upload(self, parent: Parent) -> None:
+        folder, patience = self.folder, self.patience
+        if parameters_file(folder).exists():
+            # wandb reads this variable once, when it starts, and adds the file to the config.
+            os.environ["WANDB_SWEEP_PARAM_PATH"] = str(parameters_file(folder))
+        mode = choose_mode(self.config.mode)
+        if mode == "disabled":
+            self.report(mode)
+            return
+        # A lock for each mode, so that a run can be synced while it trains offline.
+        try:
+            lock = filelock.FileLock(folder.path / "wandb" / f"{mode}.lock").acquire(patience / 6)
+        except filelock.Timeout:
+            raise RunFailed("another process is uploading this run; let it end first") from None
+        with lock:
+            place = Destination(folder, self.config, self.flags, shell_settings())
+            place.note_launch()
+            if mode == "online":
+                # wandb.Api comes first, as wandb.init's own first request has no time limit.
+                api = wandb.Api(timeout=math.ceil(patience / 4))
+                if "entity" not in place.fields:
+                    place.fields["entity"] = default_entity(api)
+                run, rows = self._open_online(place, api)
+                self.report(f"online {run.url}")
+            else:
+                api, rows = None, 0
+                run = open_run(folder, place, mode, patience, lambda: None)
+                self.report(mode)
+            self._copy(RowCopier(folder, run, api, self.config, rows), parent)
+            wandb.teardown()
 
-    def on_stop() -> None:
-        if stop_is_new:
-            report("stop")
+    def _open_online(self, place: Destination, api: wandb.Api) -> tuple[wandb.Run, int]:
+        """Open the run on the server, and return it with the number of rows that it has."""
+        address = f"{place.project_path}/{place.run_id}"
+        try:
+            rows = rows_on_server(api, address)
+        except wandb.errors.CommError as error:
+            if not isinstance(error.exc, RunNotFoundError):
+                raise
+            rows = 0
+        stop_is_new = False
 
-    try:
-        run = open_run(folder, place, "online", patience, on_stop)
-    except wandb.errors.CommError as error:
-        if "previously created and deleted" not in str(error):  # it has no type of its own
-            raise
-        place.note_deletion()
-        raise Restart(f"{address} was deleted") from None
-    place.note_upload(run.entity, run.project)
-    # wandb.init asked for this count too, and will write from that line on, but does not tell it.
-    # A count that lags behind the last uploader only rises, so it is known if it has not changed.
-    on_server = ask_server(api, run.path)
-    if int(on_server.historyLineCount or 0) != rows:
-        raise Restart("the server's count of rows keeps changing")
-    # A stop that the server still holds from an earlier launch must not end this one.
-    stop_is_new = not on_server._exec(_IS_STOPPED)["project"]["run"]["stopped"]
-    return run, rows
+        def on_stop() -> None:
+            if stop_is_new:
+                self.report("stop")
 
+        try:
+            run = open_run(self.folder, place, "online", self.patience, on_stop)
+        except wandb.errors.CommError as error:
+            if "previously created and deleted" not in str(error):  # it has no type of its own
+                raise
+            place.note_deletion()
+            raise Restart(f"{address} was deleted") from None
+        place.note_upload(run.entity, run.project)
+        # wandb.init asked for this count too, and writes from that line on, but does not tell it.
+        # A count that lags behind the last uploader only rises, so it is known if it is unchanged.
+        on_server = ask_server(api, run.path)
+        if int(on_server.historyLineCount or 0) != rows:
+            raise Restart("the server's count of rows keeps changing")
+        # A stop that the server still holds from an earlier launch must not end this one.
+        stop_is_new = not on_server._exec(_IS_STOPPED)["project"]["run"]["stopped"]
+        return run, rows
 
-def copy(copier: RowCopier, parent: Parent, report: Report, patience: float) -> None:
-    """Pass rows on until the parent closes, then finish the run and check that it is complete."""
+    def _copy(self, copier: RowCopier, parent: Parent) -> None:
+        """Pass rows on until the parent closes, then finish the run and check that all arrived."""
+        check_at, patience = time.monotonic(), self.patience
 
-    check_at = time.monotonic()
+        def check_if_due() -> None:
+            nonlocal check_at
+            if time.monotonic() >= check_at:
+                if copier.is_keeping_up():
+                    self.report("progress")
+                check_at = time.monotonic() + patience / 6
 
-    def check_if_due() -> None:
-        nonlocal check_at
-        if time.monotonic() >= check_at:
-            if copier.is_keeping_up():
-                report("progress")
-            check_at = time.monotonic() + patience / 6
+        while True:
+            closed = parent.closed.is_set()
+            if parent.has_new_rows or closed:
+                parent.has_new_rows = False
+                copier.send_new_rows(after_each=check_if_due)  # a backlog can take minutes
+            if closed:
+                break
+            check_if_due()
+            parent.closed.wait(patience / 60)
 
-    while True:
-        closed = parent.closed.is_set()
-        if parent.has_new_rows or closed:
-            parent.has_new_rows = False
-            copier.send_new_rows(after_each=check_if_due)  # a backlog of tables can take minutes
-        if closed:
-            break
-        check_if_due()
-        parent.closed.wait(patience / 60)
-
-    if parent.exit_code == 0:
-        copier.send_final_weights()
-    finishing = threading.Thread(target=copier.run.finish, args=[parent.exit_code])
-    finishing.start()
-    finishing.join(patience / 6)
-    while finishing.is_alive():
-        check_if_due()
+        if parent.exit_code == 0:
+            copier.send_final_weights()
+        finishing = threading.Thread(target=copier.run.finish, args=[parent.exit_code])
+        finishing.start()
         finishing.join(patience / 6)
+        while finishing.is_alive():
+            check_if_due()
+            finishing.join(patience / 6)
 
-    # finish() also returns when wandb has given up. The server may need a moment to count.
-    give_up_at = time.monotonic() + patience / 2
-    while lack := copier.what_is_missing():
-        if time.monotonic() > give_up_at:
-            raise RunFailed(f"the server did not take {lack}")
-        time.sleep(patience / 30)
-
-
-def upload(
-    folder: RunFolder,
-    config: WandbConfig,
-    flags: dict[str, str],
-    parent: Parent,
-    report: Report,
-    patience: float,
-) -> None:
-    if parameters_file(folder).exists():
-        # wandb reads this variable once, when it starts, and adds the file to the config.
-        os.environ["WANDB_SWEEP_PARAM_PATH"] = str(parameters_file(folder))
-    mode = choose_mode(config.mode)
-    if mode == "disabled":
-        report(mode)
-        return
-    # A lock for each mode, so that a run can be synced while it trains offline.
-    try:
-        lock = filelock.FileLock(folder.path / "wandb" / f"{mode}.lock").acquire(patience / 6)
-    except filelock.Timeout:
-        raise RunFailed("another process is uploading this run; let it end first") from None
-    with lock:
-        place = Destination(folder, config, flags, shell_settings())
-        place.note_launch()
-        if mode == "online":
-            # wandb.Api comes first, as wandb.init's own first request has no time limit.
-            api = wandb.Api(timeout=math.ceil(patience / 4))
-            if "entity" not in place.fields:
-                place.fields["entity"] = default_entity(api)
-            run, rows = open_online(folder, place, api, report, patience)
-            report(f"online {run.url}")
-        else:
-            api, rows = None, 0
-            run = open_run(folder, place, mode, patience, lambda: None)
-            report(mode)
-        copy(RowCopier(folder, run, api, config, rows), parent, report, patience)
-        wandb.teardown()
+        # finish() also returns when wandb has given up. The server may need a moment to count.
+        give_up_at = time.monotonic() + patience / 2
+        while lack := copier.what_is_missing():
+            if time.monotonic() > give_up_at:
+                raise RunFailed(f"the server did not take {lack}")
+            time.sleep(patience / 30)
 
 
-def main(
-    path: str,
-    config: dict[str, Any],
-    flags: dict[str, str],
-    patience: float,
-    reports: int,
-    parent: int,
-) -> None:
+def main() -> None:
+    path, config, flags, patience, reports, parent = json.loads(sys.argv[1])
+    uploader = Uploader(RunFolder(path), WandbConfig(**config), flags, patience, reports)
     # The terminal belongs to the progress bar. wandb keeps its own logs in the run folder.
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
@@ -242,20 +233,15 @@ def main(
     # These may be meant for another run. The folder alone says which one this is.
     for name in ("WANDB_SERVICE", "WANDB_RESUME", *AGENT_VARIABLES):
         os.environ.pop(name, None)
-
-    def report(line: str) -> None:
-        with suppress(BrokenPipeError):
-            os.write(reports, f"{' '.join(line.split())[:500]}\n".encode(errors="replace"))
-
     try:
-        upload(RunFolder(path), WandbConfig(**config), flags, Parent(parent), report, patience)
-        report("done")
+        uploader.upload(Parent(parent))
+        uploader.report("done")
     except Restart as cause:
-        report(f"restart {cause}")
+        uploader.report(f"restart {cause}")
     except Exception as error:
-        report(f"failed {explain(error)}")
+        uploader.report(f"failed {explain(error)}")
     os._exit(0)  # wandb's exit hooks would wait for the server
 
 
 if __name__ == "__main__":
-    main(**json.loads(sys.argv[1]))
+    main()

@@ -16,7 +16,7 @@ from glamor.tracking.destination import DEFAULTS
 NAME = "glamor"
 X_AXIS = "env_steps"
 PATIENCE = 5  # seconds that W&B may take to answer the first question
-_SHARE = (0.0, 1.0)
+Panel = panels.LinePlot | panels.MediaBrowser | panels.WeavePanelSummaryTable
 
 
 def sections() -> list[workspaces.Section]:
@@ -28,18 +28,16 @@ def sections() -> list[workspaces.Section]:
     return [
         _section(
             "Success",
-            _lines("Agent, random and idle", str(success), *references, y_range=_SHARE),
-            _lines("With its 95% interval", *interval, y_range=_SHARE),
-            _lines("At any step of the episode", agent("ever_achieved"), y_range=_SHARE),
-            _lines("Every policy and goal set", like="^eval/.+/total_achieved$", y_range=_SHARE),
+            _lines("Agent, random and idle", str(success), *references, share=True),
+            _lines("With its 95% interval", *interval, share=True),
+            _lines("At any step of the episode", agent("ever_achieved"), share=True),
+            _lines("Every policy and goal set", like="^eval/.+/total_achieved$", share=True),
             columns=2,
         ),
         _section(
             "Labels and failures",
             _lines("Error per label", like="^" + agent("diff_")),
-            _lines(
-                "Share within tolerance per label", like="^" + agent("achieved_"), y_range=_SHARE
-            ),
+            _lines("Share within tolerance per label", like="^" + agent("achieved_"), share=True),
             _lines("Share of episodes per cause of failure", like="^" + agent("cause_")),
             _lines("Episode length", agent("episode_length")),
             columns=2,
@@ -54,14 +52,14 @@ def sections() -> list[workspaces.Section]:
             "Learning",
             _lines("Losses", like="^train/.*_loss$"),
             _lines("Gradient norm", "train/gradient_norm"),
-            _lines("Share of random actions", "train/epsilon", y_range=_SHARE),
+            _lines("Share of random actions", "train/epsilon", share=True),
         ),
         _section(
             "Datasets, exploration and fine-tuning",
             _lines("Held-out losses", like="^held_out/"),
             _lines("Places covered", "coverage/places"),
             panels.MediaBrowser(title="Novelty", media_keys=["novelty/least_to_most"]),
-            _lines("Retention: before, worst, after", like="^retention/", y_range=_SHARE),
+            _lines("Retention: before, worst, after", like="^retention/", share=True),
             columns=2,
         ),
         _section(
@@ -80,20 +78,13 @@ def sections() -> list[workspaces.Section]:
     ]
 
 
-def _lines(
-    title: str,
-    *keys: str,
-    like: str | None = None,
-    y_range: tuple[float | None, float | None] = (None, None),
-) -> panels.LinePlot:
+def _lines(title: str, *keys: str, like: str | None = None, share: bool = False) -> panels.LinePlot:
+    y_range = (0.0, 1.0) if share else (None, None)
     return panels.LinePlot(title=title, x=X_AXIS, y=list(keys), metric_regex=like, range_y=y_range)
 
 
 def _section(
-    name: str,
-    *content: panels.LinePlot | panels.MediaBrowser | panels.WeavePanelSummaryTable,
-    columns: int = 3,
-    is_open: bool = True,
+    name: str, *content: Panel, columns: int = 3, is_open: bool = True
 ) -> workspaces.Section:
     return workspaces.Section(
         name=name,

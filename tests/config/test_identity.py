@@ -16,7 +16,7 @@ from glamor.reports.labels import words
 from glamor.runs.folder import RunFolder
 from glamor.settings import setting
 from glamor.sweeps.folders import folders_for
-from glamor.tracking.overview import default_group
+from glamor.tracking.destination import default_group
 from tests.running import ROOT
 
 DEBUG = PRESETS["debug"]

@@ -3,7 +3,8 @@ from dataclasses import replace
 from glamor.config.overrides import as_table, with_flags
 from glamor.config.presets import PRESETS
 from glamor.runs.folder import RunFolder
-from glamor.tracking.overview import default_group, summary
+from glamor.tracking.destination import default_group
+from glamor.tracking.rows import summary
 
 
 def test_a_group_holds_the_seeds_of_one_experiment(tmp_path):
