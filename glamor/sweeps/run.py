@@ -50,7 +50,7 @@ def jobs_for(runs: Sequence[SweepRun], asked: Placement, has_gpus: bool) -> dict
     jobs = {}
     for run in runs:
         config = resume_config(RunFolder(run.path), run.config)
-        if (task := repr((config.env, config.goals, config.data))) not in probes:
+        if (task := repr((config.env, config.goals, config.data, config.algo))) not in probes:
             probes[task] = probe_run(config)[0]
         check_features(config)
         check_labels(config, bool(probes[task].scored), config.env.id)
