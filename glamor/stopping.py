@@ -3,7 +3,7 @@
 import os
 import platform
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
@@ -47,21 +47,15 @@ class _StopRequest:
         if self.watchdog:
             self.watchdog.tell(event)
 
-    def close_watchdog(self) -> None:
+    def drop_watchdog(self, how: Callable[[Watchdog], None]) -> None:
         watchdog, self.watchdog = self.watchdog, None
         if watchdog:
-            watchdog.close()
-
-    def after_fork(self) -> None:
-        """Disconnect a forked child from the watchdog, which watches only the parent."""
-        watchdog, self.watchdog = self.watchdog, None
-        if watchdog:
-            watchdog.disconnect()
+            how(watchdog)
 
 
 _request = _StopRequest()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_request.after_fork)
+if hasattr(os, "register_at_fork"):  # the watchdog watches only the parent
+    os.register_at_fork(after_in_child=lambda: _request.drop_watchdog(Watchdog.disconnect))
 
 
 @contextmanager
@@ -80,7 +74,7 @@ def stop_on_signals() -> Iterator[None]:
             stack.callback(signal.signal, number, signal.signal(number, _request.receive))
         if _request.watchdog is None:
             _request.watchdog = Watchdog(numbers)
-            stack.callback(_request.close_watchdog)
+            stack.callback(_request.drop_watchdog, Watchdog.close)
         try:
             yield
         finally:

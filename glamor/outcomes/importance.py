@@ -50,11 +50,8 @@ class FeatureImportance:
     @torch.no_grad()
     def sensitivity(self) -> Labels:
         """How far each predicted label moves under another segment's actions, over its range."""
-        predictor, outcome, (_, batch, ranges) = (
-            self._predictor,
-            self._predictor.outcome,
-            self._data,
-        )
+        predictor, outcome = self._predictor, self._predictor.outcome
+        _, batch, ranges = self._data
         features = predictor.features(batch.segments.states, batch.segments.past)
         actions = predictor.compute.tensor(batch.segments.actions[:, : predictor.steps])
         own, other = (

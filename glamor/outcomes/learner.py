@@ -29,10 +29,8 @@ class OutcomeLearner(SideLearner):
 
     def _loss(self, segments: Segments, progress: Progress) -> Tensor:
         predictor, outcome = self._predictor, self._predictor.outcome
-        rng, tensor = (
-            random_stream(self._seed, "outcomes", progress.updates),
-            predictor.compute.tensor,
-        )
+        rng = random_stream(self._seed, "outcomes", progress.updates)
+        tensor = predictor.compute.tensor
         batch = self._buffer.sample_outcomes(outcome.config.batch_size, predictor.steps, rng)
         labels, rewards, is_played = map(tensor, (batch.labels, batch.rewards, batch.is_played))
         if progress.updates == 0:

@@ -136,7 +136,6 @@ class OutcomePredictor:
         lengths, tensor = np.array([len(plan) for plan in plans]), self.compute.tensor
         actions = np.zeros((len(plans), max(lengths.max(), 1)), np.int64)
         actions[np.arange(actions.shape[1]) < lengths[:, None]] = np.concatenate(plans)
-        hidden = self.outcome.along(
-            self.features(situations.states, situations.past), tensor(actions)
-        )
+        features = self.features(situations.states, situations.past)
+        hidden = self.outcome.along(features, tensor(actions))
         return hidden, (tensor(np.arange(len(plans))), tensor(lengths))

@@ -90,9 +90,8 @@ def build_meta_run(
                 online.source, online.batches, learner, reporter, own.loop, checkpoints, own.seed
             )
         else:
-            loop = MetaLoop(
-                inner_loops.run, MetaLearner(model, meta, compute), reporter, checkpoints
-            )
+            outer = MetaLearner(model, meta, compute)
+            loop = MetaLoop(inner_loops.run, outer, reporter, checkpoints)
         if state:
             loop.load_state_dict(state)
         yield loop
@@ -128,14 +127,13 @@ class _InnerLoops:
         rng = random_stream(self.config.seed, "tasks", progress.updates)
         count = self.config.meta.tasks_per_step
         tasks = np.resize(rng.permutation(self.training_tasks), count).tolist()
-        return [
-            InnerLoopResult(arrays, **notes) for arrays, notes in self._answers(tasks, rng, False)
-        ]
+        answers = self._answers(tasks, rng, is_scored=False)
+        return [InnerLoopResult(gradient, **notes) for gradient, notes in answers]
 
     def scores(self) -> list[dict[str, Any]]:
         tasks = range(self.training_tasks, self.training_tasks + self.config.meta.held_out)
         rng = random_stream(self.config.seed, "held-out tasks")
-        return [notes for _, notes in self._answers(tasks, rng, True)]
+        return [notes for _, notes in self._answers(tasks, rng, is_scored=True)]
 
     def _answers(
         self, tasks: Sequence[int], rng: np.random.Generator, is_scored: bool

@@ -98,9 +98,8 @@ def serve_tasks(folder: RunFolder, directory: Path, config: Config, spaces: Spac
     def answer(request: Message) -> Message:
         weights, notes = request
         trials = trials_of(notes["task"])
-        trials = replace(
-            trials, config=replace(trials.config, seed=notes["seed"], meta=config.meta)
-        )
+        own = replace(trials.config, seed=notes["seed"], meta=config.meta)
+        trials = replace(trials, config=own)
         adaptation = TaskAdaptation(trials, compute)
         if notes["is_scored"]:
             trials.agent.model.load_arrays(weights)

@@ -15,6 +15,7 @@ from glamor.data.metric_keys import success_keys
 from glamor.errors import BadInput
 from glamor.jobs.run import Placement
 from glamor.plugins import being_read_for, look_beside
+from glamor.reports.html_report import write_report
 from glamor.runner.inputs import edited_keys, from_script, with_files_read
 from glamor.runs.folder import RunFolder
 from glamor.runs.terminal import NOT_MEASURED
@@ -55,8 +56,6 @@ def launch(
         say(f"{folder.path} is finished at step {steps:,}; give a larger --steps to go on")
         folder.say_code_changes(say)
         if folder.report_file.exists():  # a kill may have come between the last row and its report
-            from glamor.reports.html_report import write_report
-
             write_report(folder)
         complete_copy(folder, config.wandb, say)
     else:

@@ -5,7 +5,7 @@ import hashlib
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -41,7 +41,7 @@ def is_locked(path: Path) -> bool:
         return isinstance(error, BlockingIOError)
 
 
-def lock_folder(path: Path) -> filelock.AcquireReturnProxy:
+def lock_folder(path: Path) -> AbstractContextManager[object]:
     """Create the folder and lock it, or refuse. Leaving the result's `with` block unlocks it."""
     try:
         path.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from glamor.data.progress import Progress
@@ -22,21 +22,17 @@ class Stopwatch:
     steps: int = 0  # collected since the last row
 
 
+@dataclass
 class Bookkeeper:
     """Evaluates, logs and saves for a loop, which supplies its `metrics` and its `state`."""
 
-    def __init__(
-        self,
-        progress: Progress,
-        reporter: Reporter,
-        saver: Saver | None,
-        metrics: Callable[[], Mapping[str, float]],
-        state: Callable[[], Mapping[str, Any]],
-    ) -> None:
-        self._progress, self._reporter, self._saver = progress, reporter, saver
-        self._metrics, self._state = metrics, state
-        self._reported_at = -1
-        self._stopwatch = Stopwatch()
+    progress: Progress
+    reporter: Reporter
+    saver: Saver | None
+    metrics: Callable[[], Mapping[str, float]]
+    state: Callable[[], Mapping[str, Any]]
+    _reported_at: int = -1
+    _stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
     def start(self, total_steps: int) -> None:
         self._lap_started, self._total_steps = time.perf_counter(), total_steps
@@ -47,19 +43,23 @@ class Bookkeeper:
         return self._reported_at >= self._total_steps
 
     def has_unreported_steps(self) -> bool:
-        return self._reported_at < self._progress.env_steps
+        return self._reported_at < self.progress.env_steps
 
     def report(self) -> None:
         """Run the evaluators that are due, and write a row if one is due."""
-        reporter, before, now = self._reporter, self._reported_at, self._progress.env_steps
+        reporter, before, now = self.reporter, self._reported_at, self.progress.env_steps
         final = now >= self._total_steps
-        evaluators = reporter.due(before, now, final)
+
+        def is_due(every: int) -> bool:
+            return final or now // every > before // every
+
+        evaluators = [name for name, each in reporter.evaluators.items() if is_due(each.every)]
         results: dict[str, Result] = {}
         if evaluators or final:
             self._save()  # first, so that no score belongs to weights that a kill can lose
             with self.droppable():
-                results = reporter.evaluate(evaluators, self._progress)
-        if results or reporter.log_is_due(before, now, final):
+                results = reporter.evaluate(evaluators, self.progress)
+        if results or is_due(reporter.log_every):
             reporter.write(self._take_metrics() | results)
         self._reported_at = now
         self._lap()
@@ -67,9 +67,9 @@ class Bookkeeper:
     @contextmanager
     def training(self) -> Iterator[None]:
         """Count the time and the steps of this block as training."""
-        steps = self._progress.env_steps
+        steps = self.progress.env_steps
         yield
-        self._stopwatch.steps += self._progress.env_steps - steps
+        self._stopwatch.steps += self.progress.env_steps - steps
         self._stopwatch.training += self._lap()
 
     @contextmanager
@@ -83,31 +83,31 @@ class Bookkeeper:
             raise
 
     def save_if_due(self) -> None:
-        if self._saver and self._saver.is_due():
+        if self.saver and self.saver.is_due():
             self._save()
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "progress": asdict(self._progress),
+            "progress": asdict(self.progress),
             "reported_at": self._reported_at,
             "stopwatch": asdict(self._stopwatch),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        vars(self._progress).update(state["progress"])
+        vars(self.progress).update(state["progress"])
         self._reported_at = state["reported_at"]
         self._stopwatch = Stopwatch(**state["stopwatch"])
 
     def _save(self) -> None:
-        if self._saver:
-            self._saver.save(self._state())
+        if self.saver:
+            self.saver.save(self.state())
 
     def _take_metrics(self) -> dict[str, Result]:
         self._lap()
         watch, self._stopwatch = self._stopwatch, Stopwatch(self._stopwatch.total)
         return {
-            **asdict(self._progress),
-            **self._metrics(),
+            **asdict(self.progress),
+            **self.metrics(),
             "time/seconds": watch.total,
             **({"time/steps_per_second": watch.steps / watch.training} if watch.steps else {}),
         }

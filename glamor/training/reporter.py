@@ -1,4 +1,4 @@
-"""What is due to be logged and evaluated, and gathering it into one row."""
+"""Gathering the evaluators' results into one row, and writing it."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from glamor.interfaces import Evaluator, Sink
 
 @dataclass(frozen=True)
 class Reporter:
-    """Runs the evaluators that are due, and writes rows of metrics to the sinks.
+    """Runs evaluators on their schedules, and writes rows of metrics to the sinks.
 
     Schedules count steps, never seconds, so the same run always has the same rows.
     """
@@ -20,17 +20,6 @@ class Reporter:
     evaluators: Mapping[str, Evaluator]
     sinks: Sequence[Sink]
     log_every: int = 1000
-
-    def due(self, previous: int, now: int, final: bool) -> list[str]:
-        """The evaluators to run on going from step `previous` (at first −1) to step `now`."""
-        return [
-            name
-            for name, evaluator in self.evaluators.items()
-            if final or _crossed(evaluator.every, previous, now)
-        ]
-
-    def log_is_due(self, previous: int, now: int, final: bool) -> bool:
-        return final or _crossed(self.log_every, previous, now)
 
     def evaluate(self, names: Sequence[str], progress: Progress) -> dict[str, Result]:
         """The named evaluators' results. One that raises loses only its own."""
@@ -48,7 +37,3 @@ class Reporter:
     def write(self, row: Mapping[str, Result]) -> None:
         for sink in self.sinks:
             sink.write(row)
-
-
-def _crossed(every: int, previous: int, now: int) -> bool:
-    return now // every > previous // every
