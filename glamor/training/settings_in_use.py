@@ -12,6 +12,10 @@ from glamor.errors import BadInput
 from glamor.settings import Settings
 
 
+class _Group(str):
+    """The JSON of a group of settings, such as a planner's, to which a release may add more."""
+
+
 def settings_in_use(*parts: Any) -> dict[str, str]:
     """The configs, episode shape and seeds in `parts` and in the parts that those hold.
 
@@ -26,7 +30,8 @@ def settings_in_use(*parts: Any) -> dict[str, str]:
         for name, value in _own_settings(part).items():
             text = json.dumps(value, default=lambda each: type(each).__name__, skipkeys=True)
             text = json.dumps(json.loads(text), sort_keys=True)
-            found.setdefault(f"{type(part).__name__}.{name}", text)
+            is_group = isinstance(getattr(part, name), Settings)
+            found.setdefault(f"{type(part).__name__}.{name}", _Group(text) if is_group else text)
         if not isinstance(part, Settings | Spaces):
             values = getattr(part, "__dict__", {}).values()
             owners = (each.__self__ if isinstance(each, MethodType) else each for each in values)
@@ -36,18 +41,18 @@ def settings_in_use(*parts: Any) -> dict[str, str]:
 
 def check_same_settings(saved: Mapping[str, str], now: Mapping[str, str]) -> None:
     """Refuse changed settings. One that only one side has, as after an upgrade, is ignored."""
-    shared = [(key, saved[key], value) for key, value in now.items() if key in saved]
-    if changes := [f"{k} {a} -> {b}" for k, a, b in shared if _differ(*map(json.loads, (a, b)))]:
+    changed = (key for key in now if key in saved and _differ(saved[key], now[key]))
+    if changes := [f"{key} {saved[key]} -> {now[key]}" for key in changed]:
         raise BadInput(
             f"the checkpoint was saved under other settings ({', '.join(changes[:5])}); "
             "keep them as they were, or train in another folder"
         )
 
 
-def _differ(old: Any, new: Any) -> bool:
-    if isinstance(old, dict) and isinstance(new, dict):
-        return any(_differ(old[key], new[key]) for key in old.keys() & new.keys())
-    return json.dumps(old) != json.dumps(new)
+def _differ(saved: str, now: str) -> bool:
+    if isinstance(now, _Group) and isinstance(old := json.loads(saved), dict):
+        return any(old.get(name, value) != value for name, value in json.loads(now).items())
+    return saved != now
 
 
 def _own_settings(part: Any) -> dict[str, Any]:
