@@ -3,7 +3,7 @@ import json
 from glamor.data.metric_keys import EvalKey, main_success_key, success_keys
 from glamor.reports.comparison import compare
 from glamor.runs.folder import RunFolder
-from glamor.tracking.overview import summary
+from glamor.tracking.rows import summary
 
 
 def test_a_key_comes_apart_and_goes_together():
@@ -27,7 +27,7 @@ def test_a_policy_whose_name_starts_like_a_reference_policys_is_an_agent_everywh
     row = {"env_steps": 10, "eval/random_test/total_achieved": 0.25, key: 0.75}
     with RunFolder(tmp_path / "run").own() as folder:
         folder.metrics_file.write_text(json.dumps(row) + "\n")
-    comparison = compare([folder], lambda _: {})
+    comparison = compare([folder])
     assert comparison.metrics == [key]
     assert comparison.panels[0].reference_scores(key) == {"random": 0.25}
     assert summary([row])["success/final"] == 0.75
