@@ -58,13 +58,15 @@ def random_rollouts(sampler, count, **options):
     return list(sampler.sample(glamor.RandomPolicy(sampler.spaces.n_actions), episodes))
 
 
-def small_loop(sampler, goal, policy=None, epsilon=1.0, evaluators=None, folder=None, ratio=4):
+def small_loop(
+    sampler, goal, policy=None, epsilon=1.0, evaluators=None, folder=None, ratio=4, noise=0.3
+):
     """A loop that collects with `policy` and ε noise, and learns from step 100 on."""
     model = glamor.GlamorModel(
         sampler.spaces, glamor.ModelConfig("mlp", (1,), 32, False, 32, 32, 16, 32, 32)
     )
     buffer = glamor.FrameBuffer(sampler.spaces, glamor.BufferConfig(50_000))
-    collection = glamor.CollectionConfig(50, glamor.LinearSchedule(epsilon, epsilon))
+    collection = glamor.CollectionConfig(50, glamor.LinearSchedule(epsilon, epsilon), noise=noise)
     optimiser = glamor.OptimiserConfig(3e-3, glamor.LinearSchedule(1, 0.05, 5000, 10_000))
     return glamor.BatchTrainGLAMOR(
         glamor.Collection(sampler, policy or glamor.IdlePolicy(), [glamor.Goal(goal)], collection),

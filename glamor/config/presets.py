@@ -7,7 +7,8 @@ from glamor.config.schema import Config
 from glamor.errors import unknown
 from glamor.training.config import LinearSchedule, MetaConfig
 
-NAMES = "debug gridworld room maze atari atari-paper control control-paper gym robotics ogbench"
+NAMES = """debug gridworld room maze atari atari-paper control control-paper
+    gym continuous robotics ogbench"""
 META_INNER_LOOPS = 400
 
 PRESETS: dict[str, Config] = {

@@ -42,7 +42,9 @@ class ModelConfig(Settings):
     )
     deadline: bool = setting(False, "Tell the model how many steps are left.")
     encoder_options: dict[str, Any] = setting({}, "Keyword arguments of your own encoder.")
-    chunk: int = setting(4, "Continuous actions that the model predicts at once.", ge=1, le=1000)
+    chunk: int = setting(
+        0, "The most actions in a continuous plan; 0 for the horizon.", ge=0, le=10_000
+    )
     components: int = setting(4, "Gaussians in the mixture over continuous plans.", ge=1, le=256)
     min_deviation: float = setting(
         0.15, "Least standard deviation of a continuous action, as a share of half its range.", gt=0

@@ -225,7 +225,8 @@ def _resolved(config: ModelConfig, spaces: Spaces, encoder: EncoderFactory | Non
     relative = config.relative
     if relative == "auto" or (relative == "vector" and spaces.image_shape):
         relative = bool(spaces.image_shape)
-    return replace(config, encoder=name, relative=relative)
+    chunk = min(config.chunk or spaces.horizon, spaces.horizon) if spaces.is_continuous else 0
+    return replace(config, encoder=name, relative=relative, chunk=chunk)
 
 
 def _checked(factory: EncoderFactory, config: ModelConfig, shape: tuple[int, ...]) -> nn.Module:

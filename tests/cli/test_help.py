@@ -29,7 +29,7 @@ def test_help_is_short_and_the_groups_hold_the_rest(shown):
     }
     assert everything["--goals.start"].endswith("[independent, own]")
     assert everything["--loop.batch-size"].endswith("[a whole number, at least 1, at most 65,536]")
-    assert everything["--model.relative"].endswith("[true or false, or auto]")
+    assert everything["--model.relative"].endswith("[true or false, or auto, vector]")
     assert "grid, apple, one-decision, atari, control, gym" in everything["--env.kind"]
 
 

@@ -1,0 +1,59 @@
+"""A Gymnasium environment with continuous actions, such as Pendulum. `gym` hands these over to it.
+
+Copy this file and edit it. Flags override any setting, and the same command resumes its run.
+"""
+
+import glamor as g
+from glamor.envs.config import GymConfig
+
+# It plays the mean of the best quarter of its samples, which averages out the model's errors.
+planner = g.PlannerConfig(search="cem", samples=32, rounds=1, temperature=0.7)
+
+config = g.Config(
+    preset="continuous",
+    steps=60_000,
+    env=GymConfig(id="Pendulum-v1"),
+    # A scored episode starts as its goal's own episode did, so that the goal can be reached.
+    goals=g.GoalsConfig(kind="diverse", train=300, test=128, start="own"),
+    model=g.ModelConfig(
+        encoder="auto",  # keypoints for images, and an MLP for vectors
+        channels=(16, 16),
+        relative="vector",
+        features=64,
+        context=128,
+        prior_units=64,
+        chunk=2,  # a closed loop needs only the start of a plan
+        components=2,
+    ),
+    collection=g.CollectionConfig(
+        episodes_per_round=16,
+        epsilon=g.LinearSchedule(start=1.0, end=0.2, from_step=0, to_step=8000),
+        policy="closed",
+        replan_every=2,
+        noise=0.3,
+        planner=planner,
+    ),
+    buffer=g.BufferConfig(
+        capacity=300_000,
+        max_gigabytes=4,
+        lengths=g.SegmentLengths(geometric_share=0.8, geometric_mean=6),
+        goal_noise=0.05,  # without it the agent would stop only on a goal's exact numbers
+    ),
+    loop=g.LoopConfig(batch_size=512, replay_ratio=16, min_step_learn=800),
+    optimiser=g.OptimiserConfig(
+        learning_rate=2e-3,
+        muon_rate=3e-3,
+        rate_share=g.LinearSchedule(start=1.0, end=0.1, from_step=30_000, to_step=60_000),
+    ),
+    evaluation=g.EvaluationConfig(planner=planner),
+    evaluators={
+        "labels": g.LabelsConfig(every=20_000),
+        "video": g.VideoConfig(every=20_000),
+        "review": g.ReviewConfig(every=20_000),
+        "coverage": g.CoverageConfig(every=20_000),
+    },
+    logging=g.LoggingConfig(every=1600, snapshot_every=20_000),
+)
+
+if __name__ == "__main__":
+    g.main(config)
