@@ -1,1 +1,1 @@
-"""The algorithms: what one is, and the four that ship with glamor."""
+"""The algorithms: what one is, and those that ship with glamor."""

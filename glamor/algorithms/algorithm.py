@@ -1,6 +1,6 @@
 """The record that says what an algorithm is. glamor's own and a user's both subclass it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from glamor.errors import BadInput
@@ -41,6 +41,7 @@ class Algorithm(Settings):
 
     plans_sequences: ClassVar[bool] = False  # if so, it can stop early and play open loop
     continuous_actions: ClassVar[bool] = False  # if not, a Box is rounded to `env.bins` values
+    discrete_actions: ClassVar[bool] = True  # if not, they are refused
     needs_labels: ClassVar[bool] = False  # it is rewarded by the labels
     learns_from_segments: ClassVar[bool] = True  # as datasets, novelty and fine-tuning need
 
@@ -63,6 +64,15 @@ class Algorithm(Settings):
 
     def check(self, config: "Config") -> None:
         """Raise `BadInput` if it cannot run with these settings."""
+
+    def saved_options(self) -> dict[str, Any]:
+        """The options to save. A file cannot hold None, so such an option is left out."""
+        options, plain = asdict(self), type(self)()
+        if lost := [k for k, x in options.items() if x is None and getattr(plain, k) is not None]:
+            raise BadInput(
+                f"options.{lost[0]} is None, which can be saved only if it is the default"
+            )
+        return {name: value for name, value in options.items() if value is not None}
 
     def make_model(
         self, config: "Config", spaces: "Spaces", encoder: "EncoderFactory | None"
@@ -89,9 +99,10 @@ class Algorithm(Settings):
     ) -> "Planner":
         from glamor.acting.one_step import OneStepPlanner
 
-        if not hasattr(model, "action_scores"):
+        method = "draw_action" if model.spaces.is_continuous else "action_scores"
+        if not hasattr(model, method):
             raise BadInput(
-                f"{type(self).__name__} needs action_scores, and {type(model).__name__} has none; "
+                f"{type(self).__name__} needs {method}, and {type(model).__name__} has none; "
                 "write that method, or for a GlamorModel subclass glamor.GLAMOR"
             )
         return OneStepPlanner(model, config, compute)

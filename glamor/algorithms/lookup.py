@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 from glamor.algorithms.algorithm import Algorithm
 from glamor.algorithms.hindsight import GCSL, GLAMOR
-from glamor.algorithms.sb3 import DQNHER, PPO
+from glamor.algorithms.sb3 import DQNHER, PPO, SACHER, TD3HER
 from glamor.config.overrides import as_table, flatten, with_dotted
 from glamor.config.presets import preset_behind
 from glamor.config.schema import Config
@@ -20,6 +20,8 @@ SHIPPED: dict[str, type[Algorithm]] = {
     "gcsl": GCSL,
     "dqn-her": DQNHER,
     "ppo": PPO,
+    "sac-her": SACHER,
+    "td3-her": TD3HER,
 }
 
 
@@ -63,22 +65,14 @@ def with_options(kind: type[Algorithm], options: Mapping[str, Any]) -> Algorithm
     return validated(kind, options, "options.")
 
 
-def _options(algorithm: Algorithm) -> dict[str, Any]:
-    """The options to save. A file cannot hold None, so such an option is left out."""
-    plain = asdict(type(algorithm)())
-    for name, value in asdict(algorithm).items():
-        if value is None and plain[name] is not None:
-            raise BadInput(f"options.{name} is None, which can be saved only if it is the default")
-    return {name: value for name, value in asdict(algorithm).items() if value is not None}
-
-
 def algorithm_of(config: Config) -> Algorithm:
     return with_options(algorithm_class(config.algo), config.options)
 
 
 def with_all_options(config: Config) -> Config:
     """`config` with every option typed and spelt out, so that a saved run knows what it used."""
-    return with_dotted(replace(config, options={}), {"options": _options(algorithm_of(config))})
+    options = algorithm_of(config).saved_options()
+    return with_dotted(replace(config, options={}), {"options": options})
 
 
 def with_algorithm(config: Config, algo: str | type[Algorithm] | Algorithm) -> Config:
@@ -91,5 +85,5 @@ def with_algorithm(config: Config, algo: str | type[Algorithm] | Algorithm) -> C
     values, plain = (dict(flatten(as_table(x))) for x in (config, preset_behind(config)))
     changes = {key: plain[key] for key, x in before.items() if values[key] == x and key in plain}
     changes |= {key: x for key, x in after.items() if before.get(key) != x or key in changes}
-    changes |= {"algo": algorithm_name(type(new)), "options": _options(new)}
+    changes |= {"algo": algorithm_name(type(new)), "options": new.saved_options()}
     return with_dotted(replace(config, options={}), changes)

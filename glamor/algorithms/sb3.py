@@ -1,8 +1,8 @@
-"""DQN with hindsight replay and PPO, from Stable-Baselines3, rewarded by the labels."""
+"""DQN, SAC and TD3 with hindsight replay, and PPO: Stable-Baselines3's, rewarded by the labels."""
 
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from glamor.algorithms.algorithm import Algorithm, LearnerParts
 from glamor.errors import BadInput
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class _StableBaselines(Algorithm):
     needs_labels = True
     learns_from_segments = False
+    learner: ClassVar[str]  # its class in sb3_learners, which imports torch
 
     def defaults(self, preset: str) -> dict[str, Any]:
         return {
@@ -44,18 +45,34 @@ class _StableBaselines(Algorithm):
 
         return EpisodeQueue(config.buffer.frames_for(spaces.horizon, self.bytes_per_step(spaces)))
 
+    def make_learner(self, parts: LearnerParts) -> "Learner":
+        from glamor.algorithms import sb3_learners
 
-class DQNHER(_StableBaselines):
+        learner: Learner = getattr(sb3_learners, self.learner)(parts)
+        return learner
+
+
+class _HindsightReplay(_StableBaselines):
+    def defaults(self, preset: str) -> dict[str, Any]:
+        shared = {"buffer.max_gigabytes": 4, "optimiser.learning_rate": 1e-3}
+        return super().defaults(preset) | shared
+
+    def bytes_per_step(self, spaces: "Spaces") -> int:
+        # Hindsight replay keeps a state and two goals from before each step, and from after it.
+        return spaces.frame_bytes * 2 * (spaces.stack + 2)
+
+
+class DQNHER(_HindsightReplay):
     """Deep Q-learning with hindsight experience replay, with future goals."""
+
+    learner = "DqnLearner"
 
     def defaults(self, preset: str) -> dict[str, Any]:
         everywhere = {
             "collection.planner.temperature": 0,
             "collection.epsilon.end": 0.5,
-            "buffer.max_gigabytes": 4,
             "loop.batch_size": 128,
             "loop.replay_ratio": 8,
-            "optimiser.learning_rate": 1e-3,
             "optimiser.max_gradient_norm": 10,
             "sb3.target_every": 25,
         }
@@ -78,18 +95,57 @@ class DQNHER(_StableBaselines):
         }
         return super().defaults(preset) | everywhere | tuned.get(preset, {})
 
-    def bytes_per_step(self, spaces: "Spaces") -> int:
-        # Hindsight replay keeps a state and two goals from before each step, and from after it.
-        return spaces.frame_bytes * 2 * (spaces.stack + 2)
 
-    def make_learner(self, parts: LearnerParts) -> "Learner":
-        from glamor.algorithms.sb3_learners import DqnLearner
+class _ActorCritic(_HindsightReplay):
+    continuous_actions = True
+    discrete_actions = False
 
-        return DqnLearner(parts)
+    def defaults(self, preset: str) -> dict[str, Any]:
+        everywhere = {"loop.batch_size": 256, "loop.replay_ratio": 32}
+        # The RL Zoo's settings for Fetch: an MLP on normalised observations, and an update a step.
+        fetch = {
+            "model.encoder": "none",
+            "model.relative": False,
+            "model.mixer_hidden": 256,
+            "model.context": 256,
+            "collection.episodes_per_round": 2,
+            "loop.replay_ratio": 256,
+            "loop.min_step_learn": 1000,
+            "optimiser.rate_share.end": 1,
+        }
+        return super().defaults(preset) | everywhere | (fetch if preset == "robotics" else {})
+
+
+class SACHER(_ActorCritic):
+    """Soft actor-critic with hindsight experience replay, with future goals."""
+
+    learner = "SacLearner"
+
+    @property
+    def model(self) -> "type[GoalModel]":
+        from glamor.models.one_step_model import SquashedModel
+
+        return SquashedModel
+
+    def defaults(self, preset: str) -> dict[str, Any]:
+        own_noise = {"collection.planner.temperature": 1, "collection.noise": 0}
+        return super().defaults(preset) | own_noise
+
+
+class TD3HER(_ActorCritic):
+    """Twin delayed DDPG with hindsight experience replay, with future goals."""
+
+    learner = "Td3Learner"
+
+    def defaults(self, preset: str) -> dict[str, Any]:
+        added_noise = {"collection.planner.temperature": 0, "collection.noise": 0.2}
+        return super().defaults(preset) | added_noise
 
 
 class PPO(_StableBaselines):
     """Proximal policy optimisation."""
+
+    learner = "PpoLearner"
 
     def defaults(self, preset: str) -> dict[str, Any]:
         everywhere = {
@@ -125,8 +181,3 @@ class PPO(_StableBaselines):
                 f"{config.algo} learns only from its own policy; leave collection.epsilon, "
                 "collection.policy and its planner's temperature as they are"
             )
-
-    def make_learner(self, parts: LearnerParts) -> "Learner":
-        from glamor.algorithms.sb3_learners import PpoLearner
-
-        return PpoLearner(parts)

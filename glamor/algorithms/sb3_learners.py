@@ -1,4 +1,4 @@
-"""Stable-Baselines3's DQN with hindsight replay and its PPO, as learners in the one loop.
+"""Stable-Baselines3's algorithms, as learners in the one loop.
 
 Buffers, losses and optimisers are the library's; collection, evaluation and checkpoints glamor's.
 """
@@ -11,16 +11,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from stable_baselines3 import DQN, PPO, HerReplayBuffer
+from stable_baselines3 import DQN, PPO, SAC, TD3, HerReplayBuffer
 from stable_baselines3.common.buffers import DictRolloutBuffer
 from stable_baselines3.common.logger import Logger
 
 from glamor.algorithms.algorithm import LearnerParts
 from glamor.algorithms.episode_queue import EpisodeQueue
-from glamor.algorithms.sb3_task import ModelFeatures, RewardedTask, Transitions
+from glamor.algorithms.sb3_task import ModelFeatures, RewardedTask, Transitions, copy_of
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Array
 from glamor.models.arrays import as_arrays, as_tensors
+from glamor.models.goal_model import GoalModel
 from glamor.models.one_step_model import OneStepModel
 from glamor.seeds import draw_seed
 from glamor.training.running_means import RunningMeans, check_finite
@@ -54,7 +55,6 @@ class _Learner(ABC):
                 env=task,
                 learning_rate=lambda _: self._rate,
                 gamma=task.config.gamma,
-                max_grad_norm=optimiser.max_gradient_norm,
                 policy_kwargs=policy,
                 device=compute.device,
             )
@@ -67,6 +67,10 @@ class _Learner(ABC):
     @abstractmethod
     def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
         """Train with the newest `episodes`, which after a resume are all that the buffer had."""
+
+    def _optimisers(self) -> dict[str, torch.optim.Optimizer]:
+        """Each optimiser, by its key in a checkpoint."""
+        return {"adam": self._sb3.policy.optimizer}
 
     def update(self, rng: np.random.Generator, progress: Progress) -> None:
         taken = self._queue.take()
@@ -88,7 +92,8 @@ class _Learner(ABC):
     def _train(self, *arguments: int) -> None:
         self._sb3.train(*arguments)
         logged = self._sb3.logger.name_to_value
-        self._means.add({f"train/{x}": float(logged[f"train/{y}"]) for x, y in self.LOSSES.items()})
+        losses = {f"train/{x}": logged.pop(f"train/{y}", None) for x, y in self.LOSSES.items()}
+        self._means.add({name: float(x) for name, x in losses.items() if x is not None})
 
     def take_metrics(self) -> dict[str, float]:
         return self._means.take()
@@ -96,42 +101,38 @@ class _Learner(ABC):
     def state_dict(self) -> dict[str, Any]:
         policy = self._sb3.policy
         check_finite("a weight", *policy.parameters())
-        adam = policy.optimizer.state_dict()["state"]
+        adams = {
+            key: {str(number): as_arrays(x) for number, x in adam.state_dict()["state"].items()}
+            for key, adam in self._optimisers().items()
+        }
         return {
             "policy": as_arrays(policy.state_dict()),
-            "adam": {str(number): as_arrays(each) for number, each in adam.items()},
+            **adams,
             "means": self._means.state_dict(),
             "episodes": self._episodes,
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        policy = self._sb3.policy
-        policy.load_state_dict(as_tensors(state["policy"]))
-        adam = {int(number): as_tensors(each) for number, each in state["adam"].items()}
-        policy.optimizer.load_state_dict(policy.optimizer.state_dict() | {"state": adam})
+        self._sb3.policy.load_state_dict(as_tensors(state["policy"]))
+        for key, adam in self._optimisers().items():
+            saved = {int(number): as_tensors(each) for number, each in state[key].items()}
+            adam.load_state_dict(adam.state_dict() | {"state": saved})
         self._means.load_state_dict(state["means"])
         self._episodes = state["episodes"]
 
 
-class DqnLearner(_Learner):
-    """DQN with hindsight experience replay: one gradient step for each update."""
+class _ReplayLearner(_Learner):
+    """The base of the learners with hindsight replay: one gradient step for each update."""
 
-    LOSSES: ClassVar[dict[str, str]] = {"value_loss": "loss"}
-
-    def _build(self, **common: Any) -> DQN:
-        dqn = DQN(
-            buffer_size=self._queue.size,
-            replay_buffer_class=HerReplayBuffer,
-            replay_buffer_kwargs={"n_sampled_goal": self._task.config.hindsight_goals},
-            **common,
-        )
-        self._model.head = dqn.policy.get_submodule("q_net.q_net.0")  # type: ignore[assignment]
-        # The library gave both networks the same model, so the target needs a copy.
-        dqn.q_net_target = dqn.policy.q_net_target = copy.deepcopy(dqn.q_net).eval()
-        return dqn
+    def _replay(self) -> dict[str, Any]:
+        return {
+            "buffer_size": self._queue.size,
+            "replay_buffer_class": HerReplayBuffer,
+            "replay_buffer_kwargs": {"n_sampled_goal": self._task.config.hindsight_goals},
+        }
 
     def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
-        dqn, replay = self._sb3, self._sb3.replay_buffer
+        replay = self._sb3.replay_buffer
         if episodes:
             # A step's place in the ring follows from its number, so a resume samples as before.
             first = progress.env_steps - sum(len(each.actions) for each in episodes)
@@ -142,9 +143,64 @@ class DqnLearner(_Learner):
                 before, after = (_at(episode, each) for each in (step, step + 1))
                 info = {"TimeLimit.truncated": is_last and not episode.terminated}
                 replay.add(before, after, episode.actions[[step]], reward, [is_last], [info])
-        if progress.updates % self._task.config.target_every == 0:
-            dqn.q_net_target.load_state_dict(dqn.q_net.state_dict())
+        self._sb3._n_updates = progress.updates  # by which TD3 trains its actor every other time
         self._train(1, self._loop.batch_size)
+
+
+class DqnLearner(_ReplayLearner):
+    LOSSES: ClassVar[dict[str, str]] = {"value_loss": "loss"}
+
+    def _build(self, **common: Any) -> DQN:
+        dqn = DQN(max_grad_norm=self._optimiser.max_gradient_norm, **self._replay(), **common)
+        self._model.head = dqn.policy.get_submodule("q_net.q_net.0")  # type: ignore[assignment]
+        # The library gave both networks the same model, so the target needs a copy.
+        dqn.q_net_target = dqn.policy.q_net_target = copy.deepcopy(dqn.q_net).eval()
+        return dqn
+
+    def _learn(self, episodes: list[Transitions], progress: Progress) -> None:
+        if progress.updates % self._task.config.target_every == 0:
+            self._sb3.q_net_target.load_state_dict(self._sb3.q_net.state_dict())
+        super()._learn(episodes, progress)
+
+
+class _ActorCriticLearner(_ReplayLearner):
+    """The model is the actor. A critic is an MLP on the action and on copies of the encoders."""
+
+    LOSSES: ClassVar[dict[str, str]] = {"policy_loss": "actor_loss", "value_loss": "critic_loss"}
+
+    def _arguments(self, common: dict[str, Any], *actors: GoalModel) -> dict[str, Any]:
+        model, config = self._model, self._model.config
+        # The library makes the features of its actors first, then the critics' and their target's.
+        models = [*actors, *(copy_of(model, "mixer", "head", "log_std") for _ in range(2))]
+        common["policy_kwargs"] |= {
+            "features_extractor_class": lambda x: ModelFeatures(x, models.pop(0), self._compute),
+            "features_extractor_kwargs": {},
+            "net_arch": {"pi": [], "qf": [config.mixer_hidden, config.context]},
+        }
+        return {"tau": self._task.config.tau, **self._replay(), **common}
+
+    def _optimisers(self) -> dict[str, torch.optim.Optimizer]:
+        sb3 = self._sb3
+        adams = {"adam": sb3.actor.optimizer, "critic_adam": sb3.critic.optimizer}
+        tuner = getattr(sb3, "ent_coef_optimizer", None)
+        return adams | {"entropy_adam": tuner} if tuner else adams
+
+
+class SacLearner(_ActorCriticLearner):
+    def _build(self, **common: Any) -> SAC:
+        model, entropy = self._model, self._task.config.entropy
+        sac = SAC(ent_coef=entropy and f"auto_{entropy}", **self._arguments(common, model))
+        model.head, model.log_std = sac.actor.mu, sac.actor.log_std  # type: ignore[assignment]
+        sac.policy.register_buffer("log_ent_coef", sac.log_ent_coef)  # so that it is saved
+        return sac
+
+
+class Td3Learner(_ActorCriticLearner):
+    def _build(self, **common: Any) -> TD3:
+        model, target = self._model, copy_of(self._model)
+        td3 = TD3(**self._arguments(common, model, target))
+        model.head, target.head = td3.actor.mu[0], td3.actor_target.mu[0]  # type: ignore[assignment]
+        return td3
 
 
 class PpoLearner(_Learner):
@@ -167,6 +223,7 @@ class PpoLearner(_Learner):
             n_epochs=math.ceil(self._loop.replay_ratio),
             clip_range=config.clip,
             ent_coef=config.entropy,
+            max_grad_norm=self._optimiser.max_gradient_norm,
             **common,
         )
         ppo.policy.init_weights(ppo.policy.action_net, gain=0.01)

@@ -1,5 +1,6 @@
 """Episodes in Stable-Baselines3's form: goal dictionaries, and a reward from the labels."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+import torch
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
-from torch import Tensor
+from torch import Tensor, nn
 
 from glamor.data.labels import Gaps, Tolerances, label_matrix
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Goal, Trajectory, stack_steps
+from glamor.models.actions import ActionScale
 from glamor.models.compute import Compute
 from glamor.models.goal_model import GoalModel
 from glamor.training.config import SB3Config
@@ -23,7 +26,7 @@ class Transitions:
     """An episode of T steps."""
 
     observations: dict[str, Array]  # T + 1 under each key
-    actions: Array
+    actions: Array  # if continuous, from −1 to 1
     rewards: Array
     terminated: bool  # if not, its last state still has a value
 
@@ -54,6 +57,9 @@ class RewardedTask(gymnasium.Env[Any, Any]):
             "desired_goal": goal,
         }
         self.action_space = gymnasium.spaces.Discrete(spaces.n_actions)
+        self._scale = ActionScale(spaces) if spaces.is_continuous else None
+        if self._scale:
+            self.action_space = gymnasium.spaces.Box(-1, 1, (spaces.action_size,))
         self.observation_space = gymnasium.spaces.Dict(
             {key: gymnasium.spaces.Box(0, 255, (size,), self._dtype) for key, size in sizes.items()}
         )
@@ -78,8 +84,10 @@ class RewardedTask(gymnasium.Env[Any, Any]):
             "achieved_goal": achieved,
             "desired_goal": np.broadcast_to(desired, achieved.shape),
         }
-        rewards = self.compute_reward(achieved[1:], desired, None)
-        return Transitions(observations, episode.actions, rewards, episode.terminated)
+        actions, rewards = episode.actions, self.compute_reward(achieved[1:], desired, None)
+        if self._scale and len(actions):
+            actions = self._scale(torch.tensor(actions)).numpy()
+        return Transitions(observations, actions, rewards, episode.terminated)
 
     def _packed(self, frames: Array, labels: Array) -> Array:
         flat = frames.reshape(len(frames), -1).astype(self._dtype)
@@ -90,7 +98,8 @@ class ModelFeatures(BaseFeaturesExtractor):
     """A feature extractor made of the same encoders and mixer as GLAMOR's model."""
 
     def __init__(self, space: gymnasium.Space[Any], model: GoalModel, compute: Compute) -> None:
-        super().__init__(space, model.config.context)
+        is_mixed = not isinstance(model.mixer, nn.Identity)
+        super().__init__(space, model.config.context if is_mixed else 2 * model.config.features)
         self.model, self.compute = model, compute
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
@@ -100,3 +109,9 @@ class ModelFeatures(BaseFeaturesExtractor):
         with self.compute.autocast():
             context: Tensor = self.model(states, goals).context
         return context.float()
+
+
+def copy_of(model: GoalModel, *without: str) -> GoalModel:
+    """A copy that lacks the named layers, and shares the normaliser, which no loss trains."""
+    stand_ins = {id(getattr(model, name)): nn.Identity() for name in without}
+    return copy.deepcopy(model, {id(model.normaliser): model.normaliser, **stand_ins})
