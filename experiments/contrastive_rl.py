@@ -101,6 +101,7 @@ class ContrastiveRL(glamor.Algorithm):
             "evaluation.planner.temperature": 0.1,
         }
         tuned: dict[str, dict[str, Any]] = {
+            "robotics": {"evaluation.planner.temperature": 0},
             "gridworld": {"optimiser.learning_rate": 3e-3},
             "maze": {"buffer.lengths.geometric_mean": 5, "collection.epsilon.end": 0.1},
         }

@@ -200,7 +200,17 @@ class Td3Learner(_ActorCriticLearner):
         model, target = self._model, copy_of(self._model)
         td3 = TD3(**self._arguments(common, model, target))
         model.head, target.head = td3.actor.mu[0], td3.actor_target.mu[0]  # type: ignore[assignment]
+        model.head.register_forward_hook(self._penalise)
         return td3
+
+    def _penalise(self, _head: object, _inputs: object, raw: torch.Tensor) -> None:
+        """Add the squares of the actions before tanh to the actor's loss.
+
+        Without that, the untrained critic can drive an action to its bound, where it stays.
+        """
+        if raw.requires_grad:
+            slope = 2 * self._task.config.action_penalty * raw.detach() / len(raw)
+            raw.register_hook(lambda gradient: gradient + slope)
 
 
 class PpoLearner(_Learner):

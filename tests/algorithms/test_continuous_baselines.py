@@ -156,6 +156,17 @@ def test_the_model_is_the_librarys_actor_and_no_network_shares_weights(algorithm
         torch.testing.assert_close(critic.features_extractor(seen), torch.cat(features[:2], 1))
 
 
+def test_td3s_actor_pays_for_the_squares_of_its_actions_before_tanh():
+    config, model = new_model(algorithm := glamor.TD3HER())
+    parts = glamor.LearnerParts(config, model, EpisodeQueue(20), CPU, {"x": 0.1}, None)
+    actor = algorithm.make_learner(parts)._sb3.actor
+    batch = random_batch([1] * 5)
+    actor({"observation": batch.states[:, 0], "desired_goal": batch.goals}).mean().backward()
+    raw = model(batch.states, batch.goals).context @ model.head.weight.T + model.head.bias
+    loss = raw.tanh().mean() + config.sb3.action_penalty * raw.square().sum(1).mean()
+    torch.testing.assert_close(model.head.bias.grad, *torch.autograd.grad(loss, model.head.bias))
+
+
 class Steady(glamor.GoalModel):
     def add_heads(self):
         self.weight = torch.nn.Parameter(torch.zeros(()))
