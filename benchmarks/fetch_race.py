@@ -53,13 +53,16 @@ def passes(
     return True
 
 
+def agent_passes(env: gymnasium.Env[Any, Any], agent: glamor.Agent) -> bool:
+    return passes(env, lambda x: agent.act(x, x["desired_goal"]), agent.reset)
+
+
 def race_glamor(env: gymnasium.Env[Any, Any], seed: int, flags: list[str]) -> Finish:
     every = ("--logging.every", EVERY, "--logging.snapshot-every", EVERY)
     task = ("--env.id", ENV, "--seed", seed, "--steps", STEPS, "--machine.device", "cpu")
     with trained("robotics", *task, *every, *SCORES_ONLY, *flags) as run:
         for step, snapshot in sorted(run.snapshots().items()):
-            agent = glamor.load(snapshot, device="cpu")
-            if passes(env, lambda x, act=agent.act: act(x, x["desired_goal"]), agent.reset):
+            if agent_passes(env, glamor.load(snapshot, device="cpu")):
                 rows = [row for row in run.rows() if row["env_steps"] <= step]
                 return Finish(training_seconds(rows), step)
     return Finish()

@@ -12,7 +12,7 @@ The paper's critic is the dot product φ(s, a) · ψ(g), with a binary loss. Thi
     glamor train gridworld --algo experiments.contrastive_rl:ContrastiveRL
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -24,6 +24,7 @@ import glamor
 
 class Critic(glamor.OneStepModel):
     OUTPUTS = ("moves.4", "psi.4", *glamor.OneStepModel.OUTPUTS)
+    goal_parts: Tensor | None
 
     def add_heads(self) -> None:
         spaces, size = self.spaces, self.options.representation
@@ -35,6 +36,16 @@ class Critic(glamor.OneStepModel):
         else:
             self.moves = self._head(spaces.n_actions * size)
         self.psi = self._head(size)
+        self.register_buffer("goal_parts", self.goal_mask, persistent=False)
+        self.goal_mask = None
+
+    def forward(
+        self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None, *past: Tensor
+    ) -> glamor.Features:
+        # Other models fill a goal up from its state, by which the critic could pair the two.
+        if self.goal_parts is not None:
+            goals = torch.where(self.goal_parts, goals, self.normaliser.mean)
+        return super().forward(states, goals, steps_left, *past)
 
     def _head(self, outputs: int, action_size: int = 0) -> nn.Module:
         inputs, hidden = self.config.features + action_size, self.options.hidden
@@ -106,6 +117,11 @@ class ContrastiveRL(glamor.Algorithm):
             "maze": {"buffer.lengths.geometric_mean": 5, "collection.epsilon.end": 0.1},
         }
         return super().defaults(preset) | everywhere | tuned.get(preset, {})
+
+    def make_model(self, config: glamor.Config, *rest: Any) -> glamor.GoalModel:
+        if config.model.relative == "vector":  # the goal's features would depend on the state
+            config = replace(config, model=replace(config.model, relative="auto"))
+        return super().make_model(config, *rest)
 
     def check(self, config: glamor.Config) -> None:
         if config.memory or config.model.deadline or config.buffer.lengths.zero_share:

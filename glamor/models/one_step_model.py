@@ -10,7 +10,6 @@ from glamor.models.actions import ActionScale
 from glamor.models.batch import Batch, Features
 from glamor.models.goal_model import GoalModel
 
-LEAST_STD = 0.05  # so that a dimension which never varies cannot take over the likelihood
 SAC_LOG_STD = (-20, 2)  # the range to which Stable-Baselines3 clips it
 
 
@@ -39,7 +38,7 @@ class OneStepModel(GoalModel):
         return mean + std * noise
 
     def _gaussian(self, features: Features) -> tuple[Tensor, Tensor]:
-        std = _precisely(self.log_std, features).exp() + LEAST_STD
+        std = _precisely(self.log_std, features).exp() + self.config.min_deviation
         return _precisely(self.head, features).tanh(), std
 
     def losses(self, batch: Batch, features: Features) -> dict[str, Tensor]:

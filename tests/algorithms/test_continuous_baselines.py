@@ -1,7 +1,7 @@
 """GCSL, contrastive RL, SAC, TD3 and a user's own algorithm, with continuous actions."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import gymnasium
 import numpy as np
@@ -11,15 +11,15 @@ from gymnasium.spaces import Box
 from scipy.stats import norm
 
 import glamor
-from experiments.contrastive_rl import ContrastiveRL
 from glamor.algorithms.episode_queue import EpisodeQueue
+from glamor.experiments.contrastive_rl import ContrastiveRL
 from glamor.stopping import Stopped
 from glamor.training.loop import BatchTrainGLAMOR
 from tests.running import QUIET, SCORES_ONLY, assert_same_run, glamor_here, train_here
 from tests.worlds import CPU
 
 HERE = "tests.algorithms.test_continuous_baselines"
-CONTRASTIVE = "experiments.contrastive_rl:ContrastiveRL"
+CONTRASTIVE = "glamor.experiments.contrastive_rl:ContrastiveRL"
 LOW, HIGH = np.float32([10, -0.1]), np.float32([14, 0.1])
 SUCCESS = "eval/closed_test/total_achieved"
 
@@ -96,10 +96,10 @@ def test_a_run_that_is_stopped_between_updates_ends_as_an_unbroken_one(tmp_path,
     assert_same_run(tmp_path / "run", tmp_path / "unbroken")
 
 
-def new_model(algorithm, encoder=None):
+def new_model(algorithm):
     config = glamor.with_algorithm(glamor.preset("gym"), algorithm)
     spaces = glamor.Spaces.of(Point(), horizon=8).with_continuous_actions()
-    return config, algorithm.make_model(config, spaces, encoder)
+    return config, algorithm.make_model(config, spaces, None)
 
 
 def random_batch(lengths):
@@ -132,6 +132,17 @@ def test_contrastive_rls_actor_is_scored_by_the_critic_and_leaves_its_heads_alon
     gap = model.psi(features.state) + 0.3 * move - model.psi(features.goal)
     torch.testing.assert_close(loss, gap.norm(dim=1).mean())
     assert model.loss_weights == {"actor_loss": 0.95, "cloning_loss": 0.05}
+
+
+def test_contrastive_rl_reads_a_goals_parts_and_nothing_of_its_state():
+    config, model = new_model(algorithm := ContrastiveRL())
+    config = replace(config, model=replace(config.model, relative="vector"))
+    spaces = replace(model.spaces, goal_parts=("observation.0:1",))
+    model, batch = algorithm.make_model(config, spaces, None), random_batch([1, 1, 1])
+    goals = torch.tensor([[1.0, 2], [1, 3], [0, 3]])
+    first, same_part, other_part = model(batch.states, goals).goal
+    torch.testing.assert_close(first, same_part)
+    assert not torch.allclose(first, other_part)
 
 
 @pytest.mark.parametrize("algorithm", [glamor.SACHER(), glamor.TD3HER()], ids=["sac", "td3"])
