@@ -23,6 +23,8 @@ from .algorithms.hindsight import GLAMOR as GLAMOR
 from .algorithms.lookup import with_algorithm as with_algorithm
 from .algorithms.sb3 import DQNHER as DQNHER
 from .algorithms.sb3 import PPO as PPO
+from .algorithms.sb3 import SACHER as SACHER
+from .algorithms.sb3 import TD3HER as TD3HER
 from .cli.train import main as main
 from .config.presets import preset as preset
 from .config.schema import Config as Config
@@ -63,6 +65,7 @@ from .jobs.executor import Resources as Resources
 from .jobs.local_executor import LocalExecutor as LocalExecutor
 from .jobs.ray_executor import RayExecutor as RayExecutor
 from .jobs.run import run_jobs as run_jobs
+from .models.actions import ActionScale as ActionScale
 from .models.batch import Batch as Batch
 from .models.batch import Features as Features
 from .models.compute import Compute as Compute

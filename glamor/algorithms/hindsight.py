@@ -46,6 +46,8 @@ class GLAMOR(Algorithm):
 class GCSL(Algorithm):
     """Goal-conditioned supervised learning (Ghosh et al. 2021): imitates each first action."""
 
+    continuous_actions = True
+
     def defaults(self, preset: str) -> dict[str, Any]:
         tuned = {
             "atari": {

@@ -192,7 +192,7 @@ class Config(Settings):
     script: str = setting("", "The path of the script that defined the run, if one did.")
     algo: str = setting(
         "glamor",
-        "The algorithm: glamor, gcsl, dqn-her, ppo, or your own as module:Name. "
+        "The algorithm: glamor, gcsl, dqn-her, ppo, sac-her, td3-her, or your own as module:Name. "
         "Each brings its own defaults.",
     )
     options: dict[str, Any] = setting({}, "The options that your own algorithm declares.")
@@ -220,7 +220,7 @@ class Config(Settings):
     optimiser: OptimiserConfig = setting(
         OptimiserConfig(), "Learning rates, their schedule, and gradient clipping."
     )
-    sb3: SB3Config = setting(SB3Config(), "The DQN and PPO baselines.")
+    sb3: SB3Config = setting(SB3Config(), "The baselines from Stable-Baselines3.")
     meta: MetaConfig = setting(MetaConfig(), "Meta-learning, which `glamor meta` switches on.")
     evaluation: EvaluationConfig = setting(EvaluationConfig(), "How the agent acts in evaluation.")
     evaluators: Annotated[dict[str, EvaluatorConfig], BeforeValidator(with_feature_kinds)] = (

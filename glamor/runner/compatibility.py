@@ -54,6 +54,14 @@ def takes_continuous_actions(config: Config) -> bool:
     return algorithm_of(config).continuous_actions and not wants_bins
 
 
+def check_actions(config: Config, is_continuous: bool) -> None:
+    if not (is_continuous or algorithm_of(config).discrete_actions):
+        raise BadInput(
+            f"{config.algo} needs continuous actions (a Box of floats, with env.bins 0), "
+            "and these are discrete; train dqn-her"
+        )
+
+
 def check_buffer(config: Config, buffer: Buffer) -> None:
     if config.outcome.learn and type(buffer) is not FrameBuffer:
         raise BadInput(f"the outcome model cannot learn from {config.algo}'s own buffer")

@@ -20,7 +20,7 @@ from glamor.envs.config import GymConfig
 from glamor.envs.own_goals import own_tolerances, with_own_goals
 from glamor.errors import BadInput, describe
 from glamor.plugins import wrap_user_errors
-from glamor.runner.compatibility import takes_continuous_actions
+from glamor.runner.compatibility import check_actions, takes_continuous_actions
 
 STEPS, USER_STEPS = 10, 200  # a user's labels may first appear late in an episode
 SEEDS = 12  # that are tried for an episode without a glitch
@@ -107,7 +107,9 @@ def as_configured(spaces: Spaces, config: Config, earlier: Spaces | None) -> Spa
     if config.goals.parts:
         spaces.positions(config.goals.parts)  # refuses those that it lacks
     spaces = replace(spaces, memory=config.memory, goal_parts=config.goals.parts, own_goals=None)
-    return spaces.with_continuous_actions(is_continuous)
+    spaces = spaces.with_continuous_actions(is_continuous)
+    check_actions(config, spaces.is_continuous)
+    return spaces
 
 
 def _play_twice(env: Env, spaces: Spaces, steps: int) -> tuple[StepResult, StepResult, float]:

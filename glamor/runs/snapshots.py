@@ -66,9 +66,7 @@ class WeightSnapshots:
             self.planner,
             class_name(type(model)),
             class_name(type(algorithm)) if algorithm else "",
-            storable(
-                {k: x for k, x in vars(algorithm).items() if x is not None} if algorithm else {}
-            ),
+            storable(algorithm.saved_options()) if algorithm else {},
             {name: extra.description for name, extra in extras.items()},
         )
         return {"snapshot": Weights(arrays, asdict(description))}

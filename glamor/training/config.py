@@ -126,11 +126,13 @@ class MetaConfig(Settings):
 
 @dataclass(frozen=True)
 class SB3Config(Settings):
-    """The settings of DQN and PPO, which Stable-Baselines3 trains."""
+    """The settings of the baselines that Stable-Baselines3 trains."""
 
-    gamma: float = setting(0.95, "DQN and PPO: discount per step.", gt=0, le=1)
+    gamma: float = setting(0.95, "Discount per step.", gt=0, le=1)
     target_every: int = setting(100, "DQN: updates between copies to the target network.", ge=1)
-    hindsight_goals: int = setting(4, "DQN: hindsight goals for each real one.", ge=1)
-    entropy: float = setting(0.01, "PPO: weight of the entropy bonus.", ge=0)
+    tau: float = setting(0.05, "SAC, TD3: share by which target networks follow.", gt=0, le=1)
+    action_penalty: float = setting(0.05, "TD3: weight of the squared actions before tanh.", ge=0)
+    hindsight_goals: int = setting(4, "DQN, SAC, TD3: hindsight goals for each real one.", ge=1)
+    entropy: float = setting(0.01, "PPO: weight of the entropy bonus; SAC: its first value.", ge=0)
     clip: float = setting(0.2, "PPO: how far a probability ratio may move from 1.", gt=0)
     gae_lambda: float = setting(0.95, "PPO: decay of the advantage estimate.", ge=0, le=1)
