@@ -24,7 +24,6 @@ import glamor
 
 class Critic(glamor.OneStepModel):
     OUTPUTS = ("moves.4", "psi.4", *glamor.OneStepModel.OUTPUTS)
-    goal_parts: Tensor | None
 
     def add_heads(self) -> None:
         spaces, size = self.spaces, self.options.representation
@@ -36,16 +35,6 @@ class Critic(glamor.OneStepModel):
         else:
             self.moves = self._head(spaces.n_actions * size)
         self.psi = self._head(size)
-        self.register_buffer("goal_parts", self.goal_mask, persistent=False)
-        self.goal_mask = None
-
-    def forward(
-        self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None, *past: Tensor
-    ) -> glamor.Features:
-        # Other models fill a goal up from its state, by which the critic could pair the two.
-        if self.goal_parts is not None:
-            goals = torch.where(self.goal_parts, goals, self.normaliser.mean)
-        return super().forward(states, goals, steps_left, *past)
 
     def _head(self, outputs: int, action_size: int = 0) -> nn.Module:
         inputs, hidden = self.config.features + action_size, self.options.hidden

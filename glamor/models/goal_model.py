@@ -98,8 +98,8 @@ class GoalModel(nn.Module, ABC):
         self, states: Tensor, goals: Tensor, steps_left: Tensor | None = None, *past: Tensor
     ) -> Features:
         goals = goals[:, None]
-        if self.goal_mask is not None:  # beyond its parts, a goal looks like the state
-            goals = torch.where(self.goal_mask, goals, states[:, -1:])
+        if self.goal_mask is not None:
+            goals = goals * self.goal_mask
         if self.vector_goal is not None:
             state = self.state_features(states)
             frames = self.normaliser(torch.cat([states[:, -1:], goals], dim=1))
