@@ -42,6 +42,8 @@ def fit_for_filming(env: Any, plain: bool) -> Any:
 
         draw_plainly(renderer.model, SIDE)
         renderer.width = renderer.height = SIDE
+        if type(world).__module__.startswith(f"{ENVS}.fetch"):  # or its marker is a speck
+            renderer.default_cam_config = {**renderer.default_cam_config, "distance": 1.5}
     return env
 
 

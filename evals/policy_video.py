@@ -1,11 +1,12 @@
 """A video of scored episodes beside their goals, one after another."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from glamor.data.labels import Tolerances, compared
+from glamor.data.labels import Ball, Tolerances, compared
 from glamor.data.progress import Progress
 from glamor.data.results import Result, Video
 from glamor.data.trajectory import Array, Trajectory
@@ -69,8 +70,9 @@ def _outcome(rollout: Trajectory, tolerances: Tolerances) -> tuple[str, str]:
         return "success not measured", INK
     if not (misses := result.missed):
         return ("reached", REACHED) if result.achieved else ("missed", MISSED)
-    if rollout.verdict:  # the coordinates of a point are all missed together
-        misses = sorted(misses, key=lambda name: -result.diffs[name])
+    if isinstance(ball := tolerances[misses[0]], Ball):
+        distance = math.hypot(*(result.diffs[x] for x in misses if tolerances[x] == ball))
+        return f"missed\n{ball.point} off by {distance:.3g}", MISSED
     others = f" (and {len(misses) - 1} more)" if len(misses) > 1 else ""
     return f"missed\n{misses[0]} off by {result.diffs[misses[0]]:.3g}{others}", MISSED
 
