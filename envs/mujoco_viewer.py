@@ -83,7 +83,8 @@ class SharedContextViewer(mujoco_rendering.OffScreenViewer):
         self.vopt, self.pert = mujoco.MjvOption(), mujoco.MjvPerturb()
         for flag, value in (visual_options or {}).items():
             self.vopt.flags[flag] = value
-        self._init_camera()
+        self.cam.type, self.cam.fixedcamid = mujoco.mjtCamera.mjCAMERA_FREE, -1
+        self.cam.distance = model.stat.extent
         # Gymnasium aims the free camera at the state in which the first picture is taken.
         mujoco.mj_kinematics(model, initial := mujoco.MjData(model))
         self.cam.lookat[:] = np.median(initial.geom_xpos, axis=0)

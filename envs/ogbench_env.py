@@ -34,7 +34,8 @@ class OGBench(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env, name: str) -> None:
         super().__init__(env)
         world: Any = env.unwrapped
-        self._world, self._viewer = world, None
+        self._world: Any = world
+        self._viewer: SharedContextViewer | None = None
         self._has_noisy_steps = "teleport" in name or "powderworld" in name
         self._is_filmed = not name.startswith(("visual-", "powderworld"))
         self.goal_labels, self.goal_tolerances = _labels(world) if self._is_filmed else ({}, {})
@@ -45,14 +46,11 @@ class OGBench(gymnasium.Wrapper[Any, Any, Any, Any]):
             self.most_instances = ARMS_AT_ONCE
         elif (xml := Path(getattr(world, "fullpath", ""))).parent == Path(gettempdir()):
             xml.unlink()  # a maze leaves it behind
+        world.render_mode = "rgb_array" if self._is_filmed else None
         if self._is_filmed:
             world.render = self._picture  # which a reset calls for the goal's picture
         if "powderworld" not in name:
             self.reset(seed=0)  # an arm has no observation space before
-
-    @property
-    def render_mode(self) -> str | None:
-        return "rgb_array" if self._is_filmed else None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -60,7 +58,10 @@ class OGBench(gymnasium.Wrapper[Any, Any, Any, Any]):
         noise = self.np_random if seed is None else random_stream(seed, "ogbench")
         self._world.action_space.seed(draw_seed(noise))
         with _as_global(noise):
-            return self.env.reset(seed=seed, options=options)
+            first = self.env.reset(seed=seed, options=options)
+        if self._has_noisy_steps:
+            self.np_random = noise  # powderworld never seeds it
+        return first
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         with _as_global(self.np_random) if self._has_noisy_steps else nullcontext():

@@ -1,6 +1,7 @@
 """What Gymnasium-Robotics needs to run on MuJoCo 4, and to be filmed without side effects."""
 
 import copy
+import importlib
 import io
 import sys
 from contextlib import redirect_stderr
@@ -21,11 +22,11 @@ def register_robotics() -> None:
     with redirect_stderr(io.StringIO()):  # a notice about its Adroit tasks, from every process
         import_extra("gymnasium_robotics", "robotics")
     import mujoco
-    from gymnasium_robotics.utils import mujoco_utils
 
     # It looks for a numpy integer among MuJoCo's joint types, which no longer equal one.
     joints = SimpleNamespace(**{k: int(x) for k, x in mujoco.mjtJoint.__members__.items()})
-    vars(mujoco_utils)["mujoco"] = SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})
+    module = vars(importlib.import_module("gymnasium_robotics.utils.mujoco_utils"))
+    module["mujoco"] = SimpleNamespace(**vars(mujoco) | {"mjtJoint": joints})
 
 
 def fit_for_filming(env: Any, plain: bool) -> Any:
@@ -52,18 +53,16 @@ class Robot(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self._robot: Any = env.unwrapped
-        self._shown = self._robot.mujoco_renderer.data = copy.copy(self._robot.data)
+        robot: Any = env.unwrapped
+        robot.mujoco_renderer.data = copy.copy(robot.data)
 
     def render(self) -> Any:
         import mujoco
 
-        robot, data = self._robot, self._robot.data
-        mujoco.mj_copyData(self._shown, robot.model, data)
-        robot.data = self._shown
-        sites = (
-            robot.model.site_pos.copy()
-        )  # the goal's marker is placed relative to its last place
+        robot: Any = self.unwrapped
+        data, robot.data = robot.data, robot.mujoco_renderer.data
+        mujoco.mj_copyData(robot.data, robot.model, data)
+        sites = robot.model.site_pos.copy()  # the goal's marker moves relative to its last place
         try:
             return self.env.render()
         finally:

@@ -120,6 +120,14 @@ def test_each_training_episode_aims_at_a_fresh_goal_and_arriving_is_no_death():
     assert all(len(x) < 7 and x.truncated and not x.terminated for x in episodes)
 
 
+def test_making_goals_shows_progress_once_it_takes_long(monkeypatch, capsys):
+    with opened("Slider"):
+        assert "making" not in capsys.readouterr().err
+    monkeypatch.setattr("glamor.acting.goal_sets.QUIET_SECONDS", 0)
+    with opened("Slider", goals__kind="terminal"):
+        assert "making test goals:" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("labels", [("info.labels",), ("observation",), ("p=achieved_goal",)])
 def test_the_labels_tolerances_are_the_environments_own_test(labels):
     with opened("Slider", env__labels=labels) as (_, task):

@@ -16,6 +16,8 @@ from glamor.envs.ogbench_names import dataset_file, env_name
 from glamor.errors import BadInput
 from glamor.runner.probe import probe_env
 
+POWDER = {"env.id": "powderworld-easy-play-v0", "env.horizon": 9}
+
 
 def probed(name):
     config = with_dotted(PRESETS["robotics"], {"env.id": name, "env.hold": 1})
@@ -75,6 +77,11 @@ def test_a_seed_fixes_an_ogbench_episode_and_leaves_numpys_generator_alone(name)
     assert episodes[0] == episodes[2]
     assert episodes[0][1] != episodes[1][1]
     assert find_interference(EnvPool(config.make, probe.spaces), (0, 1), probe.spaces, True) == ""
+
+
+@pytest.mark.slow
+def test_a_seed_fixes_an_episode_of_powderworld():
+    assert probe_env(with_dotted(PRESETS["ogbench"], POWDER)).obeys_seed
 
 
 @pytest.mark.slow

@@ -52,6 +52,7 @@ def test_check_names_the_goals_source_rule_and_parts(tmp_path, capsys, monkeypat
     text = printed(capsys, "check", *world("Slider"), "--sheet", tmp_path / "sheet.png")
     assert 'observation["desired_goal"], reached if info["is_success"] at the last step' in text
     assert "achieved_goal (2 values)\n" in text
+    assert "continuous, 2 values: each -1 to 3" in text
     assert "0.1 as a distance of achieved_goal" in text
 
 
@@ -80,8 +81,10 @@ def test_named_parts_are_marked_wherever_a_score_is_shown(tmp_path, capsys):
         rows.append([env.reset(seed=seed)[0]] + [env.step(np.full(2, 3.0))[0] for _ in range(6)])
     ends = np.tile(np.arange(7) == 6, 20)
     data = {"observations": np.concatenate(rows), "actions": np.full((140, 2), 3.0)}
+    data["actions"][::2] = -1  # the bounds, for a run without the environment
     np.savez(path := tmp_path / "data.npz", **data, timeouts=ends, terminals=ends & False)
     flags = *world("Tasks"), *TINY, "--data", path, "--goals.parts", "observation.:2"
+    flags += ("--env.bins", 3)
     run = train_here("robotics", tmp_path / "run", *flags)
     shown, last = capsys.readouterr(), run.rows()[-1]
     assert "with named parts" in shown.out
@@ -99,10 +102,12 @@ def test_named_parts_are_marked_wherever_a_score_is_shown(tmp_path, capsys):
     files = "--goal", tmp_path / "x/001.png", "--video", tmp_path / "v.mp4"
     result = json.loads(printed(capsys, "reach", run.path, *files, "--json"))
     assert (result["named_parts"], result["task_id"]) == (True, 2)
-    assert "goals.parts" in printed(capsys, "plot", run.path, "--out", tmp_path / "plot.png")
+    printed(capsys, "plot", run.path, "--out", tmp_path / "plot.png")
+    assert "goals.parts" in (tmp_path / "plot.csv").read_text()
 
-    alone = train_here("gym", tmp_path / "alone", *flags[2:], "--env.horizon", 3)
-    assert glamor.load(alone.path).model.spaces.goal_parts == ("observation.:2",)
+    alone = train_here("gym", tmp_path / "alone", *flags[2:])
+    spaces = glamor.load(alone.path).model.spaces
+    assert (spaces.goal_parts, spaces.horizon) == (("observation.:2",), 6)
     asked = "eval", alone.path, *world("Tasks"), "--goals.kind", "env", "--policy", "idle", "--json"
     assert json.loads(printed(capsys, *asked))["episode_length"] == 7
 
@@ -116,7 +121,10 @@ def test_success_is_measured_without_any_labels(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [("--outcome.learn", "true"), ("--exploration.goals", "uniform")])
+@pytest.mark.parametrize(
+    "flags",
+    [("--outcome.learn", "true"), ("--exploration.goals", "uniform"), ("--algo", "dqn-her")],
+)
 def test_other_features_run_on_own_goals(flags, tmp_path):
     run = train_here("robotics", tmp_path / "run", *world("Slider"), *TINY, *SCORES_ONLY, *flags)
     assert not [key for key in run.rows()[-1] if key.startswith("error/")]
