@@ -28,7 +28,8 @@ TASKS = {
     "empty": f"gym --env.id MiniGrid-Empty-8x8-v0 {MINIGRID} --goals.kind every",
     "four-rooms": f"gym --env.id MiniGrid-FourRooms-v0 {MINIGRID} --goals.files.test GOALS",
     "point-maze": "gym --env.id PointMaze_UMaze-v3 --env.horizon 300 "
-    "--env.labels x=achieved_goal.0,y=achieved_goal.1 --goals.start independent",
+    "--env.labels x=achieved_goal.0,y=achieved_goal.1 --goals.start independent "
+    "--goals.kind diverse",
     "frozen-lake": "gym --env.id FrozenLake-v1 --env.labels observation --goals.kind every "
     "--evaluation.episodes-per-goal 25",
     "mountain-car": "gym --env.id MountainCar-v0 --env.labels observation",

@@ -117,7 +117,9 @@ def _print_one(scored: "Scored", own: EvalKey, args: argparse.Namespace) -> None
     for each in failures[:FAILURES_SHOWN]:
         goal = ", ".join(f"{name} {_number(each['goal_labels'][name])}" for name in each["diffs"])
         missed = ", ".join(f"{name} by {_number(each['diffs'][name])}" for name in each["missed"])
-        print(f"  episode {each['episode']}, goal {goal}: missed {missed}")
+        print(
+            f"  episode {each['episode']}, {f'goal {goal}: ' * bool(goal)}missed {missed}".rstrip()
+        )
         print(f"    {CAUSES[each['cause']]}. {each['evidence']}")
 
 
@@ -139,6 +141,7 @@ def _comparison(
             score = f"{achieved:8.2f}  {low:.2f} to {high:.2f}{ever:6.2f}{random:8.2f}{idle:6.2f}"
         others = "".join(f"  {key}: {value}" for key, value in _plain(each.others).items())
         others += "  privileged" * bool(row.get("privileged"))
+        others += "  named parts" * bool(row.get("named_parts"))
         rest = f"{row['episode_length']:8.1f}{each.seconds:9.1f}  {_cause_counts(each)}{others}"
         yield f"{each.env_steps:11,}{values}  {score}{rest}"
 

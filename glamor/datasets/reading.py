@@ -111,10 +111,10 @@ class DatasetReader:
         rewards = _column("rewards", rewards, steps).astype(np.float32)
         _check_finite("rewards", rewards)
         return Trajectory(
-            frames=self._frames(recorded.observations, steps + 1),
+            frames=(frames := self._frames(recorded.observations, steps + 1)),
             actions=actions,
             rewards=rewards,
-            labels=dict(_label_columns(recorded.labels, steps + 1)),
+            labels=self.spaces.labels_in(frames) | dict(_label_columns(recorded.labels, steps + 1)),
             terminated=bool(recorded.terminated),
             unplayed=NO_ACTIONS if recorded.unplayed is None else recorded.unplayed,
             reset_seed=recorded.reset_seed,

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from glamor.data.labels import Circular, Tolerances
+from glamor.data.labels import Circular, Tolerances, width_of
 from glamor.models.config import OutcomeConfig
 from glamor.models.heads import EMBEDDING
 
@@ -164,6 +164,6 @@ class OutcomeModel(nn.Module):
 def _windows(names: Iterable[str], tolerances: Tolerances) -> tuple[Tensor, Tensor]:
     """Each label's tolerance (infinite if it is not scored), and its period (0 if it has none)."""
     given = (tolerances.get(name, math.inf) for name in names)
-    circulars = [each if isinstance(each, Circular) else Circular(each, 0) for each in given]
+    circulars = [x if isinstance(x, Circular) else Circular(width_of(x), 0) for x in given]
     within = torch.tensor([each.within or EXACT_WITHIN for each in circulars])
     return within, torch.tensor([float(each.period) for each in circulars])

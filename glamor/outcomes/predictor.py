@@ -11,7 +11,7 @@ from torch import Tensor
 
 from glamor.acting.config import PlannerConfig
 from glamor.acting.prefixes import Prefixes
-from glamor.data.labels import Circular, Tolerances, label_matrix
+from glamor.data.labels import Ball, Circular, Tolerances, label_matrix, tolerances_from
 from glamor.data.results import Weights
 from glamor.data.situation import Situations, view_of
 from glamor.data.trajectory import NO_ACTIONS, Array, Goal, Trajectory
@@ -45,8 +45,7 @@ class OutcomePredictor:
     @classmethod
     def from_weights(cls, model: GoalModel, saved: Weights, compute: Compute) -> Self:
         config = OutcomeConfig(**saved.description["config"])
-        stored = saved.description["tolerances"].items()
-        tolerances = {name: Circular(**x) if isinstance(x, dict) else x for name, x in stored}
+        tolerances = tolerances_from(saved.description["tolerances"])
         predictor = cls.new(model, config, tolerances, compute)
         predictor.outcome.load_state_dict(as_tensors(saved.arrays))
         return predictor
@@ -54,7 +53,8 @@ class OutcomePredictor:
     def weights(self) -> Weights:
         """The outcome model's weights and settings, as a snapshot stores them."""
         stored = {
-            k: asdict(x) if isinstance(x, Circular) else x for k, x in self.tolerances.items()
+            k: asdict(x) if isinstance(x, Circular | Ball) else x
+            for k, x in self.tolerances.items()
         }
         description = {"config": asdict(self.outcome.config), "tolerances": stored}
         return Weights(copied_arrays(self.outcome.state_dict()), description)

@@ -162,7 +162,11 @@ def _labeller(
         given = _given(first)
         if sum(title_of(each) == title_of(given.get("algo", "")) for each in algos) > 1:
             given["algo"] = given["algo"].replace(":", ".")  # namesakes from different modules
-        return ", ".join(words(given, by or keys[first.settings["algo"]], legend))
+        named = [*(by or keys[first.settings["algo"]])]
+        # An agent that was told what its goals are about says so, even if all here were.
+        if all(run.settings.get("goals.parts") for run in runs) and "goals.parts" not in named:
+            named.append("goals.parts")
+        return ", ".join(words(given, named, legend))
 
     return label
 

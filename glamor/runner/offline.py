@@ -93,6 +93,8 @@ def given_env(config: Config, spaces: Spaces) -> tuple[Config, Probe, Probe]:
     advice = "give the env settings that it was recorded with, or train with --data and --env.id"
     use = Use(f"{config.env.id} does not fit the dataset", advice, fewer_actions=True)
     pace = {"env.horizon": spaces.horizon * spaces.hold, "env.stack": spaces.stack}
+    if config.goals.kind == "env":  # whose time limit is part of the task
+        use, pace = replace(use, ignored=("horizon",)), {"env.stack": spaces.stack}
     probe = probe_env(config := with_dotted(config, pace), spaces, use)
     if (acting := with_actions_of(spaces, probe.spaces)) == probe.spaces:
         return config, probe, probe

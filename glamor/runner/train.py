@@ -92,7 +92,8 @@ def _summary(folder: RunFolder, can_stop: bool) -> list[str]:
             ever = latest.get(parts.for_metric("ever_achieved"))
             # A baseline cannot stop, so its last step alone would sell it short.
             passed = f", and {ever:.2f} at some step" if ever and not can_stop else ""
-            name += ", privileged," * bool(latest.get(parts.for_metric("privileged")))
+            marks = [x for x in ("privileged", "named_parts") if latest.get(parts.for_metric(x))]
+            name += f", {', '.join(marks).replace('named_', 'with named ')}," * bool(marks)
             lines[f"{name} on {goals} goals"] = (
                 NOT_MEASURED
                 if value is None

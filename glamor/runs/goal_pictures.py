@@ -38,6 +38,7 @@ def write_goal_picture(path: Path, goal: Goal, spaces: Spaces, env: str) -> None
     else:
         picture = Image.fromarray(goal.picture)
     notes = {"env": env, "labels": goal.labels, "reset_seed": goal.reset_seed}
+    notes |= {} if goal.task is None else {"task": goal.task}
     if not is_exact_picture(spaces):
         notes["frame"] = base64.b64encode(goal.frame.astype(spaces.frame_dtype).tobytes()).decode()
         notes["spaces"] = asdict(spaces)
@@ -55,9 +56,9 @@ def read_goal_picture(path: Path, spaces: Spaces, env: str) -> Goal:
     if len(stored := base64.b64decode(notes.get("frame", ""))) == spaces.frame_bytes:
         frame = np.frombuffer(stored, spaces.frame_dtype).reshape(spaces.frame_shape).copy()
         [frame] = goal_frames(frame[None], notes.get("spaces"), spaces, path)
-        return Goal(frame, labels, np.asarray(picture), reset_seed)
+        return Goal(frame, labels, np.asarray(picture), reset_seed, notes.get("task"))
     try:
-        return Goal(frame_from(picture, spaces), labels, None, reset_seed)
+        return Goal(frame_from(picture, spaces), labels, None, reset_seed, notes.get("task"))
     except BadInput as error:
         raise BadInput(f"{path} {error}") from None
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 from tqdm import tqdm
 
 from glamor.console import say
-from glamor.data.metric_keys import main_success_key, success_keys
+from glamor.data.metric_keys import REFERENCE_POLICIES, EvalKey, main_success_key, success_keys
 from glamor.data.results import Result
 
 NOT_MEASURED = "not measured: no labels"
@@ -32,12 +32,22 @@ def score_table(row: Mapping[str, Any]) -> str:
         low, high, ever, diff, length = (row.get(key.for_metric(x), math.nan) for x in _COLUMNS)
         success = row[str(key)]
         scores = f"{success:8.2f}  {low:.2f} to {high:.2f}  {ever:4.2f}{diff:10.2f}"
+        scores = scores.replace("nan", "  -")
         if math.isnan(success):
             scores = f"{NOT_MEASURED:{len(scores)}}"
         lines.append(f"  {key.trial:14}{scores}{length:8.1f}")
         if row.get(key.for_metric("privileged")):
             lines[-1] += f"  privileged; reward {row[key.for_metric('episode_reward')]:.4g}"
+        lines[-1] += "  named parts" * bool(row.get(key.for_metric("named_parts")))
+        if key.policy not in REFERENCE_POLICIES and (tasks := by_task(row, key)):
+            lines.append(f"    by task: {tasks}")
     return "\n".join(lines)
+
+
+def by_task(row: Mapping[str, Any], key: EvalKey) -> str:
+    """The trial's success rate in each of the environment's tasks, if it has any."""
+    pattern = re.escape(key.for_metric("task")) + r"\d+_achieved"
+    return " ".join(f"{value:.2f}" for name, value in row.items() if re.fullmatch(pattern, name))
 
 
 class TerminalSink:
