@@ -6,11 +6,11 @@ Copy this file and edit it. Flags override any setting, and the same command res
 import glamor as g
 from glamor.envs.config import GymConfig
 
-planner = g.PlannerConfig(search="cem", samples=32, rounds=1, temperature=0.5, stops=False)
+planner = g.PlannerConfig(search="cem", samples=32, rounds=1, stops=False)
 
 config = g.Config(
     preset="robotics",
-    steps=400_000,
+    steps=300_000,
     env=GymConfig(id="FetchReach-v4"),
     # Each reset sets a goal, and the environment's own test scores it.
     goals=g.GoalsConfig(kind="env", train=32, test=100),
@@ -20,28 +20,30 @@ config = g.Config(
         features=64,
         context=128,
         prior_units=64,
-        chunk=3,
-        components=2,
+        chunk=2,
+        components=1,
+        min_deviation=0.1,
     ),
     collection=g.CollectionConfig(
         episodes_per_round=16,
         epsilon=g.LinearSchedule(start=1.0, end=0.1, from_step=0, to_step=800),
         policy="closed",
-        replan_every=3,
-        noise=0.2,
+        replan_every=2,
+        noise=0.5,
         planner=planner,
     ),
     buffer=g.BufferConfig(
-        capacity=150_000,
+        capacity=1_000_000,
+        goal_noise=0.15,
         lengths=g.SegmentLengths(
-            zero_share=0, geometric_share=1, geometric_mean=12, changed_share=0.8
+            zero_share=0, geometric_share=1, geometric_mean=10, changed_share=0.6
         ),
     ),
-    loop=g.LoopConfig(batch_size=512, replay_ratio=16, min_step_learn=800),
+    loop=g.LoopConfig(batch_size=384, replay_ratio=12, min_step_learn=800),
     optimiser=g.OptimiserConfig(
         learning_rate=2e-3,
         muon_rate=3e-3,
-        rate_share=g.LinearSchedule(start=1.0, end=0.1, from_step=280_000, to_step=400_000),
+        rate_share=g.LinearSchedule(start=1.0, end=0.05, from_step=150_000, to_step=300_000),
     ),
     evaluation=g.EvaluationConfig(planner=planner, interim_episodes=32),
     evaluators={
