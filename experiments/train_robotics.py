@@ -36,10 +36,10 @@ config = g.Config(
         capacity=1_000_000,
         goal_noise=0.15,
         lengths=g.SegmentLengths(
-            zero_share=0, geometric_share=1, geometric_mean=10, changed_share=0.6
+            zero_share=0, geometric_share=1, geometric_mean=10, changed_share=0.7
         ),
     ),
-    loop=g.LoopConfig(batch_size=384, replay_ratio=12, min_step_learn=800),
+    loop=g.LoopConfig(batch_size=320, replay_ratio=16, min_step_learn=800),
     optimiser=g.OptimiserConfig(
         learning_rate=2e-3,
         muon_rate=3e-3,

@@ -2,6 +2,7 @@
 from .acting.agent import Agent as Agent
 from .acting.beam import BeamPlanner as BeamPlanner
 from .acting.config import PlannerConfig as PlannerConfig
+from .acting.continuous import ContinuousPlanner as ContinuousPlanner
 from .acting.goal_search import every_goal as every_goal
 from .acting.goal_sets import diverse_goals as diverse_goals
 from .acting.goal_sets import measure_tolerances as measure_tolerances
@@ -66,6 +67,7 @@ from .jobs.local_executor import LocalExecutor as LocalExecutor
 from .jobs.ray_executor import RayExecutor as RayExecutor
 from .jobs.run import run_jobs as run_jobs
 from .models.actions import ActionScale as ActionScale
+from .models.actions import action_embedding as action_embedding
 from .models.batch import Batch as Batch
 from .models.batch import Features as Features
 from .models.compute import Compute as Compute

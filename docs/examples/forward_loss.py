@@ -15,7 +15,7 @@ class ForwardModel(glamor.GlamorModel):
     def add_heads(self) -> None:
         super().add_heads()
         width = self.config.features
-        self.action = nn.Embedding(self.spaces.n_actions, width)
+        self.action = glamor.action_embedding(self.spaces, width)
         self.dynamics = nn.Sequential(nn.Linear(2 * width, 256), nn.GELU(), nn.Linear(256, width))
         self.loss_weights["forward_loss"] = self.options.weight
 

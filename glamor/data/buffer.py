@@ -12,7 +12,7 @@ from glamor.data.situation import no_action
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Array, Trajectory, past_steps, stack_steps
 
-CANDIDATES = 12  # segments that are drawn for each one that should have a change
+CANDIDATES = 20  # segments that are drawn for each one that should have a change
 LEAST_CHANGE = 0.05  # as a share of the spread of goals
 
 
@@ -25,11 +25,12 @@ class Segments:
     actions: Array  # [B, longest length, ...], zero past each length
     lengths: Array  # [B]
     deadlines: Array  # [B], each at least its length
+    is_uniform: Array  # [B], false if it was picked for its outcome, which would bias the prior
     past: tuple[Array, ...]  # as in Situations
     read_next_states: Callable[[], Array]  # a function, because most losses never need them
 
     def followed_by(self, other: "Segments") -> "Segments":
-        names = ("states", "goals", "actions", "lengths", "deadlines")
+        names = ("states", "goals", "actions", "lengths", "deadlines", "is_uniform")
         return Segments(
             **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names},
             past=tuple(map(np.concatenate, zip(self.past, other.past, strict=True))),
@@ -82,11 +83,13 @@ class FrameBuffer:
 
     def sample(self, count: int, rng: np.random.Generator) -> Segments:
         starts, lengths = self._draw(count, rng)
-        if wanted := round(self.config.lengths.changed_share * count):
+        changed: Array = starts[:0]
+        if wanted := int(self.config.lengths.changed_share * count):
             others = self._draw(CANDIDATES * wanted, rng)
             changed = np.flatnonzero(self._have_changed(*others))[:wanted]
             starts[: len(changed)], lengths[: len(changed)] = (each[changed] for each in others)
         segments = self.segments(starts, lengths, sample_slack(rng, count, self.spaces.horizon))
+        segments.is_uniform[: len(changed)] = False
         if not self.config.goal_noise or self.spaces.image_shape:
             return segments
         noise = self.config.goal_noise * segments.goals.std(0)
@@ -145,6 +148,7 @@ class FrameBuffer:
             actions=actions,
             lengths=lengths,
             deadlines=np.minimum(lengths + slack, self.spaces.horizon),
+            is_uniform=np.ones(len(starts), bool),
             past=self._past(episode, step) if self.spaces.memory else (),
             read_next_states=lambda: states_at(step + (lengths > 0)),
         )

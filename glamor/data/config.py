@@ -26,7 +26,7 @@ class SegmentLengths(Settings):
         "Share of each batch from segments whose goal differs from their start, for tasks in "
         "which most play moves nothing.",
         ge=0,
-        le=1,
+        lt=1,
     )
 
 

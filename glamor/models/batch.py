@@ -20,6 +20,7 @@ class Batch:
     actions: Tensor  # [B, horizon] action numbers, zero past each length
     lengths: Tensor  # [B], 0 where the state is the goal
     steps_left: Tensor  # [B], a deadline that is at least the length
+    is_uniform: Tensor  # [B], false if it was picked because its goal differs from its state
     past: tuple[Tensor, ...] = ()  # with memory: earlier frames [B, M, ...] and actions [B, M]
     read_next_states: Callable[[], Tensor] | None = None
 
@@ -32,6 +33,7 @@ class Batch:
             actions=tensor(segments.actions),
             lengths=tensor(segments.lengths),
             steps_left=tensor(segments.deadlines),
+            is_uniform=tensor(segments.is_uniform),
             past=tuple(map(tensor, segments.past)),
             read_next_states=lambda: tensor(segments.read_next_states()),
         )
@@ -45,12 +47,13 @@ class Batch:
 
     def tensors(self) -> tuple[Tensor, ...]:
         """The flat list that a CUDA graph takes."""
-        return self.states, self.goals, self.actions, self.lengths, self.steps_left, *self.past
+        frames, numbers = (self.states, self.goals), (self.lengths, self.steps_left)
+        return *frames, self.actions, *numbers, self.is_uniform, *self.past
 
     @classmethod
     def from_tensors(cls, *tensors: Tensor) -> Self:
-        states, goals, actions, lengths, steps_left, *past = tensors
-        return cls(states, goals, actions, lengths, steps_left, tuple(past))
+        states, goals, actions, lengths, steps_left, is_uniform, *past = tensors
+        return cls(states, goals, actions, lengths, steps_left, is_uniform, tuple(past))
 
 
 class Features(NamedTuple):

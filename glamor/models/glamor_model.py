@@ -57,21 +57,32 @@ class GlamorModel(GoalModel):
 
     def losses(self, batch: Batch, features: Features) -> dict[str, Tensor]:
         """Each head's mean negative log-likelihood of a token: the actions, and then END."""
+        # The prior must be the behaviour policy's, so it skips segments picked for their outcome.
+        is_used = torch.stack([torch.ones_like(batch.is_uniform), batch.is_uniform])
+        tokens = batch.lengths + 1
         if self.spaces.is_continuous:
             actions = self.action_scale(batch.actions[:, : self.config.chunk])
-            inverse, prior = (
-                x.segment_loss(actions, batch.lengths) for x in self.mixtures(features)
+            each = [x.segment_log_probs(actions, batch.lengths) for x in self.mixtures(features)]
+            totals, tokens = (
+                -(torch.stack(each) * is_used).sum(1),
+                tokens.clamp(max=self.config.chunk),
             )
         else:
-            inverse, prior = self._token_losses(batch.actions, batch.lengths, features)
+            totals = self._token_losses(batch, features, is_used)
+        inverse, prior = totals / (tokens * is_used).sum(1)
         return {"inverse_loss": inverse, "prior_loss": prior}
 
-    def _token_losses(self, actions: Tensor, lengths: Tensor, features: Features) -> Tensor:
-        contexts = features.context, features.state
+    def _token_losses(self, batch: Batch, features: Features, is_used: Tensor) -> Tensor:
+        """Each LSTM's summed negative log-likelihood of the segments that it uses [2, B]."""
+        actions, lengths, contexts = (
+            batch.actions,
+            batch.lengths,
+            (features.context, features.state),
+        )
         position = torch.arange(actions.shape[1] + 1, device=actions.device)
         targets = functional.pad(actions, (0, 1))
         targets = targets.masked_fill(position == lengths[:, None], self.spaces.n_actions)
-        is_token = position <= lengths[:, None]
+        is_token = (position <= lengths[:, None]) & is_used[..., None]
 
         totals = torch.zeros(2, device=actions.device)
         for rows, steps in _groups(lengths, actions.shape[1]):
@@ -82,8 +93,8 @@ class GlamorModel(GoalModel):
                 ]
             )
             chosen = log_probs.gather(3, targets[rows, : steps + 1, None].expand(2, -1, -1, 1))
-            totals = totals - (chosen[..., 0] * is_token[rows, : steps + 1]).sum((1, 2))
-        return totals / is_token.sum()
+            totals = totals - (chosen[..., 0] * is_token[:, rows, : steps + 1]).sum((1, 2))
+        return totals
 
 
 def _groups(lengths: Tensor, horizon: int) -> list[tuple[Tensor | slice, int]]:

@@ -35,14 +35,13 @@ class Mixture(NamedTuple):
         ends = functional.logsigmoid(self.end_logits)[:, :, None]
         return (weights + actions).logsumexp(1), (weights + ends).logsumexp(1)
 
-    def segment_loss(self, actions: Tensor, lengths: Tensor) -> Tensor:
-        """The mean negative log-likelihood of each segment's first K tokens."""
+    def segment_log_probs(self, actions: Tensor, lengths: Tensor) -> Tensor:
+        """The log-likelihood [B] of each segment's first K tokens: its actions, and then END."""
         position = torch.arange(self.means.shape[2], device=lengths.device)
         actions = functional.pad(actions, (0, 0, 0, len(position) - actions.shape[1]))
         played, ended = (each[:, 0] for each in self.log_probs(actions[:, None]))
-        is_token = position <= lengths[:, None]
         tokens = torch.where(position < lengths[:, None], played, ended)
-        return -(tokens * is_token).sum() / is_token.sum()
+        return (tokens * (position <= lengths[:, None])).sum(1)
 
 
 class MixtureHead(nn.Module):

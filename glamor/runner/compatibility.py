@@ -3,6 +3,7 @@
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.data.buffer import FrameBuffer
+from glamor.data.spaces import Spaces
 from glamor.errors import BadInput
 from glamor.evals.config import CustomConfig, TrialConfig
 from glamor.interfaces import Buffer
@@ -54,8 +55,15 @@ def takes_continuous_actions(config: Config) -> bool:
     return algorithm_of(config).continuous_actions and not wants_bins
 
 
-def check_actions(config: Config, is_continuous: bool) -> None:
-    if not (is_continuous or algorithm_of(config).discrete_actions):
+def check_actions(config: Config, spaces: Spaces) -> None:
+    trials = (x.policy for x in config.evaluators.values() if isinstance(x, TrialConfig))
+    is_open = "open" in (config.collection.policy, *trials)
+    if is_open and spaces.is_continuous and 0 < config.model.chunk < spaces.horizon:
+        raise BadInput(
+            f"an open loop needs whole plans, and model.chunk is {config.model.chunk}; "
+            "use the closed policy, or train with --model.chunk 0"
+        )
+    if not (spaces.is_continuous or algorithm_of(config).discrete_actions):
         raise BadInput(
             f"{config.algo} needs continuous actions (a Box of floats, with env.bins 0), "
             "and these are discrete; train dqn-her"

@@ -1,22 +1,19 @@
 """Completing a config: its script, its algorithm's options, and the files that it names."""
 
-import json
 import zlib
 from collections.abc import Collection, Iterable
-from contextlib import closing, suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
-from glamor.algorithms.lookup import with_algorithm, with_all_options
-from glamor.config.overrides import as_table, differences, flatten, with_dotted
+from glamor.algorithms.lookup import with_all_options
+from glamor.config.overrides import differences
 from glamor.config.presets import preset_behind
 from glamor.config.schema import Config, DataConfig
-from glamor.console import say
-from glamor.envs.config import GridConfig, GymConfig
+from glamor.envs.config import GridConfig
 from glamor.envs.ogbench_names import dataset_file
 from glamor.errors import BadInput
 from glamor.plugins import look_beside, running_script
+from glamor.runner.suited_preset import start_of, with_suited_preset
 from glamor.runs.folder import read_text
 
 
@@ -31,13 +28,7 @@ def from_script(config: Config) -> Config:
 
 def edited_keys(config: Config) -> set[str]:
     """The dotted keys of the settings in which a script departs from its preset."""
-    return set(differences(_start_of(config), config))
-
-
-def _start_of(config: Config) -> Config:
-    """The preset behind `config`, with the defaults of its algorithm."""
-    start = preset_behind(config)
-    return start if config.algo == start.algo else with_algorithm(start, config.algo)
+    return set(differences(start_of(config), config))
 
 
 def with_files_read(
@@ -48,8 +39,8 @@ def with_files_read(
     A dataset also sets the budget, but for the settings whose keys the user has `given`.
     """
     if not earlier:
-        config = _with_ogbench_data(_with_robotics_preset(config, given), given)
-        given = {*given, *differences(preset_behind(config), _start_of(config))}
+        config = _with_ogbench_data(with_suited_preset(config, given), given)
+        given = {*given, *differences(preset_behind(config), start_of(config))}
     earlier = earlier or Config()
     if isinstance(config.env, GridConfig) and _is_file_name(config.env.layout):
         config = replace(config, env=replace(config.env, layout=_map_in(Path(config.env.layout))))
@@ -62,39 +53,6 @@ def with_files_read(
 
         config = with_dataset_budget(replace(config, data=_located(config.data)), given)
     return config
-
-
-def _with_robotics_preset(config: Config, given: Collection[str]) -> Config:
-    """A `gym` run of an environment that sets its own goals, as the `robotics` preset runs it."""
-    is_open = config.preset == "gym" and not {"goals", "goals.kind"} & set(given)
-    if not (is_open and _sets_own_goals(json.dumps(as_table(config)["env"]))):
-        return config
-    own = {
-        key: value
-        for key, value in flatten(as_table(config))
-        if any(f"{key}.".startswith(f"{each}.") for each in (*given, "script", "options"))
-    }
-    return with_dotted(_start_of(replace(config, preset="robotics")), own)
-
-
-@lru_cache  # a sweep asks once for each run
-def _sets_own_goals(settings: str) -> bool:
-    env = with_dotted(Config(), {"env": json.loads(settings)}).env
-    if not isinstance(env, GymConfig) or not env.id or env.observation == "render":
-        return False
-    from glamor.acting.isolation import close_idle_envs
-    from glamor.envs.own_goals import own_goals_of
-
-    close_idle_envs()
-    with suppress(Exception), closing(env.make()) as made:  # the run itself names any fault
-        own = own_goals_of(made)
-        if own and (own.source == "goal" or not env.keys or "achieved_goal" in env.keys):
-            say(
-                f"{env.id} sets its own goals, so the robotics preset's settings apply; "
-                "--goals.kind diverse makes goals from random play instead"
-            )
-            return True
-    return False
 
 
 def _with_ogbench_data(config: Config, given: Collection[str]) -> Config:

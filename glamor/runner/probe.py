@@ -108,7 +108,7 @@ def as_configured(spaces: Spaces, config: Config, earlier: Spaces | None) -> Spa
         spaces.positions(config.goals.parts)  # refuses those that it lacks
     spaces = replace(spaces, memory=config.memory, goal_parts=config.goals.parts, own_goals=None)
     spaces = spaces.with_continuous_actions(is_continuous)
-    check_actions(config, spaces.is_continuous)
+    check_actions(config, spaces)
     return spaces
 
 

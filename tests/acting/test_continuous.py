@@ -55,13 +55,11 @@ def test_a_plan_scores_the_ratio_of_its_two_densities(seed):
         assert total == pytest.approx(top - 0.7 * bottom + length * math.log(0.8))
 
 
-@pytest.mark.parametrize(("length", "tokens"), [(0, 1), (2, 3), (3, 3), (7, 3)])
-def test_the_loss_is_the_likelihood_of_the_first_tokens(length, tokens):
+@pytest.mark.parametrize("length", [0, 2, 3, 7])
+def test_a_segments_likelihood_is_that_of_its_first_tokens(length):
     mixture, plan = random_mixture(0), np.random.default_rng(0).uniform(-1, 1, (3, 2))
-    loss = mixture.segment_loss(torch.tensor(plan)[None], torch.tensor([length]))
-    assert loss.item() == pytest.approx(
-        -math.log(density(mixture, plan[:length], length < 3)) / tokens
-    )
+    found = mixture.segment_log_probs(torch.tensor(plan)[None], torch.tensor([length]))
+    assert found.item() == pytest.approx(math.log(density(mixture, plan[:length], length < 3)))
 
 
 def planned(config, steps_left, seeds, model=None):

@@ -104,7 +104,14 @@ def test_the_default_for_a_box_reaches_goals_between_the_bins_and_stops_there(tm
 @pytest.mark.parametrize("flags", ["--memory 2 --exploration.goals novel", "--model.chunk 0"])
 def test_a_resume_is_exact(tmp_path, flags):
     flags = [*POINT, *SCORES_ONLY, *flags.split(), "--loop.replay-ratio", 1]
-    flags += ["--evaluators.labels.every", 192, "--logging.every", 192]
+    flags += [
+        "--evaluators.labels.every",
+        192,
+        "--logging.every",
+        192,
+        "--logging.snapshot-every",
+        192,
+    ]
     train_here("continuous", tmp_path / "whole", *flags, "--steps", 384)
     for steps in (192, 384):
         train_here("continuous", tmp_path / "parts", *flags, "--steps", steps)

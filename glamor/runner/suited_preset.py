@@ -1,0 +1,92 @@
+"""The one place where `gym` hands a run over to the preset that suits its environment."""
+
+import json
+from collections.abc import Collection
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from glamor.algorithms.lookup import with_algorithm
+from glamor.config.overrides import as_table, flatten, with_dotted
+from glamor.config.presets import preset_behind
+from glamor.config.schema import Config
+from glamor.console import say
+from glamor.envs.config import GymConfig
+from glamor.errors import BadInput
+from glamor.jobs.hardware import free_memory
+from glamor.runner.compatibility import takes_continuous_actions
+
+_REASONS = {
+    "robotics": "sets its own goals, so the robotics preset's settings apply; "
+    "--goals.kind diverse makes goals from random play instead",
+    "continuous": "has continuous actions, so the continuous preset's settings apply; "
+    "--env.bins 3 rounds them instead",
+}
+
+
+def start_of(config: Config) -> Config:
+    """The preset behind `config`, with the defaults of its algorithm."""
+    start = preset_behind(config)
+    return start if config.algo == start.algo else with_algorithm(start, config.algo)
+
+
+def with_suited_preset(config: Config, given: Collection[str]) -> Config:
+    """A `gym` config with another preset's values, but for the keys that the user has `given`."""
+    if config.preset != "gym" or not isinstance(config.env, GymConfig):
+        return config
+    name = _suited(
+        json.dumps(as_table(config)["env"]),
+        config.data.path,
+        own_goals=config.goals.kind == "env" or not {"goals", "goals.kind"} & set(given),
+        continuous=takes_continuous_actions(config),
+    )
+    if not name:
+        return config
+    own = {
+        key: value
+        for key, value in flatten(as_table(config))
+        if any(f"{key}.".startswith(f"{x}.") for x in (*given, "env.id", "script", "options"))
+    }
+    return with_dotted(start_of(replace(config, preset=name)), own)
+
+
+@lru_cache  # a sweep asks once for each run
+def _suited(settings: str, data: str, own_goals: bool, continuous: bool) -> str:
+    """The preset for these environment settings or, without an id, for the dataset; or none."""
+    env: Any = with_dotted(Config(), {"env": json.loads(settings)}).env
+    has_own_goals = has_floats = False
+    if env.id:
+        with suppress(Exception):  # the run itself names any fault
+            has_own_goals, has_floats = _env_traits(env)
+    elif data and continuous:
+        with suppress(BadInput):
+            has_floats = _has_float_actions(Path(data).expanduser())
+    name = "robotics" if own_goals and has_own_goals else "continuous" * (continuous and has_floats)
+    if name:
+        say(f"{env.id or data} {_REASONS[name]}")
+    return name
+
+
+def _env_traits(config: GymConfig) -> tuple[bool, bool]:
+    """Whether an environment sets goals that the agent can read, and takes float actions."""
+    from glamor.acting.isolation import close_idle_envs
+    from glamor.data.action_map import ActionMap
+    from glamor.envs.own_goals import own_goals_of
+
+    close_idle_envs()
+    with closing(config.make()) as env:
+        own = config.observation != "render" and own_goals_of(env)
+        is_read = own and (
+            own.source == "goal" or not config.keys or "achieved_goal" in config.keys
+        )
+        return bool(is_read), ActionMap.of(env.action_space).is_float
+
+
+def _has_float_actions(path: Path) -> bool:
+    from glamor.datasets.opening import open_dataset
+    from glamor.runner.offline import spaces_of_dataset
+
+    spaces = spaces_of_dataset(GymConfig(), open_dataset(path, free_memory()))
+    return spaces.with_continuous_actions().is_continuous
