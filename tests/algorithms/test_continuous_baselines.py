@@ -106,7 +106,8 @@ def random_batch(lengths):
     rng, count = np.random.default_rng(0), len(lengths)
     states, goals = torch.tensor(rng.normal(size=(2, count, 2)), dtype=torch.float32)
     actions = torch.tensor(rng.uniform(LOW, HIGH, (count, 8, 2)), dtype=torch.float32)
-    return glamor.Batch(states[:, None], goals, actions, torch.tensor(lengths), torch.ones(count))
+    ones = torch.ones(count)
+    return glamor.Batch(states[:, None], goals, actions, torch.tensor(lengths), ones, ones.bool())
 
 
 @torch.no_grad()

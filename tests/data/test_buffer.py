@@ -118,3 +118,32 @@ def test_a_deadline_is_often_just_met_and_never_missed_or_past_the_horizon():
     assert set(slack) == set(range(13))
     assert segments.deadlines.max() == 12
     assert 0.3 < np.mean(slack == 0) < 0.45
+
+
+def pushing_buffer(**settings):
+    """Episodes of a clock and a block, which one episode in ten moves by 1 at step 2."""
+    spaces = Spaces((2,), "float32", 2, HORIZON, goal_parts=("observation.1",))
+    buffer, steps = FrameBuffer(spaces, BufferConfig(**settings)), np.arange(HORIZON + 1)
+    for number in range(100):
+        frames = np.stack([steps, number / 50 + (steps > 2) * (number % 10 == 0)], 1, dtype="f")
+        buffer.append([Trajectory(frames, steps[1:] % 2, np.zeros(HORIZON), {})])
+    return buffer
+
+
+def test_segments_whose_goal_parts_changed_fill_their_share_and_are_marked():
+    buffer = pushing_buffer(lengths=SegmentLengths(changed_share=0.5))
+    segments = buffer.sample(2000, np.random.default_rng(0))
+    has_moved = segments.goals[:, 1] != segments.states[:, 0, 1]
+    assert has_moved[~segments.is_uniform].all()
+    assert 700 < np.sum(~segments.is_uniform) <= 1000  # it takes those that it finds
+    plain = pushing_buffer().sample(20_000, np.random.default_rng(1))
+    usual = np.mean(plain.goals[:, 1] != plain.states[:, 0, 1])
+    assert has_moved[segments.is_uniform].mean() == pytest.approx(usual, abs=0.02)
+
+
+def test_goal_noise_follows_each_numbers_spread_and_changes_nothing_else():
+    plain, noisy = (
+        pushing_buffer(goal_noise=x).sample(4000, np.random.default_rng(0)) for x in (0, 0.1)
+    )
+    assert (noisy.goals - plain.goals).std(0) == pytest.approx(0.1 * plain.goals.std(0), rel=0.05)
+    assert np.array_equal(noisy.states, plain.states)

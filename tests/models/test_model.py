@@ -67,7 +67,7 @@ def test_a_large_batch_is_encoded_as_its_single_frames_are_with_and_without_grad
 def test_gcsls_loss_is_that_of_each_first_action_and_leaves_empty_segments_out():
     model = OneStepModel(Spaces((2,), "float32", 3, horizon=4), ModelConfig())
     actions, lengths = torch.tensor([[2, 1], [0, 0], [1, 2], [1, 0]]), torch.tensor([2, 0, 2, 1])
-    batch = Batch(torch.randn(4, 1, 2), torch.randn(4, 2), actions, lengths, lengths)
+    batch = Batch(torch.randn(4, 1, 2), torch.randn(4, 2), actions, lengths, lengths, lengths >= 0)
     logits = model.head(model(batch.states, batch.goals).context)
     chosen = logits.log_softmax(1)[[0, 2, 3], [2, 1, 1]]
     torch.testing.assert_close(model.batch_losses(batch), {"policy_loss": -chosen.mean()})
@@ -82,14 +82,16 @@ def test_the_loss_equals_a_loop_over_unpadded_segments(horizon):
     lengths[:2] = torch.tensor([0, horizon])
     expected, features = {}, model(states, goals)
     heads = {"inverse": features.context, "prior": features.state}
+    is_uniform = torch.arange(21) % 4 < 3
     for name, contexts in heads.items():
         head = getattr(model, name)
         tokens = []
-        for context, row, length in zip(contexts, actions, lengths, strict=True):
+        rows = is_uniform if name == "prior" else slice(None)
+        for context, row, length in zip(contexts[rows], actions[rows], lengths[rows], strict=True):
             log_probs = head(context[None], row[None, :length])[0]
             tokens += [-log_probs[k, token] for k, token in enumerate([*row[:length], 3])]
         expected[f"{name}_loss"] = torch.stack(tokens).mean()
-    losses = model.batch_losses(Batch(states, goals, actions, lengths, lengths))
+    losses = model.batch_losses(Batch(states, goals, actions, lengths, lengths, is_uniform))
     torch.testing.assert_close(losses, expected)
 
 
@@ -102,7 +104,7 @@ def test_every_weight_learns_and_the_prior_never_sees_the_goal(encoder, shape, s
     model = GlamorModel(Spaces(shape, "uint8", 3, horizon=4, stack=2), config)
     states, goals = (torch.randint(256, (6, *s), dtype=torch.uint8) for s in [(2, *shape), shape])
     lengths = torch.full((6,), 3)
-    batch = Batch(states, goals, torch.randint(3, (6, 4)), lengths, lengths)
+    batch = Batch(states, goals, torch.randint(3, (6, 4)), lengths, lengths, lengths > 0)
     model.total_loss(model.batch_losses(batch)).backward()
     assert [name for name, each in model.named_parameters() if not each.grad.any()] == []
     (prior, _, inverse), (other_prior, _, other_inverse) = (
