@@ -14,6 +14,7 @@ from glamor.data.trajectory import Array, Trajectory, past_steps, stack_steps
 
 CANDIDATES = 12  # segments that are drawn for each one that should have a change
 LEAST_CHANGE = 0.05  # as a share of the spread of goals
+VECTOR_STRETCH = 4096  # frames that are stored at once; a vector has no rows to share
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class FrameBuffer:
 
     def clear(self) -> None:
         shape, dtype = self.spaces.frame_shape, self.spaces.frame_dtype
-        self._frames = FrameStore(shape, dtype, self.capacity, self.spaces.horizon + 1)
+        stretch = self.spaces.horizon + 1 if self.spaces.is_image else VECTOR_STRETCH
+        self._frames = FrameStore(shape, dtype, self.capacity, stretch)
         self._actions = self.spaces.actions.plan([])  # played and unplayed, episode after episode
         # Episode e has steps _step_edges[e]:_step_edges[e + 1], and likewise for actions.
         self._step_edges = np.zeros(1, np.int64)
@@ -64,6 +66,8 @@ class FrameBuffer:
         return int(self._step_edges[-1])
 
     def append(self, trajectories: Sequence[Trajectory]) -> None:
+        if not trajectories:
+            return
         if any(len(each) >= self.capacity for each in trajectories):
             raise ValueError(f"an episode does not fit in a buffer of {self.capacity} frames")
         actions = [np.concatenate([each.actions, each.unplayed]) for each in trajectories]

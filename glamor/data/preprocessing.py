@@ -87,23 +87,26 @@ class Part:
             return self.shape[1], self.shape[2], self.shape[0]
         return self.shape[0], self.shape[1], math.prod(self.shape[2:])
 
-    def read(self, observation: Any) -> Array:
-        """This part of an observation, as a vector or as an image [H, W, C] at its own size."""
+    def read(self, observation: Any, rows: tuple[int, ...] = ()) -> Array:
+        """This part of an observation, or of `rows` of them, as a vector or an image [H, W, C]."""
         try:
             for key in self.path:
                 observation = observation[key]
         except (KeyError, IndexError, TypeError):
             raise BadInput(f"has no part {self.name!r}") from None
         value = np.asarray(observation)
-        if value.shape != self.shape:
+        if (shape := value.shape[len(rows) :]) != self.shape:
             where = f" in {self.name!r}" if self.path else ""
-            raise BadInput(f"has shape {value.shape}{where}, not {self.shape}")
-        if self.one_hot:
-            pairs = zip(value.flat, self.one_hot, strict=True)
-            return np.concatenate([np.arange(first, first + n) == x for x, (first, n) in pairs])
-        if self.layout == "vector":
-            return value.ravel()
-        return np.moveaxis(value, 0, 2) if self.layout == "channels-first" else np.atleast_3d(value)
+            raise BadInput(f"has shape {shape}{where}, not {self.shape}")
+        if self.layout == "channels-first":
+            return np.moveaxis(value, -3, -1)
+        if self.layout == "channels-last":
+            return value.reshape(*rows, *self.image_shape)
+        value = value.reshape(*rows, -1)
+        if not self.one_hot:
+            return value
+        ranges = enumerate(np.arange(first, first + count) for first, count in self.one_hot)
+        return np.concatenate([value[..., n, None] == each for n, each in ranges], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -176,21 +179,27 @@ class Preprocessing:
             found[part.path] = np.arange(first, first := first + part.features)
         return found
 
-    def frame(self, observation: Any) -> Array:
-        """An observation's frame, as a new array. Error messages continue "the observation"."""
-        arrays = [part.read(observation) for part in self.vectors]
+    def frame(self, observation: Any, rows: tuple[int, ...] = ()) -> Array:
+        """The frame of an observation, or of `rows` of them, as a new array.
+
+        Error messages continue "the observation".
+        """
+        arrays = [part.read(observation, rows) for part in self.vectors]
         if self.images:
-            layers = [self._fitted(part.read(observation)) for part in self.images]
-            image = np.concatenate(layers, axis=2).reshape(self.image_shape)
+            layers = [self._fitted(part.read(observation, rows)) for part in self.images]
+            image = np.concatenate(layers, axis=-1)
             if not arrays:
-                return image
-            arrays.insert(0, image.ravel())
-        return np.concatenate(arrays, dtype=np.float32)
+                return image.reshape(*rows, *self.image_shape)
+            arrays.insert(0, image.reshape(*rows, -1))
+        return np.concatenate(arrays, axis=-1, dtype=np.float32)
 
     def _fitted(self, image: Array) -> Array:
         if image.dtype.kind == "f" and self.dtype == "uint8":
             raise BadInput("holds floats where its space has uint8")
-        return resized(image.astype(self.dtype, copy=False), *self.size)
+        if image.ndim > 3 and image.shape[1:3] != self.size:
+            return np.stack([self._fitted(each) for each in image])
+        image = image.astype(self.dtype, copy=False)
+        return image if image.ndim > 3 else resized(image, *self.size)
 
 
 def _frame_size(part: Part, longest_side: int) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Checking a dataset's episodes and converting them to the agent's frames and actions."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
@@ -30,6 +31,7 @@ class DatasetReader:
         self.labels: dict[str, None] = {}
         self.lacks: set[str] = set()
         self._hidden_resets = ""
+        self._recent = deque[Array](maxlen=100)  # the continuous actions of that many episodes
         if dataset.spaces:
             matched(dataset.spaces, spaces, learning_from(dataset))
         self._actions = ActionMap.numbered(spaces.n_actions) if dataset.spaces else spaces.actions
@@ -74,8 +76,11 @@ class DatasetReader:
         missing = min(time_limit - len(episode), self.spaces.horizon) - len(episode.unplayed)
         if not episode.terminated or missing <= 0:
             return episode
-        odds = self.action_counts + 1
-        drawn = random_stream(0, "unplayed", number).choice(len(odds), missing, p=odds / odds.sum())
+        rng, odds = random_stream(0, "unplayed", number), self.action_counts + 1
+        if self.spaces.is_continuous:
+            drawn = rng.choice(np.concatenate(self._recent), missing)
+        else:
+            drawn = rng.choice(len(odds), missing, p=odds / odds.sum())
         return replace(episode, unplayed=np.concatenate([episode.unplayed, drawn]))
 
     def remarks(self) -> list[str]:
@@ -85,15 +90,18 @@ class DatasetReader:
             lines.append(self._hidden_resets)
         if self.rounded:
             lines.append(
-                f"{self.rounded / self.action_counts.sum():.0%} of its actions were rounded to the "
-                f"nearest of the agent's {self.spaces.n_actions}; env.bins sets how fine those are"
+                f"{self.rounded / sum(self.dataset.lengths):.0%} of its actions were rounded to "
+                f"the nearest of the agent's {self.spaces.n_actions}; env.bins sets how fine"
             )
         if empty := self.dataset.lengths.count(0):
             lines.append(f"{empty:,} of its episodes have no step, and are left out")
         return lines
 
     def _count(self, recorded: Recorded, episode: Trajectory) -> None:
-        np.add.at(self.action_counts, episode.actions, 1)
+        if self.spaces.is_continuous:
+            self._recent.append(episode.actions)
+        else:
+            self.action_counts += np.bincount(episode.actions, minlength=self.spaces.n_actions)
         self.terminated += episode.terminated
         self.labels |= dict.fromkeys(episode.labels)
         has = {
@@ -134,11 +142,16 @@ class DatasetReader:
         if self.dataset.spaces:
             frames = np.asarray(observations, self.spaces.frame_dtype)
             frames = reordered(frames, self.dataset.spaces, self.spaces)
-        else:
-            rows = (_row(observations, step) for step in range(count))
-            frames = np.array([self.spaces.frame(each, "field observations") for each in rows])
-            for part in self.spaces.preprocessing.vectors if self.spaces.preprocessing else ():
+        elif recipe := self.spaces.preprocessing:
+            try:
+                frames = recipe.frame(observations, (count,))
+            except BadInput as error:
+                raise BadInput(f"the field observations {error}") from None
+            for part in recipe.vectors:
                 _check_choices(part, observations)
+        else:
+            self.spaces.frame(next(_arrays(observations))[0], "field observations")  # checks it
+            frames = np.asarray(observations, self.spaces.frame_dtype)
         _check_finite("observations", frames)
         return frames
 
@@ -169,14 +182,6 @@ def _arrays(observations: Any) -> Iterator[Any]:
         return
     for each in observations.values() if isinstance(observations, Mapping) else observations:
         yield from _arrays(each)
-
-
-def _row(observations: Any, step: int) -> Any:
-    if isinstance(observations, Mapping):
-        return {key: _row(each, step) for key, each in observations.items()}
-    if isinstance(observations, tuple):
-        return tuple(_row(each, step) for each in observations)
-    return observations[step]
 
 
 def _label_columns(labels: Mapping[str, Any], count: int) -> Iterator[tuple[str, Array]]:

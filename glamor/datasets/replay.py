@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,10 @@ class DatasetCopy:
     def is_complete(self) -> bool:
         return (self.directory / _INDEX).exists()
 
-    def write(self, reader: DatasetReader, held_out_share: float, capacity: int) -> None:
+    def write(
+        self, reader: DatasetReader, held_out_share: float, capacity: int, loads: bool = False
+    ) -> None:
+        """Write the copy. It `loads` if the run is to hold all of it in memory."""
         shutil.rmtree(self.directory, ignore_errors=True)
         held_out = _held_out(int(np.count_nonzero(reader.dataset.lengths)), held_out_share)
         longest = min(HORIZONS_PER_PIECE * reader.spaces.horizon, capacity - 1)
@@ -55,7 +59,13 @@ class DatasetCopy:
         for part, episodes in in_files(pieces):
             write_episodes(self._file(part, len(index[part])), episodes)
             index[part].append((len(episodes), sum(map(len, episodes))))
-        write_atomically(self.directory / _INDEX, json.dumps(index).encode())
+        write_atomically(self.directory / _INDEX, json.dumps(index | {"loads": loads}).encode())
+
+    def loaded_files(self) -> list[Path]:
+        """The files that fill the buffer before the first update; none if the dataset streams."""
+        files = len(self.sizes("train")) if self.is_complete() else 0
+        loads = files and json.loads((self.directory / _INDEX).read_bytes()).get("loads")
+        return [self._file("train", number) for number in range(files) if loads]
 
     def sizes(self, part: str) -> list[tuple[int, int]]:
         """The episodes and the steps in each file of "train" or "held_out"."""
@@ -80,36 +90,63 @@ class DatasetCopy:
         return self.directory / f"{part}-{number:05}.episodes"
 
 
-class Replay:
-    """A source of trajectories that cycles through a dataset, reshuffled at each epoch.
+@dataclass(frozen=True)
+class Pace:
+    """How a dataset's run advances."""
 
-    Files are shuffled and then the episodes in each, so that only one file is in memory.
+    round_steps: int  # of the dataset, read in a round; if steps count updates, before the first
+    batch_size: int = 1
+    update_steps: int = 1  # of the run, to an update
+    counts_updates: bool = False
+    until: int = 0  # the step at which the run goes online; 0 for never
+
+
+class Replay:
+    """A dataset as a source of trajectories. One that is loaded gives none, and only counts steps.
+
+    Any other streams through the buffer, reshuffled at each pass: first the files and then the
+    episodes in each, so that only one file is in memory.
     """
 
     def __init__(
         self,
         copy: DatasetCopy,
-        steps_per_round: int,
+        pace: Pace,
         held_out_losses: Callable[[], dict[str, float]],
         seed: int,
     ) -> None:
-        self._steps_per_round, self._seed = steps_per_round, seed
-        self._held_out_losses = held_out_losses
+        self._pace, self._seed, self._held_out_losses = pace, seed, held_out_losses
         self._counts = np.array([count for count, _ in copy.sizes("train")])
-        self._steps = copy.steps("train")
+        self._steps, self._is_loaded = copy.steps("train"), bool(copy.loaded_files())
         self._read = lru_cache(1)(copy.read)
 
     def collect(self, progress: Progress) -> list[Trajectory]:
+        if self._is_loaded:
+            return []
+        pace, stream = self._pace, self._episodes_from(progress.episodes)
+        if pace.counts_updates:  # a step is read for each segment that is trained on
+            due = pace.round_steps + progress.env_steps * pace.batch_size
+            episodes_due = -(-due * int(self._counts.sum()) // self._steps)
+            return list(islice(stream, episodes_due - progress.episodes))
         episodes, steps = [], 0
-        for episode in self._episodes_from(progress.episodes):
+        for episode in stream:
             episodes.append(episode)
-            if (steps := steps + len(episode)) >= self._steps_per_round:
+            if (steps := steps + len(episode)) >= pace.round_steps:
                 break
         return episodes
 
+    def count(self, progress: Progress, collected: Sequence[Trajectory]) -> None:
+        """Count a round. It lasts one update, unless its steps are those of its episodes."""
+        pace, step = self._pace, progress.env_steps
+        progress.count(collected)
+        if pace.counts_updates or not collected:
+            progress.env_steps = min(step + pace.update_steps, pace.until or 2**63)
+
     def metrics(self, progress: Progress) -> dict[str, float]:
         losses = self._held_out_losses() if progress.updates else {}
-        return {"train/log_passes": progress.env_steps / self._steps, **losses}
+        by_segments = self._is_loaded or self._pace.counts_updates
+        steps = progress.updates * self._pace.batch_size if by_segments else progress.env_steps
+        return {"train/log_passes": steps / self._steps, **losses}
 
     def _episodes_from(self, number: int) -> Iterator[Trajectory]:
         files = len(self._counts)

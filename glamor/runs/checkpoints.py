@@ -3,6 +3,7 @@
 Episodes are written once, as they arrive, so a save never has much left to write.
 """
 
+import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -32,7 +33,7 @@ def stored_episodes(folder: RunFolder) -> tuple[int, list[Path]]:
     if not (paths := checkpoint_files(folder)):
         return 0, []
     _, notes = read_arrays(paths[0])
-    files = [paths[0].with_name(name) for name in notes["episode_files"]]
+    files = [paths[0].parent / name for name in notes["episode_files"]]
     return notes["state"]["progress"]["env_steps"], files
 
 
@@ -80,8 +81,13 @@ class Checkpoints:
         self._delete_unneeded()
         self._saved_at = time.monotonic()
 
-    def restore(self, say: Callable[[str], None]) -> dict[str, Any] | None:
-        """Refill the buffer from the newest intact checkpoint and return its state, if any."""
+    def restore(
+        self, say: Callable[[str], None], first_files: Sequence[Path] = ()
+    ) -> dict[str, Any] | None:
+        """Refill the buffer from the newest intact checkpoint and return its state, if any.
+
+        Without one, the buffer gets `first_files`, which checkpoints then list where they lie.
+        """
         faults: list[str] = []
         for path in checkpoint_files(self._folder):
             try:
@@ -110,6 +116,8 @@ class Checkpoints:
             )
         if self._folder.count_rows():
             say(f"there is no checkpoint in {self._directory}; training starts again at step 0")
+        if first_files:
+            self._refill(os.path.relpath(path, self._directory) for path in first_files)
         return None
 
     def _refill(self, names: Iterable[str]) -> list[str]:
@@ -119,6 +127,7 @@ class Checkpoints:
         numbers, by which some learners look up their goals.
         """
         self._buffer.clear()
+        self._directory.mkdir(exist_ok=True)  # names may lead through it to another folder
         files, glitches = dict[str, int](), list[str]()
         for name in names:
             self._buffer.append(episodes := list(read_all_episodes(self._directory / name)))

@@ -30,19 +30,28 @@ class Experience:
             return None
         episodes = [self._files[path][n] for path, numbers in kept.items() for n in numbers]
         labelled = sum(len(each) + 1 for each in episodes if each.labels)
-        return joined_labels(episodes) if 2 * labelled >= min(env_steps, self._capacity) else None
+        return joined_labels(episodes) if 2 * labelled >= self._due(env_steps, kept) else None
 
     def episodes(self, env_steps: int) -> Iterator[list[Trajectory]]:
         """The episodes, a file's worth at a time, oldest first. Refused if most are gone."""
         kept = self._in_buffer(env_steps)
-        frames = sum(
-            len(self._files[path][n]) + 1 for path, numbers in kept.items() for n in numbers
-        )
-        if 2 * frames < min(env_steps, self._capacity):
+        if 2 * self._frames(kept) < self._due(env_steps, kept):
             raise Damaged(f"{self._folder.path} no longer stores its buffer of step {env_steps:,}")
         for path, numbers in reversed(kept.items()):
             stored = list(read_episodes(path))
             yield [stored[n] for n in reversed(numbers)]
+
+    def _frames(self, kept: dict[Path, list[int]]) -> int:
+        return sum(len(self._files[path][n]) + 1 for path, numbers in kept.items() for n in numbers)
+
+    def _due(self, env_steps: int, kept: dict[Path, list[int]]) -> int:
+        """About how many frames the buffer had. Steps say nothing of a loaded dataset's."""
+        if any(map(self._is_dataset, kept)):
+            return self._frames(kept)
+        return min(env_steps, self._capacity)
+
+    def _is_dataset(self, path: Path) -> bool:
+        return path.parent != self._folder.checkpoint_directory
 
     def _in_buffer(self, env_steps: int) -> dict[Path, list[int]]:
         """The numbers, in each file, of the episodes in the buffer at that step, newest first."""
@@ -55,7 +64,9 @@ class Experience:
         kept, frames = defaultdict[Path, list[int]](list), 0
         for path, episodes in reversed(self._files.items()):
             for number, episode in reversed(list(enumerate(episodes))):
-                if step <= env_steps:
+                if self._is_dataset(path):  # there from the start, beside the capacity
+                    kept[path].append(number)
+                elif step <= env_steps:
                     if (frames := frames + len(episode) + 1) > self._capacity:
                         return kept
                     kept[path].append(number)

@@ -64,6 +64,6 @@ def test_a_run_reads_more_than_its_presets_steps_and_is_found_again(tmp_path, ca
     )
     last = train_here("debug", tmp_path / "run", *flags).rows()[-1]
     assert PRESETS["debug"].steps < 900 < last["env_steps"]
-    assert last["train/log_passes"] == pytest.approx(1100 / 900)
+    assert last["train/log_passes"] == last["updates"] * PRESETS["debug"].loop.batch_size / 900
     assert glamor_here("train", "debug", *flags, *QUIET, "--run-dir", tmp_path / "run") == 0
     assert "is finished" in capsys.readouterr().err

@@ -13,7 +13,7 @@ from glamor.data.spaces import Spaces
 from glamor.datasets.dataset import Dataset, Recorded, own_spaces
 from glamor.datasets.opening import open_dataset
 from glamor.datasets.reading import DatasetReader
-from glamor.datasets.replay import DatasetCopy, Replay
+from glamor.datasets.replay import DatasetCopy, Pace, Replay
 from glamor.envs.config import GymConfig
 from glamor.envs.gym_labels import Labelled, Source
 from glamor.errors import BadInput
@@ -232,7 +232,7 @@ def test_a_replay_holds_whole_episodes_out_and_meets_each_other_once_a_pass(tmp_
     arrays = {"observations": rows[:, None], "actions": rows % 2, "terminals": rows % 31 == 30}
     copy = DatasetCopy(tmp_path / "copy")
     copy.write(reader_of(saved(tmp_path / "dataset.npz", arrays), horizon=1), 0.25, capacity=1000)
-    replay, progress, steps = Replay(copy, 70, dict, seed=0), Progress(), []
+    replay, progress, steps = Replay(copy, Pace(70), dict, seed=0), Progress(), []
     while len(steps) < 2 * 450:
         episodes = replay.collect(progress)
         progress.episodes += len(episodes)

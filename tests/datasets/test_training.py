@@ -43,7 +43,7 @@ def test_30000_random_steps_teach_the_grid_without_touching_it(tmp_path, grid_da
 @pytest.mark.slow
 def test_a_run_needs_no_environment_and_is_scored_in_one_later(tmp_path, grid_dataset, capsys):
     run = train_here("gym", tmp_path, "--data", grid_dataset, *SMALL, "--steps", 20_000)
-    assert "27,000 steps to learn (only 20,000 are read) and 3,000 held" in capsys.readouterr().err
+    assert "27,000 steps to learn (all in memory; 2.96 passes)" in capsys.readouterr().err
     row = run.rows()[-1]
     assert row["held_out/inverse_loss"] < row["held_out/prior_loss"] - 0.1
     assert glamor.load(tmp_path).plan([3, 3], [4, 3], steps_left=1) == [1]
