@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium
+import numpy as np
 from timing import median_seconds
 
 import glamor
@@ -17,6 +18,7 @@ from glamor.envs.grid import GridWorld
 from glamor.envs.grid_layouts import built_in_layout
 
 COSTLY_SECONDS = 1e-3
+DATASET_ROWS = [100_000, 1_000_000]
 OWN = "gym --goals.train 16 --goals.test 16 --goals.tolerances.x 0.5 --goals.tolerances.y 0.5"
 OWN += " --env.hold 1 --loop.min-step-learn 1000 --env.id"
 # The usual size first. Each run has its own folder, or it would resume another.
@@ -40,6 +42,10 @@ JOBS = {
         "--collection.epsilon.end 1 --evaluators.labels.every {0} --evaluators.video.kind off "
         "--evaluators.review.every {0}",
         [100_000, 1_000_000],
+    ),
+    "train, dataset": (
+        "train gym --data {0}.npz --data.updates 100 --run-dir d{0}",
+        DATASET_ROWS,
     ),
     "own cheap env": (
         f"train {OWN} scaling:cheap --steps {{0}} --run-dir o{{0}}",
@@ -70,6 +76,13 @@ def costly(**_: Any) -> Costly:
     return Costly(cheap())
 
 
+def save_walks(path: Path, rows: int) -> None:
+    """A dataset of random walks in five dimensions, a thousand rows each."""
+    actions = np.random.default_rng(0).uniform(-1, 1, (rows // 1000, 1000, 5)).astype(np.float32)
+    places, ends = (actions.cumsum(1) - actions).reshape(rows, 5), np.arange(rows) % 1000 == 999
+    np.savez(path, observations=places, actions=actions.reshape(rows, 5), terminals=ends)
+
+
 def cost(command: str, directory: str) -> tuple[float, float]:
     """A command's seconds, and the peak megabytes of its largest process or of this one."""
     paths = os.pathsep.join([str(Path(__file__).parent), *sys.path])
@@ -97,6 +110,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         cost("train maze --steps 9600 --run-dir run", scratch)
         cost("goals run --export pictures", scratch)
+        for rows in DATASET_ROWS:
+            save_walks(Path(scratch, f"{rows}.npz"), rows)
         for name, (command, sizes) in JOBS.items():
             costs = [cost(command.format(size), scratch) for size in sizes or [0]]
             line = "".join(f"{seconds:7.1f} s{megabytes:6.0f} MB" for seconds, megabytes in costs)

@@ -28,7 +28,7 @@ LACKS = {
 
 def add_arguments(parser: Parser) -> None:
     add = parser.add_argument
-    add("path", type=Path, help="an .npz file, a Minari dataset or its id, or a run's folder")
+    add("path", type=Path, help="an .npz or HDF5 file, a Minari dataset or its id, or a run")
     add(
         "--export",
         type=Path,
@@ -53,7 +53,10 @@ def run(args: argparse.Namespace) -> None:
         raise BadInput("`glamor data` takes no environment; leave env.kind and env.id out")
     with interruptible():
         dataset = open_dataset(args.path, free_memory())
-        reader = DatasetReader(dataset, spaces_of_dataset(config.env, dataset))
+        spaces = spaces_of_dataset(config.env, dataset)
+        if not dataset.spaces:
+            spaces = spaces.with_continuous_actions(not config.env.bins)
+        reader = DatasetReader(dataset, spaces)
         if args.export:
             write_minari(args.export, reader)
         else:
@@ -65,8 +68,6 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _facts(reader: "DatasetReader") -> dict[str, Any]:
-    import numpy as np
-
     dataset, spaces = reader.dataset, reader.spaces
     lengths = [each for each in dataset.lengths if each]
     return {
@@ -77,28 +78,50 @@ def _facts(reader: "DatasetReader") -> dict[str, Any]:
         "lengths": {"min": min(lengths), "median": statistics.median(lengths), "max": max(lengths)},
         "frame_shape": spaces.frame_shape,
         "frame_dtype": spaces.frame_dtype,
-        "actions": [
-            {"action": _short(np.asarray(spaces.env_action(number)).tolist()), "count": count}
-            for number, count in enumerate(reader.action_counts.tolist())
-        ],
+        "frame_bytes": spaces.frame_bytes,
+        "parts": {part.name: part.shape for part in spaces.parts if part.path},
+        "continuous": spaces.is_continuous,
+        "actions": _actions(reader, sum(lengths)),
         "labels": list(reader.labels),
         "missing": [name for name in LACKS if name in reader.lacks],
         "remarks": reader.remarks(),
     }
 
 
-def _table(facts: dict[str, Any]) -> str:
+def _actions(reader: "DatasetReader", steps: int) -> list[dict[str, Any]]:
+    """How often each action is taken, or the statistics of each dimension of continuous ones."""
+    import numpy as np
+
+    if not reader.spaces.is_continuous:
+        return [
+            {"action": _short(np.asarray(reader.spaces.env_action(number)).tolist()), "count": n}
+            for number, n in enumerate(reader.action_counts.tolist())
+        ]
+    mean, squares, _ = reader.action_sums / steps
+    columns = np.array([*reader.action_range, mean, np.sqrt(np.maximum(squares - mean**2, 0))])
+    return [dict(zip(("min", "max", "mean", "std"), x, strict=True)) for x in columns.T.tolist()]
+
+
+def _action_lines(facts: dict[str, Any]) -> list[str]:
+    if facts["continuous"]:
+        line = "{}: {min:.3g} to {max:.3g}, mean {mean:.3g}, standard deviation {std:.3g}"
+        return ["continuous", *(line.format(n, **x) for n, x in enumerate(facts["actions"]))]
     actions = sorted(facts["actions"], key=lambda each: -each["count"])
     shares = [f"{each['count'] / facts['steps']:6.1%}  {each['action']}" for each in actions]
     if (hidden := len(shares) - ACTIONS_SHOWN) > 0:
         shares[ACTIONS_SHOWN - 1 : -1] = [f"and {hidden:,} more, down to"]
+    return shares
+
+
+def _table(facts: dict[str, Any]) -> str:
     rows = {
         "kind": [facts["kind"]],
         "episodes": ["{episodes:,}, of which {terminated:,} terminated".format(**facts)],
         "steps": [f"{facts['steps']:,}"],
         "lengths": ["{min:,} to {max:,}, median {median:,g}".format(**facts["lengths"])],
-        "frames": ["{frame_shape} {frame_dtype}".format(**facts)],
-        "actions": shares,
+        "frames": ["{frame_shape} {frame_dtype}, {frame_bytes:,} bytes each".format(**facts)],
+        "parts": [f"{name} {shape}" for name, shape in facts["parts"].items()],
+        "actions": _action_lines(facts),
         "labels": [", ".join(facts["labels"])] if facts["labels"] else [],
         "missing": [LACKS[name] for name in facts["missing"]],
         "note": facts["remarks"],

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from glamor.data.config import BufferConfig
-from glamor.data.frame_store import FrameStore
+from glamor.data.frame_store import FrameStore, PackedStore
 from glamor.data.lengths import sample_lengths, sample_slack
 from glamor.data.situation import no_action
 from glamor.data.spaces import Spaces
@@ -54,8 +54,13 @@ class FrameBuffer:
 
     def clear(self) -> None:
         shape, dtype = self.spaces.frame_shape, self.spaces.frame_dtype
-        stretch = self.spaces.horizon + 1 if self.spaces.is_image else VECTOR_STRETCH
-        self._frames = FrameStore(shape, dtype, self.capacity, stretch)
+        image = self.spaces.image_shape
+        stretch = self.spaces.horizon + 1 if image else VECTOR_STRETCH
+        self._frames = (
+            PackedStore(image, shape[0], self.capacity, stretch)
+            if self.spaces.recipe.packed
+            else FrameStore(shape, dtype, self.capacity, stretch)
+        )
         self._actions = self.spaces.actions.plan([])  # played and unplayed, episode after episode
         # Episode e has steps _step_edges[e]:_step_edges[e + 1], and likewise for actions.
         self._step_edges = np.zeros(1, np.int64)

@@ -72,3 +72,27 @@ class FrameStore:
     def _places(self, frames: Array) -> Array:
         places: Array = (self._oldest + frames) % self._capacity
         return places
+
+
+class PackedStore:
+    """A `FrameStore` of float32 frames that are pixels and then a vector. Pixels take a byte."""
+
+    def __init__(self, image: tuple[int, ...], size: int, capacity: int, longest: int) -> None:
+        self._pixels, self._shape = math.prod(image), image
+        self._images = FrameStore(image, "uint8", capacity, longest)
+        self._vectors = FrameStore((size - self._pixels,), "float32", capacity, longest)
+
+    def __len__(self) -> int:
+        return len(self._images)
+
+    def append(self, episode: Array) -> None:
+        self._images.append(episode[:, : self._pixels].round().reshape(-1, *self._shape))
+        self._vectors.append(episode[:, self._pixels :])
+
+    def drop_oldest(self, count: int) -> None:
+        self._images.drop_oldest(count)
+        self._vectors.drop_oldest(count)
+
+    def take(self, frames: Array) -> Array:
+        pixels = self._images.take(frames).reshape(*frames.shape, self._pixels)
+        return np.concatenate([pixels, self._vectors.take(frames)], axis=-1)

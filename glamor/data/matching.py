@@ -57,7 +57,8 @@ def matched(old: Spaces, new: Spaces, use: Use) -> Spaces:
     now = {part.path: part for part in new.parts}
     parts, images = tuple(now[part.path] for part in old.parts), len(recipe.images)
     recipe = replace(recipe, images=parts[:images], vectors=parts[images:])
-    return replace(new, preprocessing=recipe)
+    packed = recipe.packed and old.recipe.packed  # an older run's pixels keep their fractions
+    return replace(new, preprocessing=replace(recipe, packed=packed))
 
 
 def with_actions_of(agent: Spaces, env: Spaces) -> Spaces:
@@ -146,7 +147,9 @@ def _action_differences(old: ActionMap, new: ActionMap, use: Use, is_exact: bool
         if not new.is_float and (fractions := was[was % 1 != 0]).size:
             yield f"the agent has the action {fractions[0]:g}, and actions are now whole numbers"
         return
-    if old.count != new.count:
+    if new.continuous:  # its table is only for random play
+        was, now = np.array(old.bounds, np.float64), np.array(new.bounds, np.float64)
+    elif old.count != new.count:
         yield f"n_actions was {old.count} and is now {new.count}"
     error = rounding if is_exact else np.maximum(rounding, INFERRED_ACTION_ERROR * np.ptp(now))
     if (np.abs(was - now) > error).any():

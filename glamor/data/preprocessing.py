@@ -121,6 +121,7 @@ class Preprocessing:
     size: tuple[int, int] = (0, 0)  # of the frame's image
     dtype: Literal["uint8", "float32"] = "float32"
     rendered: bool = False  # what `render()` returns stands in for the observation
+    packed: bool = False  # the pixels beside a vector are whole bytes, and are stored as bytes
 
     @classmethod
     def of(
@@ -151,10 +152,12 @@ class Preprocessing:
         pictured = tuple(part for part in parts if part.layout != "vector")
         if not pictured:
             return cls(vectors=vectors)
-        is_bytes = not vectors and all(used[part.path].dtype == np.uint8 for part in pictured)
+        is_bytes = all(used[part.path].dtype == np.uint8 for part in pictured)
         largest = max(pictured, key=lambda part: math.prod(part.image_shape[:2]))
         size = _frame_size(largest, longest_side)
-        return cls(pictured, vectors, size, "uint8" if is_bytes else "float32")
+        if is_bytes and not vectors:
+            return cls(pictured, vectors, size, "uint8")
+        return cls(pictured, vectors, size, packed=is_bytes)
 
     @cached_property
     def image_shape(self) -> tuple[int, ...]:
@@ -194,11 +197,12 @@ class Preprocessing:
         return np.concatenate(arrays, axis=-1, dtype=np.float32)
 
     def _fitted(self, image: Array) -> Array:
-        if image.dtype.kind == "f" and self.dtype == "uint8":
+        dtype = "uint8" if self.packed else self.dtype
+        if image.dtype.kind == "f" and dtype == "uint8":
             raise BadInput("holds floats where its space has uint8")
         if image.ndim > 3 and image.shape[1:3] != self.size:
             return np.stack([self._fitted(each) for each in image])
-        image = image.astype(self.dtype, copy=False)
+        image = image.astype(dtype, copy=False)
         return image if image.ndim > 3 else resized(image, *self.size)
 
 

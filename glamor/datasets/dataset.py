@@ -37,10 +37,11 @@ class Dataset:
     observation_space: gymnasium.Space[Any]
     action_space: gymnasium.Space[Any]
     episodes: Callable[[], Iterator[Recorded]]
-    spaces: Spaces | None = None  # of a run, if the dataset holds its frames and numbered actions
+    spaces: Spaces | None = None  # of a run, if the dataset holds its frames and actions
     notes: tuple[str, ...] = ()  # remarks for the user
     declared: bool = True  # false if the two spaces were inferred from the values
     action_map: ActionMap | None = None  # the choices, where no Gymnasium space can list them
+    held_out: frozenset[int] = frozenset()  # episodes that it sets aside for validation itself
 
     def __post_init__(self) -> None:
         if not any(self.lengths):
@@ -48,8 +49,10 @@ class Dataset:
 
 
 def own_spaces(spaces: Spaces) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
-    """The Gymnasium spaces of an agent's frames and numbered actions."""
+    """The Gymnasium spaces of an agent's frames and actions."""
     dtype: Any = spaces.frame_dtype
     low, high = (0, 255) if dtype == "uint8" else (float("-inf"), float("inf"))
     frames = gymnasium.spaces.Box(low, high, spaces.frame_shape, dtype)
+    if spaces.is_continuous:
+        return frames, gymnasium.spaces.Box(*spaces.actions.bounds)
     return frames, gymnasium.spaces.Discrete(spaces.n_actions)

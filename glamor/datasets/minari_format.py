@@ -86,7 +86,7 @@ def _recorded(
         labels if isinstance(labels, Mapping) else {},
         None if probabilities is None else probabilities[1:],  # a step's info follows its action
         None if "endings" in lacks else bool(np.any(episode["terminations"][-1:])),
-        None if unplayed is None else np.array(json.loads(unplayed), np.int64),
+        None if unplayed is None else np.array(json.loads(unplayed)),
         detail.get("seed") or 0,
     )
 

@@ -19,6 +19,8 @@ from glamor.datasets.resets import MAX_ROWS, hidden_resets, sketch
 from glamor.errors import BadInput
 from glamor.seeds import random_stream
 
+LOST = 0.9  # a dimension is erased if rounding errors have this share of its variance
+
 
 class DatasetReader:
     """One pass over a dataset, with counts of what it holds."""
@@ -26,22 +28,26 @@ class DatasetReader:
     def __init__(self, dataset: Dataset, spaces: Spaces) -> None:
         self.dataset, self.spaces = dataset, spaces
         self.action_counts = np.zeros(spaces.n_actions, np.int64)
-        self.rounded = 0  # actions that became the nearest of the agent's
+        self.rounded = 0  # actions that became the nearest of the agent's, or were clipped
+        # Over each dimension of real actions: the sums of values, of squares and of squared errors.
+        self.action_sums = np.zeros((3, spaces.action_size))
+        self.action_range = np.outer([np.inf, -np.inf], np.ones(spaces.action_size))
         self.terminated = 0
         self.labels: dict[str, None] = {}
         self.lacks: set[str] = set()
         self._hidden_resets = ""
         self._recent = deque[Array](maxlen=100)  # the continuous actions of that many episodes
         if dataset.spaces:
-            matched(dataset.spaces, spaces, learning_from(dataset))
-        self._actions = ActionMap.numbered(spaces.n_actions) if dataset.spaces else spaces.actions
+            check_fits(dataset, dataset.spaces, spaces)
 
     def __iter__(self) -> Iterator[Trajectory]:
-        """The episodes for training. Refuses a dataset whose end flags miss resets."""
+        """The episodes for training. Refuses missed resets, and actions that bins would erase."""
         for episode in self.episodes():
             if self._hidden_resets:
                 raise BadInput(f"{self.dataset.path}: {self._hidden_resets}")
             yield episode
+        if lost := self._lost_motion():
+            raise BadInput(f"{self.dataset.path}: {lost}")
 
     def episodes(self) -> Iterator[Trajectory]:
         """The episodes for inspection. Missed resets only add to `remarks`."""
@@ -89,13 +95,30 @@ class DatasetReader:
         if self._hidden_resets:
             lines.append(self._hidden_resets)
         if self.rounded:
+            share = f"{100 * self.rounded / sum(self.dataset.lengths):.3g}% of its actions were"
             lines.append(
-                f"{self.rounded / sum(self.dataset.lengths):.0%} of its actions were rounded to "
-                f"the nearest of the agent's {self.spaces.n_actions}; env.bins sets how fine"
+                f"{share} outside the environment's bounds, and are clipped"
+                if self.spaces.is_continuous
+                else self._lost_motion()
+                or f"{share} rounded to the nearest of the agent's {self.spaces.n_actions}; "
+                "env.bins sets how fine those are"
             )
         if empty := self.dataset.lengths.count(0):
             lines.append(f"{empty:,} of its episodes have no step, and are left out")
         return lines
+
+    def _lost_motion(self) -> str:
+        """In words, that rounding loses half of the dimensions that vary; or an empty string."""
+        sums, squares, errors = self.action_sums
+        varies = self.action_range[1] > self.action_range[0]
+        lost = varies & (errors > LOST * (squares - sums**2 / sum(self.dataset.lengths)))
+        if self.spaces.is_continuous or not self.rounded or 2 * lost.sum() < max(varies.sum(), 1):
+            return ""
+        return (
+            f"rounding its actions to the agent's {self.spaces.n_actions} erases the motion in "
+            f"{lost.sum()} of {len(lost)} dimensions; leave out env.bins and whatever needs bins "
+            "(beam search, the outcome model), or give more bins with --env.combine all"
+        )
 
     def _count(self, recorded: Recorded, episode: Trajectory) -> None:
         if self.spaces.is_continuous:
@@ -113,7 +136,7 @@ class DatasetReader:
         self.lacks |= {name for name, is_there in has.items() if not is_there}
 
     def _checked(self, recorded: Recorded) -> Trajectory:
-        actions = self._numbered(recorded.actions)
+        actions = self._played(recorded.actions)
         steps = len(actions)
         rewards = np.zeros(steps) if recorded.rewards is None else recorded.rewards
         rewards = _column("rewards", rewards, steps).astype(np.float32)
@@ -124,17 +147,36 @@ class DatasetReader:
             rewards=rewards,
             labels=self.spaces.labels_in(frames) | dict(_label_columns(recorded.labels, steps + 1)),
             terminated=bool(recorded.terminated),
-            unplayed=NO_ACTIONS if recorded.unplayed is None else recorded.unplayed,
+            unplayed=self._unplayed(recorded.unplayed),
             reset_seed=recorded.reset_seed,
             probabilities=self._probabilities(recorded.probabilities, actions),
         )
 
-    def _numbered(self, actions: Any) -> Array:
+    def _played(self, actions: Any) -> Array:
         given = np.stack(actions, axis=1) if isinstance(actions, tuple) else np.asarray(actions)
         _check_finite("actions", given)
-        numbers, rounded = self._actions.nearest(given)
+        values, own, rounded = self._converted(given)
         self.rounded += rounded
-        return numbers
+        if self.spaces.actions.is_float:
+            values = values.reshape(len(own), -1).astype(np.float64)
+            kept = own if self.spaces.is_continuous else self.spaces.actions.table[own]
+            errors = kept.reshape(values.shape) - values
+            self.action_sums += [values.sum(0), np.square(values).sum(0), np.square(errors).sum(0)]
+            low, high = self.action_range
+            self.action_range[:] = np.minimum(low, values.min(0)), np.maximum(high, values.max(0))
+        return own
+
+    def _unplayed(self, actions: Array | None) -> Array:
+        return NO_ACTIONS if actions is None or not len(actions) else self._converted(actions)[1]
+
+    def _converted(self, given: Array) -> tuple[Array, Array, int]:
+        """Actions in the environment's form and in the agent's, and how many that changed."""
+        if (recorded := self.dataset.spaces) and not recorded.is_continuous:
+            given = recorded.actions.table[ActionMap.numbered(recorded.n_actions).nearest(given)[0]]
+        own, rounded = self.spaces.actions.nearest(given)
+        if self.spaces.is_continuous and not self.spaces.declared:  # no bound is known to hold
+            return given, given.reshape(own.shape).astype(np.float32), 0
+        return given, own, rounded
 
     def _frames(self, observations: Any, count: int) -> Array:
         if found := {len(each) for each in _arrays(observations)} - {count}:
@@ -156,7 +198,7 @@ class DatasetReader:
         return frames
 
     def _probabilities(self, given: Array | None, actions: Array) -> Array:
-        if given is None:
+        if given is None or self.spaces.is_continuous:
             return np.full(len(actions), np.nan)
         if np.shape(given) == (len(actions), self.spaces.n_actions):
             given = given[np.arange(len(actions)), actions]
@@ -170,10 +212,12 @@ class DatasetReader:
         return probabilities
 
 
-def learning_from(dataset: Dataset) -> Use:
-    """What must match to learn from a dataset: all but the frame stack and the horizon."""
+def check_fits(dataset: Dataset, recorded: Spaces, spaces: Spaces) -> None:
+    """Refuse other spaces than a dataset's. The stack, the horizon and binning may differ."""
     advice = "give the env settings that it was recorded with"
-    return Use(f"{dataset.path} does not fit this environment", advice, ("stack", "horizon"))
+    use = Use(f"{dataset.path} does not fit this environment", advice, ("stack", "horizon"))
+    real = recorded.is_continuous or spaces.is_continuous
+    matched(recorded.with_continuous_actions(real), spaces.with_continuous_actions(real), use)
 
 
 def _arrays(observations: Any) -> Iterator[Any]:

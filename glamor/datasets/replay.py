@@ -13,6 +13,7 @@ import numpy as np
 
 from glamor.data.progress import Progress
 from glamor.data.trajectory import Trajectory
+from glamor.datasets.dataset import Dataset
 from glamor.datasets.reading import DatasetReader
 from glamor.runs.episode_files import in_files, read_episodes, write_episodes
 from glamor.runs.files import Damaged, write_atomically
@@ -22,16 +23,20 @@ HORIZONS_PER_PIECE = 20  # a longer episode is cut, so that a round and a file s
 _INDEX = "index.json"
 
 
-def training_steps(lengths: Sequence[int], held_out_share: float) -> int:
-    """The steps in episodes of these `lengths` that are not held out."""
-    lengths = [each for each in lengths if each]
-    return sum(lengths) - sum(lengths[n] for n in _held_out(len(lengths), held_out_share))
+def training_steps(dataset: Dataset, held_out_share: float) -> int:
+    """The steps in the episodes that are not held out."""
+    lengths = [each for each in dataset.lengths if each]
+    return sum(lengths) - sum(lengths[n] for n in _held_out(dataset, held_out_share))
 
 
-def _held_out(episodes: int, share: float) -> set[int]:
-    """The numbers of the held-out episodes, which are the same for every seed."""
-    size = min(math.ceil(share * episodes), episodes - 1)
-    return set(random_stream(0, "held out").choice(episodes, size, replace=False).tolist())
+def _held_out(dataset: Dataset, share: float) -> set[int]:
+    """The numbers, among episodes that have steps, of those held out. All seeds have the same."""
+    kept = np.flatnonzero(dataset.lengths).tolist()
+    own = {number for number, episode in enumerate(kept) if episode in dataset.held_out}
+    if share and 0 < len(own) < len(kept):
+        return own
+    size = min(math.ceil(share * len(kept)), len(kept) - 1)
+    return set(random_stream(0, "held out").choice(len(kept), size, replace=False).tolist())
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class DatasetCopy:
     ) -> None:
         """Write the copy. It `loads` if the run is to hold all of it in memory."""
         shutil.rmtree(self.directory, ignore_errors=True)
-        held_out = _held_out(int(np.count_nonzero(reader.dataset.lengths)), held_out_share)
+        held_out = _held_out(reader.dataset, held_out_share)
         longest = min(HORIZONS_PER_PIECE * reader.spaces.horizon, capacity - 1)
         pieces = (
             ("held_out" if number in held_out else "train", piece)

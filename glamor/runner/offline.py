@@ -21,7 +21,7 @@ from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Trajectory, joined_labels
 from glamor.datasets.dataset import Dataset
 from glamor.datasets.opening import open_dataset
-from glamor.datasets.reading import DatasetReader, learning_from
+from glamor.datasets.reading import DatasetReader, check_fits
 from glamor.datasets.replay import DatasetCopy, Pace, Replay, training_steps
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
@@ -85,7 +85,11 @@ def _with_updates_budget(config: Config, given: set[str]) -> Config:
 
 @lru_cache  # a sweep asks once for each run; the key holds the dataset's checksum
 def _training_steps(data: DataConfig) -> int:
-    return training_steps(open_dataset(Path(data.path), free_memory()).lengths, data.held_out)
+    return training_steps(_opened(data), data.held_out)
+
+
+def _opened(data: DataConfig) -> Dataset:
+    return open_dataset(Path(data.path), free_memory(), data.mask)
 
 
 def import_dataset(
@@ -93,7 +97,7 @@ def import_dataset(
 ) -> None:
     """Check the dataset and write the run's copy, unless it has one. Says how it will be used."""
     if not copy.is_complete():
-        dataset = dataset or open_dataset(Path(config.data.path), free_memory())
+        dataset = dataset or _opened(config.data)
         size = (sum(dataset.lengths) + len(dataset.lengths)) * spaces.frame_bytes
         room = min(MEMORY_SHARE * free_memory(), config.buffer.max_gigabytes * 1e9 or math.inf)
         reader, capacity = DatasetReader(dataset, spaces), config.buffer.frames(spaces.frame_bytes)
@@ -148,7 +152,7 @@ def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Dat
     """A run's probe, and its dataset if the run is new. `earlier` are a resumed run's spaces."""
     if earlier:
         return probe_env(config, earlier) if config.has_env else Probe(earlier), None
-    dataset = open_dataset(Path(config.data.path), free_memory()) if config.data.path else None
+    dataset = _opened(config.data) if config.data.path else None
     parent, use = None, new_task(f"fine-tuning {config.parent.path}")
     if config.parent.path:
         from glamor.runner.parent import parent_spaces
@@ -161,14 +165,14 @@ def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Dat
         spaces = as_configured(spaces_of_dataset(config.env, dataset), config, parent)
         return Probe(matched(parent, spaces, use) if parent else spaces), dataset
     probe = probe_env(config, parent, use, hold=dataset.spaces.hold if dataset.spaces else 1)
-    matched(_recorded_with(dataset, config, probe.spaces), probe.spaces, learning_from(dataset))
+    check_fits(dataset, _recorded_with(dataset, config, probe.spaces), probe.spaces)
     return probe, dataset
 
 
 def _recorded_with(dataset: Dataset, config: Config, env: Spaces) -> Spaces:
     """`env`, changed by whatever the dataset states of the spaces that it was recorded with."""
     if dataset.spaces:
-        return dataset.spaces.with_continuous_actions(env.is_continuous)
+        return dataset.spaces
     space = dataset.action_space
     is_bounded = dataset.declared and isinstance(space, gymnasium.spaces.Box) and space.is_bounded()
     if is_bounded and isinstance(config.env, GymConfig):
@@ -198,6 +202,11 @@ def spaces_of_dataset(config: GymConfig, dataset: Dataset) -> Spaces:
     """The spaces of an agent that has no environment. The horizon follows the longest episode."""
     if own := dataset.spaces:
         horizon = -(-config.horizon // own.hold) or own.horizon
+        if own.is_continuous and config.bins:
+            box = gymnasium.spaces.Box(*own.actions.bounds)
+            bins = ActionMap.of(box, config.bins, config.combine)
+            bins = replace(bins, shape=own.actions.shape, dtype=own.actions.dtype)
+            own = replace(own, n_actions=bins.count, action_map=bins)
         return replace(own, horizon=horizon, stack=config.stack or own.stack)
     if config.hold > 1 or config.observation == "render":
         raise BadInput("a dataset is read as it is; leave env.hold and env.observation render out")

@@ -11,6 +11,7 @@ from glamor.runs.files import read_arrays, write_arrays
 
 FILE_BYTES = 2**23  # of frames, before compression
 FILE_EPISODES = 4096
+FEWEST_PIXELS = 64
 _FIELDS = ("frames", "actions", "rewards", "unplayed", "probabilities")
 _LABEL = "labels/"
 
@@ -19,6 +20,8 @@ def write_episodes(path: Path, episodes: Sequence[Trajectory]) -> None:
     """Write what the environment was given and gave back, but no goals, plans or pictures."""
     arrays = {name: np.concatenate([getattr(each, name) for each in episodes]) for name in _FIELDS}
     arrays |= {_LABEL + name: values for name, values in joined_labels(episodes).items()}
+    if pixels := _byte_columns(frames := arrays["frames"]):
+        arrays |= {"pixels": frames[:, :pixels].astype(np.uint8), "frames": frames[:, pixels:]}
     notes = {
         "steps": [len(each) for each in episodes],
         "unplayed": [len(each.unplayed) for each in episodes],
@@ -26,6 +29,16 @@ def write_episodes(path: Path, episodes: Sequence[Trajectory]) -> None:
         "reset_seed": [each.reset_seed for each in episodes],
     }
     write_arrays(path, arrays, notes)
+
+
+def _byte_columns(frames: Array) -> int:
+    """How many leading columns of float32 frames are whole bytes, if they are as many as pixels."""
+    if frames.dtype != np.float32 or frames.ndim != 2 or frames.shape[1] <= FEWEST_PIXELS:
+        return 0
+    with np.errstate(invalid="ignore"):
+        is_byte = ((frames.astype(np.uint8) == frames) & ~np.signbit(frames)).all(0)
+    count = int(np.append(is_byte, False).argmin())
+    return count if count >= FEWEST_PIXELS else 0
 
 
 def read_episodes(path: Path) -> Iterator[Trajectory]:
@@ -36,6 +49,8 @@ def read_episodes(path: Path) -> Iterator[Trajectory]:
 def read_all_episodes(path: Path) -> Iterator[Trajectory]:
     """The file's episodes. One that is not finite comes without steps, and names its glitch."""
     arrays, notes = read_arrays(path)
+    if "pixels" in arrays:
+        arrays["frames"] = np.concatenate([arrays.pop("pixels"), arrays["frames"]], axis=1)
     steps = np.array(notes["steps"])
     arrays.setdefault("probabilities", np.full(steps.sum(), np.nan))  # before format 4
     sizes = dict.fromkeys(_FIELDS[1:], steps) | {"unplayed": notes["unplayed"]}

@@ -1,6 +1,7 @@
 """By default a run learns from the whole of its dataset."""
 
 import argparse
+import math
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ import pytest
 from glamor.cli.choosing import chosen_config
 from glamor.config.identity import default_folder
 from glamor.config.presets import PRESETS
+from glamor.datasets.replay import DatasetCopy
+from glamor.runner.offline import fitted_to_dataset
 from tests.made_datasets import open_grid, played, saved
-from tests.running import QUIET, glamor_here, train_here
+from tests.running import QUIET, final_weights, glamor_here, train_here
 
 
 def flat_dataset(path, episodes):
@@ -67,3 +70,33 @@ def test_a_run_reads_more_than_its_presets_steps_and_is_found_again(tmp_path, ca
     assert last["train/log_passes"] == last["updates"] * PRESETS["debug"].loop.batch_size / 900
     assert glamor_here("train", "debug", *flags, *QUIET, "--run-dir", tmp_path / "run") == 0
     assert "is finished" in capsys.readouterr().err
+
+
+def test_updates_and_passes_become_the_steps_of_one_run(large):
+    config, preset = chosen(large, **{"data.updates": "2000"}), PRESETS["gym"]
+    assert config.steps == 2000
+    assert 2000 / config.evaluators["labels"].every == preset.steps / 50_000
+    passes = chosen(large, **{"data.passes": "2", "logging.every": "7"})
+    assert (passes.steps, passes.logging.every) == (math.ceil(2 * 900_000 / 128), 7)
+    assert default_folder(passes) == default_folder(config) != default_folder(chosen(large))
+
+
+@pytest.mark.parametrize("gigabytes", [0, 5e-7], ids=["loaded", "streamed"])
+def test_a_budget_of_updates_is_exact_and_resumes_exactly(tmp_path, gigabytes):
+    path = saved(tmp_path / "data.npz", played(open_grid(), 20, steps=10))
+    flags = ["--data", path, "--env.kind", "gym", "--model.encoder", "mlp"]
+    flags += ["--buffer.max-gigabytes", gigabytes, "--optimiser.rate-share.end", 1]
+    whole = train_here("debug", tmp_path / "whole", *flags, "--data.updates", 6)
+    for updates in (2, 6):
+        parts = train_here("debug", tmp_path / "parts", *flags, "--data.updates", updates)
+    assert final_weights(parts.path) == final_weights(whole.path)
+    last = parts.rows()[-1]
+    assert last["updates"] == last["env_steps"] == 6
+    assert (last["train/buffer_steps"] == 180) == (not gigabytes)
+    assert any(parts.checkpoint_directory.glob("*.episodes")) == bool(gigabytes)
+
+
+def test_the_learning_rate_follows_the_updates(tmp_path):
+    config = chosen(flat_dataset(tmp_path / "small.npz", 2), **{"data.updates": "50"})
+    rate = fitted_to_dataset(config, DatasetCopy(tmp_path), None).optimiser.rate_share
+    assert [rate.at(step) for step in (30, 40, 50)] == pytest.approx([1, 0.525, 0.05])

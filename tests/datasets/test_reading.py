@@ -16,7 +16,6 @@ from glamor.datasets.reading import DatasetReader
 from glamor.datasets.replay import DatasetCopy, Pace, Replay
 from glamor.envs.config import GymConfig
 from glamor.envs.gym_labels import Labelled, Source
-from glamor.errors import BadInput
 from glamor.runner.offline import spaces_of_dataset
 from glamor.runs import episode_files
 from tests.made_datasets import open_grid, played, saved
@@ -94,7 +93,6 @@ def at(row, value):
         ("observations", lambda x: x[:, :1], "episode 0: the field observations has shape (1,)"),
         ("observations", lambda x: x.astype(object), "observations: it holds Python objects"),
         ("terminals", at(29, 0.5), "terminals must have one true or false"),
-        ("terminals", at(29, False), "episode 5: terminals is false on the file's last row"),
         ("terminals", np.ones_like, "holds no step"),
         ("rewards", at(5, np.nan), "episode 1: rewards has NaN"),
         ("probabilities", at(7, -1.4), "episode 1: probabilities has -1.4 at step 2"),
@@ -131,14 +129,12 @@ def test_a_discrete_observation_outside_the_environments_is_refused(tmp_path, ca
     assert "episode 0: observations has 5 at step 2" in capsys.readouterr().err
 
 
-def test_what_is_no_dataset_or_too_large_is_refused(tmp_path, arrays, capsys):
+def test_what_is_no_dataset_is_refused(tmp_path, arrays, capsys):
     dataset = saved(tmp_path / "dataset.npz", arrays)
-    with pytest.raises(BadInput, match="save it as a Minari dataset"):
-        open_dataset(dataset, free_memory=1000)
     dataset.write_bytes(dataset.read_bytes()[:500])
     for path, message in {
         dataset: "cut short",
-        tmp_path: "is not a dataset",
+        tmp_path: "is a folder; give one file",
         "a/b": "not exist",
     }.items():
         assert glamor_here("data", path) == 2
