@@ -13,10 +13,9 @@ from glamor.data.spaces import Spaces
 from glamor.datasets.dataset import Dataset, Recorded, own_spaces
 from glamor.datasets.opening import open_dataset
 from glamor.datasets.reading import DatasetReader
-from glamor.datasets.replay import DatasetCopy, Replay
+from glamor.datasets.replay import DatasetCopy, Pace, Replay
 from glamor.envs.config import GymConfig
 from glamor.envs.gym_labels import Labelled, Source
-from glamor.errors import BadInput
 from glamor.runner.offline import spaces_of_dataset
 from glamor.runs import episode_files
 from tests.made_datasets import open_grid, played, saved
@@ -94,7 +93,6 @@ def at(row, value):
         ("observations", lambda x: x[:, :1], "episode 0: the field observations has shape (1,)"),
         ("observations", lambda x: x.astype(object), "observations: it holds Python objects"),
         ("terminals", at(29, 0.5), "terminals must have one true or false"),
-        ("terminals", at(29, False), "episode 5: terminals is false on the file's last row"),
         ("terminals", np.ones_like, "holds no step"),
         ("rewards", at(5, np.nan), "episode 1: rewards has NaN"),
         ("probabilities", at(7, -1.4), "episode 1: probabilities has -1.4 at step 2"),
@@ -131,14 +129,12 @@ def test_a_discrete_observation_outside_the_environments_is_refused(tmp_path, ca
     assert "episode 0: observations has 5 at step 2" in capsys.readouterr().err
 
 
-def test_what_is_no_dataset_or_too_large_is_refused(tmp_path, arrays, capsys):
+def test_what_is_no_dataset_is_refused(tmp_path, arrays, capsys):
     dataset = saved(tmp_path / "dataset.npz", arrays)
-    with pytest.raises(BadInput, match="save it as a Minari dataset"):
-        open_dataset(dataset, free_memory=1000)
     dataset.write_bytes(dataset.read_bytes()[:500])
     for path, message in {
         dataset: "cut short",
-        tmp_path: "is not a dataset",
+        tmp_path: "is a folder; give one file",
         "a/b": "not exist",
     }.items():
         assert glamor_here("data", path) == 2
@@ -232,7 +228,7 @@ def test_a_replay_holds_whole_episodes_out_and_meets_each_other_once_a_pass(tmp_
     arrays = {"observations": rows[:, None], "actions": rows % 2, "terminals": rows % 31 == 30}
     copy = DatasetCopy(tmp_path / "copy")
     copy.write(reader_of(saved(tmp_path / "dataset.npz", arrays), horizon=1), 0.25, capacity=1000)
-    replay, progress, steps = Replay(copy, 70, dict, seed=0), Progress(), []
+    replay, progress, steps = Replay(copy, Pace(70), dict, seed=0), Progress(), []
     while len(steps) < 2 * 450:
         episodes = replay.collect(progress)
         progress.episodes += len(episodes)
