@@ -59,7 +59,7 @@ class _HindsightReplay(_StableBaselines):
 
     def bytes_per_step(self, spaces: "Spaces") -> int:
         # Hindsight replay keeps a state and two goals from before each step, and from after it.
-        return spaces.frame_bytes * 2 * (spaces.stack + 2)
+        return spaces.array_bytes * 2 * (spaces.stack + 2)
 
 
 class DQNHER(_HindsightReplay):

@@ -47,6 +47,7 @@ FILLED_IN = (
     "script",
     "goals.files_checksum",
     "data.checksum",
+    "data.counts_updates",
     "parent.path",
     "parent.id",
     "parent.step",
@@ -109,7 +110,7 @@ class DataConfig(Settings):
     """An offline dataset to learn from."""
 
     path: str = setting(
-        "", "A dataset to learn from: an .npz file, a Minari dataset or a run; --data for short."
+        "", "A dataset to learn from: an .npz or HDF5 file, Minari's or a run; --data for short."
     )
     checksum: str = setting("", "Checksum of the dataset.")
     held_out: float = setting(
@@ -118,6 +119,14 @@ class DataConfig(Settings):
     online_from: int = setting(
         0, "The step from which the agent collects its own episodes; 0 for never.", ge=0
     )
+    mask: str = setting("", "Read only the demonstrations in this mask of a robomimic file.")
+    updates: int = setting(
+        0, "Gradient updates to train for, in place of steps; a step is then one update.", ge=0
+    )
+    passes: float = setting(
+        0.0, "The updates as passes, each of as many segments as the dataset has steps.", ge=0
+    )
+    counts_updates: bool = setting(False, "Whether a step of the run is one update.")
 
 
 @dataclass(frozen=True)

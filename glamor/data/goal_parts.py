@@ -58,7 +58,9 @@ def frame_of_parts(values: Any, positions: Array, recipe: Preprocessing) -> Arra
     They may also be the whole of the one array in which all `positions` lie.
     """
     try:
-        values = np.asarray(values, None if recipe.dtype == "uint8" else np.float32)
+        values = np.asarray(
+            values, None if recipe.dtype == "uint8" or recipe.packed else np.float32
+        )
     except (TypeError, ValueError):
         return None
     frame, places = np.zeros(recipe.frame_shape, recipe.dtype).ravel(), recipe.positions()

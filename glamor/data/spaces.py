@@ -92,6 +92,11 @@ class Spaces:
 
     @property
     def frame_bytes(self) -> int:
+        """The raw size of a frame as the buffer stores it."""
+        return self.array_bytes - (3 * math.prod(self.image_shape) if self.recipe.packed else 0)
+
+    @property
+    def array_bytes(self) -> int:
         return math.prod(self.frame_shape) * np.dtype(self.frame_dtype).itemsize
 
     @property

@@ -3,21 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from glamor.algorithms.algorithm import LearnerParts
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.console import say
 from glamor.data.buffer import FrameBuffer
-from glamor.data.spaces import Spaces
-from glamor.datasets.dataset import Dataset
-from glamor.datasets.opening import open_dataset
-from glamor.datasets.reading import DatasetReader
-from glamor.datasets.replay import DatasetCopy, Replay
+from glamor.data.progress import Progress
+from glamor.datasets.replay import DatasetCopy
 from glamor.evals.novelty_sheet import NoveltySheet
 from glamor.interfaces import Buffer, Evaluator, Learner, TrajectorySource
-from glamor.jobs.hardware import free_memory
 from glamor.models.compute import Compute
 from glamor.outcomes.buffer import OutcomeBuffer
 from glamor.outcomes.learner import OutcomeLearner
@@ -27,7 +22,13 @@ from glamor.runner.device import new_buffer, setup_device
 from glamor.runner.evaluators import Evaluators, Trials, schedule_of
 from glamor.runner.finetune import rehearsal_buffer, retention_evaluator
 from glamor.runner.loading import agent_of, new_model
-from glamor.runner.offline import probe_run, tolerances_in
+from glamor.runner.offline import (
+    fitted_to_dataset,
+    import_dataset,
+    probe_run,
+    replay_of,
+    tolerances_in,
+)
 from glamor.runner.outcome import calibration_trial, importance_of
 from glamor.runner.parent import ParentCopy
 from glamor.runner.samplers import make_sampler
@@ -64,7 +65,10 @@ def build_run(folder: RunFolder, config: Config) -> Iterator[BatchTrainGLAMOR]:
         with interruptible():
             data = DatasetCopy(folder.dataset_directory)
             if config.data.path:
-                _import_dataset(dataset, data, config, spaces, buffer.capacity)
+                import_dataset(dataset, data, config, spaces)
+                del dataset  # with the arrays that it has read
+                config = fitted_to_dataset(config, data, spaces)
+                buffer = new_buffer(config, spaces)
 
             task = Task("", {name: [] for name in NAMES}, {})
             if config.has_env:
@@ -85,13 +89,11 @@ def build_run(folder: RunFolder, config: Config) -> Iterator[BatchTrainGLAMOR]:
             online = build_online(trials, buffer, compute)
             source, batches, side_learners = online.source, online.batches, online.side_learners
 
+            count: Callable[..., None] = Progress.count
             if config.data.path:
                 losses = HeldOutLosses(data.held_out(), config.buffer, model, compute)
-                steps_per_round = config.collection.episodes_per_round * spaces.horizon
-                replay, switch = (
-                    Replay(data, steps_per_round, losses, config.seed),
-                    config.data.online_from,
-                )
+                replay, switch = replay_of(data, config, spaces, losses), config.data.online_from
+                count = replay.count
                 source = SwitchingSource(replay, source, switch) if switch else replay
 
             held_out = next(data.held_out(), []) if predictor and not config.has_env else ()
@@ -133,12 +135,14 @@ def build_run(folder: RunFolder, config: Config) -> Iterator[BatchTrainGLAMOR]:
                 {"outcome": predictor.weights} if predictor else {},
             )
             checkpoints = Checkpoints(folder, buffer, config.logging.checkpoint_seconds)
-            state = checkpoints.restore(say)
+            state = checkpoints.restore(say, data.loaded_files())
+            if state and config.data.counts_updates:  # the schedule follows a changed budget
+                state["settings"].pop("OptimiserConfig.rate_share", None)
 
         reporter = stack.enter_context(open_reporter(folder, config, evaluators, state))
         learner = Learners(online.learner, side_learners)
         loop = BatchTrainGLAMOR(
-            source, batches, learner, reporter, config.loop, checkpoints, config.seed
+            source, batches, learner, reporter, config.loop, checkpoints, config.seed, count=count
         )
         if state:
             loop.load_state_dict(state)
@@ -180,20 +184,3 @@ def build_online(
     every = schedule_of("novelty", config)
     sheet = NoveltySheet(buffer, side.novelty, every) if every else None
     return Online(replace(source, other_goals=goals), batches, learner, {"novelty": side}, sheet)
-
-
-def _import_dataset(
-    dataset: Dataset | None, copy: DatasetCopy, config: Config, spaces: Spaces, capacity: int
-) -> None:
-    if not copy.is_complete():
-        reader = DatasetReader(
-            dataset or open_dataset(Path(config.data.path), free_memory()), spaces
-        )
-        copy.write(reader, config.data.held_out, capacity)
-        for line in reader.remarks():
-            say(f"{config.data.path}: {line}")
-    steps, budget = copy.steps("train"), min(config.data.online_from or config.steps, config.steps)
-    budget = max(budget, config.collection.episodes_per_round * spaces.horizon)
-    held_out = copy.steps("held_out")
-    passes = f"{budget / steps:.1f} passes" if budget >= steps else f"only {budget:,} are read"
-    say(f"the dataset has {steps:,} steps to learn ({passes}) and {held_out:,} held out")

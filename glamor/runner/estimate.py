@@ -41,6 +41,8 @@ def estimate(
     _, compute = setup_device(config.machine)
     agent = read_agent(snapshot, config, compute)
     planner, spaces = agent.make_planner(config.evaluation.planner), agent.model.spaces
+    if spaces.is_continuous:
+        raise BadInput("off-policy estimates need discrete actions; train with --env.bins 3")
     episodes, horizon = _episodes(path, spaces)
     episodes, goals, tolerances = _task(folder, config, episodes, goal_path, spaces)
     for episode in episodes:
@@ -69,7 +71,7 @@ def estimate(
 def _episodes(path: Path, spaces: Spaces) -> tuple[list[Trajectory], int]:
     """The dataset's episodes up to the agent's horizon, and the horizon that most reach."""
     dataset = open_dataset(path, free_memory())
-    size = sum(min(n, spaces.horizon) + 1 for n in dataset.lengths) * spaces.frame_bytes
+    size = sum(min(n, spaces.horizon) + 1 for n in dataset.lengths) * spaces.array_bytes
     if size > free_memory() / 2:
         raise BadInput(f"{path} has {size / 1e9:,.1f} GB of frames to hold; give fewer episodes")
     starts = (next(each.pieces(spaces.horizon)) for each in DatasetReader(dataset, spaces))

@@ -52,6 +52,8 @@ def with_files_read(
         from glamor.runner.offline import with_dataset_budget
 
         config = with_dataset_budget(replace(config, data=_located(config.data)), given)
+    if not config.data.path and (budgets := {"data.updates", "data.passes"} & set(given)):
+        raise BadInput(f"{min(budgets)} needs a dataset; give --data, or count --steps")
     return config
 
 

@@ -33,7 +33,7 @@ def open_run(folder: RunFolder, config: Config, probe: Probe, compute: Compute) 
         say(f"run {folder.path} on {compute.device}, {compute.precision}, {threads} threads")
         for line in probe.warnings():
             say(line)
-        if config.steps < (first := config.loop.min_step_learn):
+        if config.steps < (first := config.loop.min_step_learn) and not config.data.path:
             say(f"this run ends before it learns: loop.min_step_learn is {first:,}")
         yield
 

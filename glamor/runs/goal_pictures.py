@@ -53,7 +53,7 @@ def read_goal_picture(path: Path, spaces: Spaces, env: str) -> Goal:
     if notes.get("env", env) != env:
         raise BadInput(f"{path} is a goal of {notes['env']!r}; give one of {env!r}")
     labels, reset_seed = notes.get("labels", {}), notes.get("reset_seed")
-    if len(stored := base64.b64decode(notes.get("frame", ""))) == spaces.frame_bytes:
+    if len(stored := base64.b64decode(notes.get("frame", ""))) == spaces.array_bytes:
         frame = np.frombuffer(stored, spaces.frame_dtype).reshape(spaces.frame_shape).copy()
         [frame] = goal_frames(frame[None], notes.get("spaces"), spaces, path)
         return Goal(frame, labels, np.asarray(picture), reset_seed, notes.get("task"))

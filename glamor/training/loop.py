@@ -1,10 +1,11 @@
 """The one training loop. It is handed its parts and builds none."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from glamor.data.progress import Progress
+from glamor.data.trajectory import Trajectory
 from glamor.interfaces import Buffer, Learner, Saver, TrajectorySource
 from glamor.seeds import random_stream
 from glamor.training.bookkeeper import Bookkeeper
@@ -25,6 +26,7 @@ class BatchTrainGLAMOR:
     saver: Saver | None = None
     seed: int = 0
     progress: Progress = field(default_factory=Progress)
+    count: Callable[[Progress, Sequence[Trajectory]], None] = Progress.count  # after each round
 
     def __post_init__(self) -> None:
         self._books = Bookkeeper(
@@ -65,7 +67,7 @@ class BatchTrainGLAMOR:
             self.buffer.append(trajectories)
             if self.saver:
                 self.saver.record(trajectories)
-            self.progress.count(trajectories)
+            self.count(self.progress, trajectories)
 
     def _metrics(self) -> dict[str, float]:
         segments = self.progress.updates * self.config.batch_size

@@ -90,7 +90,7 @@ def test_it_takes_either_side_where_the_mean_action_loses():
 
 @pytest.mark.slow
 def test_the_default_for_a_box_reaches_goals_between_the_bins_and_stops_there(tmp_path):
-    flags = ["--steps", "6000", "--loop.replay-ratio", "12", "--collection.epsilon.to-step", "1000"]
+    flags = ["--steps", "6000", "--loop.replay-ratio", "12", "--collection.epsilon.start", "0.2"]
     row = train_here("gym", tmp_path, *POINT, *SCORES_ONLY, *flags).rows()[-1]
     assert row["eval/closed_test/total_achieved"] >= 0.95
     agent, place, goal = glamor.load(tmp_path), np.float32([0, 0]), np.float32([0.75, -0.25])
