@@ -167,7 +167,7 @@ class RunFolder:
         if not recorded:
             return _parse_toml(file) if file.exists() else {}
         if last and to_toml(last).startswith(file.read_bytes() if file.exists() else b""):
-            return last
+            return migrations.upgraded_config(last)
         # The other settings are checked against the first launch's. Evaluators may be deleted.
         expected = {x: recorded[x] for x in FREE_TO_CHANGE if x in recorded and x != "evaluators"}
         try:
