@@ -10,7 +10,7 @@ planner = g.PlannerConfig(search="cem", samples=32, rounds=1, stops=False)
 
 config = g.Config(
     preset="robotics",
-    steps=300_000,
+    steps=500_000,
     env=GymConfig(id="FetchReach-v4"),
     # Each reset sets a goal, and the environment's own test scores it.
     goals=g.GoalsConfig(kind="env", train=32, test=100),
@@ -20,7 +20,7 @@ config = g.Config(
         features=64,
         context=128,
         prior_units=64,
-        chunk=2,
+        chunk=3,
         components=1,
         min_deviation=0.1,
     ),
@@ -34,16 +34,17 @@ config = g.Config(
     ),
     buffer=g.BufferConfig(
         capacity=1_000_000,
-        goal_noise=0.15,
+        goal_noise=0.08,
         lengths=g.SegmentLengths(
-            zero_share=0, geometric_share=1, geometric_mean=10, changed_share=0.7
+            zero_share=0, geometric_share=1, geometric_mean=10, changed_share=0.6
         ),
     ),
-    loop=g.LoopConfig(batch_size=320, replay_ratio=16, min_step_learn=800),
+    loop=g.LoopConfig(batch_size=320, replay_ratio=12, min_step_learn=800),
     optimiser=g.OptimiserConfig(
         learning_rate=2e-3,
         muon_rate=3e-3,
-        rate_share=g.LinearSchedule(start=1.0, end=0.05, from_step=150_000, to_step=300_000),
+        weight_decay=0.3,  # so that what it memorised of its first few episodes fades
+        rate_share=g.LinearSchedule(start=1.0, end=0.05, from_step=150_000, to_step=500_000),
     ),
     evaluation=g.EvaluationConfig(planner=planner, interim_episodes=32),
     evaluators={

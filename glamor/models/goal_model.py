@@ -102,8 +102,7 @@ class GoalModel(nn.Module, ABC):
             goals = goals * self.goal_mask
         if self.vector_goal is not None:
             state = self.state_features(states)
-            frames = self.normaliser(torch.cat([states[:, -1:], goals], dim=1))
-            goal = self.vector_goal(*frames.unbind(1))
+            goal = self.vector_goal(states[:, -1], goals[:, 0], self.normaliser)
         elif self.goal_encoder is None:
             state, goal = self.state_features(torch.cat([states, goals.expand_as(states)])).chunk(2)
         else:

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from glamor.data.spaces import Spaces
 from glamor.models.config import ModelConfig
+from glamor.models.normaliser import Normaliser
 
 OCTAVES = 8
 NOISE = 1e-3  # the epsilon of the RMS norm, so that a tiny difference stays small
@@ -38,10 +39,10 @@ class VectorGoal(nn.Module):
         self.register_buffer("positions", positions, persistent=False)
         self.output = nn.Linear(size + 3 * len(positions), features)
 
-    def forward(self, frames: Tensor, goals: Tensor) -> Tensor:
-        """Features [B, F] of the latest normalised frames [B, size] and their goals."""
-        goals = goals[:, self.positions]
-        difference = goals - frames[:, self.positions]
+    def forward(self, frames: Tensor, goals: Tensor, normaliser: Normaliser) -> Tensor:
+        """Features [B, F] of the latest frames [B, size] and their goals, as they are stored."""
+        difference = normaliser.difference(goals, frames)[:, self.positions]
+        frames, goals = normaliser(frames), normaliser(goals)[:, self.positions]
         direction = functional.rms_norm(difference, difference.shape[1:], eps=10 * NOISE)
         features: Tensor = self.output(
             torch.cat([frames, goals, torch.asinh(4 * difference), direction], dim=1)

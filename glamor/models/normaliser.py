@@ -65,6 +65,11 @@ class Normaliser(nn.Module):
         narrow = frames.dtype == torch.uint8 and torch.is_autocast_enabled(device)
         return self._scaled(frames, torch.get_autocast_dtype(device) if narrow else torch.float32)
 
+    def difference(self, goals: Tensor, frames: Tensor) -> Tensor:
+        """The scaled difference of two vectors, which counts even where both would be clipped."""
+        scaled = ((goals.to(self.mean.dtype) - frames) * self.scale).float()
+        return scaled.clamp_(-LIMIT * self.limit, LIMIT * self.limit)
+
     def observe(self, *frames: Tensor, updates: int, every: int = CHECK_EVERY) -> None:
         """Fit or check the statistics. Call it before each update, with its frames [B, ...].
 
