@@ -7,11 +7,11 @@ import glamor as g
 from glamor.envs.config import GymConfig
 
 # It plays the mean of the best quarter of its samples, which averages out the model's errors.
-planner = g.PlannerConfig(search="cem", samples=32, rounds=1, temperature=0.7)
+planner = g.PlannerConfig(search="cem", samples=32, rounds=1)
 
 config = g.Config(
     preset="continuous",
-    steps=60_000,
+    steps=160_000,
     env=GymConfig(id="Pendulum-v1"),
     # A scored episode starts as its goal's own episode did, so that the goal can be reached.
     goals=g.GoalsConfig(kind="diverse", train=300, test=128, start="own"),
@@ -26,8 +26,8 @@ config = g.Config(
         components=2,
     ),
     collection=g.CollectionConfig(
-        episodes_per_round=16,
-        epsilon=g.LinearSchedule(start=1.0, end=0.2, from_step=0, to_step=8000),
+        episodes_per_round=32,
+        epsilon=g.LinearSchedule(start=1.0, end=0.3, from_step=0, to_step=130_000),
         policy="closed",
         replan_every=2,
         noise=0.3,
@@ -36,23 +36,24 @@ config = g.Config(
     buffer=g.BufferConfig(
         capacity=300_000,
         max_gigabytes=4,
-        lengths=g.SegmentLengths(geometric_share=0.8, geometric_mean=6),
-        goal_noise=0.05,  # without it the agent would stop only on a goal's exact numbers
+        lengths=g.SegmentLengths(geometric_share=0.6, geometric_mean=6),
+        goal_noise=0.1,  # without it the agent would stop only on a goal's exact numbers
     ),
-    loop=g.LoopConfig(batch_size=512, replay_ratio=16, min_step_learn=800),
+    loop=g.LoopConfig(batch_size=512, replay_ratio=20, min_step_learn=800),
     optimiser=g.OptimiserConfig(
         learning_rate=2e-3,
         muon_rate=3e-3,
-        rate_share=g.LinearSchedule(start=1.0, end=0.1, from_step=30_000, to_step=60_000),
+        weight_decay=0.1,
+        rate_share=g.LinearSchedule(start=1.0, end=0.1, from_step=80_000, to_step=160_000),
     ),
     evaluation=g.EvaluationConfig(planner=planner),
     evaluators={
-        "labels": g.LabelsConfig(every=20_000),
-        "video": g.VideoConfig(every=20_000),
-        "review": g.ReviewConfig(every=20_000),
-        "coverage": g.CoverageConfig(every=20_000),
+        "labels": g.LabelsConfig(every=40_000),
+        "video": g.VideoConfig(every=40_000),
+        "review": g.ReviewConfig(every=40_000),
+        "coverage": g.CoverageConfig(every=40_000),
     },
-    logging=g.LoggingConfig(every=1600, snapshot_every=20_000),
+    logging=g.LoggingConfig(every=3200, snapshot_every=40_000),
 )
 
 if __name__ == "__main__":
