@@ -18,7 +18,7 @@ SIDE = 240  # of a picture that only people see
 
 
 def register_robotics() -> None:
-    """Register Gymnasium-Robotics' ids, and mend its Fetch and hand tasks for MuJoCo 4."""
+    """Register Gymnasium-Robotics' ids, and fix its Fetch and hand tasks for MuJoCo 4."""
     with redirect_stderr(io.StringIO()):  # a notice about its Adroit tasks, from every process
         import_extra("gymnasium_robotics", "robotics")
     import mujoco

@@ -42,6 +42,10 @@ class Run:
         return bool(self.settings.get(REWARD_KEY))
 
     @property
+    def counts_updates(self) -> bool:
+        return bool(self.settings.get("data.counts_updates"))
+
+    @property
     def experiment(self) -> dict[str, Any]:
         """The settings that the run shares with the other seeds of its experiment."""
         return experiment_settings(self.settings)

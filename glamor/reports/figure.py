@@ -136,7 +136,8 @@ def _draw_panel(axes: Axes, panel: Panel, metric: str, x: int, styles: Styles) -
             axes.plot(at / unit, mean, markevery=every, zorder=3 + 1 / (1 + number), **style)
     axes.set_title(textwrap.fill(panel.title, 38))
     axes.set_ylabel(textwrap.fill(metric_title(metric), 30))
-    axes.set_xlabel("Environment steps" if x == STEPS else f"Wall-clock time ({unit_name})")
+    names = {"Updates" if run.counts_updates else "Environment steps" for run in panel.runs}
+    axes.set_xlabel(" or ".join(sorted(names)) if x == STEPS else f"Wall-clock time ({unit_name})")
     axes.margins(x=0.03)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 2.5, 5, 10], integer=x == STEPS))
     if x == STEPS:

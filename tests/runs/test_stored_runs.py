@@ -11,6 +11,7 @@ import pytest
 
 import glamor
 from glamor.config.identity import learning_settings, saved_config
+from tests.goal_worlds import Slider
 from tests.running import (
     ROOT,
     final_weights,
@@ -92,6 +93,33 @@ def test_a_stored_run_of_format_5_keeps_its_own_algorithm_and_its_launches(tmp_p
     first, _ = glamor.RunFolder(path).launches()
     assert first["glamor"]["version"] == "0.5.0"
     del sys.modules["forward_loss"]
+
+
+def test_a_stored_run_of_format_5_keeps_the_bins_of_its_box(tmp_path, capsys):
+    path = shutil.copytree(ROOT / "tests/stored_runs/format-5-binned", tmp_path / "run")
+    stored = learning_rows(path)
+    assert glamor_here("resume", path, "--steps", 128) == 0
+    assert learning_rows(path)[:-1] == stored
+    agent = glamor.load(path, device="cpu")
+    assert agent.model.spaces.n_actions == 3
+    assert not agent.model.spaces.is_continuous
+    child = tmp_path / "child"
+    assert glamor_here("finetune", path, "--run-dir", child, "--steps", 32) == 0
+    assert not glamor.load(child).model.spaces.is_continuous
+
+
+def test_a_stored_run_of_format_6_keeps_its_continuous_actions_and_own_goals(tmp_path, capsys):
+    path = shutil.copytree(ROOT / "tests/stored_runs/format-6", tmp_path / "run")
+    stored = learning_rows(path)
+    agent, env = glamor.load(path, device="cpu"), Slider()
+    observation, _ = env.reset(seed=0)
+    for _ in range(env.limit):
+        observation, *_, info = env.step(agent.act(observation, observation["desired_goal"]))
+    assert info["is_success"]
+    assert glamor_here("resume", path, "--steps", 1700) == 0
+    *earlier, last = learning_rows(path)
+    assert earlier == stored
+    assert last["eval/closed_test/total_achieved"] >= 0.9
 
 
 def test_a_stored_meta_learning_run_continues(tmp_path):
