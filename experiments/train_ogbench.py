@@ -13,10 +13,10 @@ planner = g.PlannerConfig(search="cem", samples=32, rounds=1, temperature=0.1, s
 
 config = g.Config(
     preset="ogbench",
-    steps=12_000,
+    steps=8000,
     env=GymConfig(id="", hold=1),  # a dataset's name
     goals=g.GoalsConfig(kind="env", train=25, test=250),  # 50 episodes of each of the five tasks
-    data=g.DataConfig(updates=12_000, held_out=0.02),
+    data=g.DataConfig(updates=8000, held_out=0.02),
     model=g.ModelConfig(
         encoder="auto",
         channels=(16, 16),
@@ -36,14 +36,14 @@ config = g.Config(
     optimiser=g.OptimiserConfig(
         learning_rate=2e-3,
         muon_rate=3e-3,
-        rate_share=g.LinearSchedule(start=1.0, end=0.02, from_step=6000, to_step=12_000),
+        rate_share=g.LinearSchedule(start=1.0, end=0.02, from_step=4000, to_step=8000),
     ),
     evaluation=g.EvaluationConfig(planner=planner, replan_every=8, interim_episodes=10),
     evaluators={
         "labels": g.LabelsConfig(every=4000),
-        "video": g.VideoConfig(every=12_000, episodes=2),
-        "review": g.ReviewConfig(every=12_000, episodes=4),
-        "coverage": g.CoverageConfig(every=12_000),
+        "video": g.VideoConfig(every=8000, episodes=2),
+        "review": g.ReviewConfig(every=8000, episodes=4),
+        "coverage": g.CoverageConfig(every=8000),
     },
     logging=g.LoggingConfig(every=250, snapshot_every=4000),
 )
