@@ -95,10 +95,10 @@ def _actions(reader: "DatasetReader", steps: int) -> list[dict[str, Any]]:
     if not reader.spaces.is_continuous:
         return [
             {"action": _short(np.asarray(reader.spaces.env_action(number)).tolist()), "count": n}
-            for number, n in enumerate(reader.action_counts.tolist())
+            for number, n in enumerate(reader.actions.counts.tolist())
         ]
-    mean, squares, _ = reader.action_sums / steps
-    columns = np.array([*reader.action_range, mean, np.sqrt(np.maximum(squares - mean**2, 0))])
+    mean, squares, _ = reader.actions.sums / steps
+    columns = np.array([*reader.actions.range, mean, np.sqrt(np.maximum(squares - mean**2, 0))])
     return [dict(zip(("min", "max", "mean", "std"), x, strict=True)) for x in columns.T.tolist()]
 
 

@@ -129,7 +129,7 @@ class Spaces:
             return self
         return replace(self, action_map=replace(self.action_map, continuous=wanted))
 
-    @property
+    @cached_property
     def goal_positions(self) -> Array | None:
         """The indices in a flattened frame that the agent reads of a goal; None for all."""
         return self.positions(self.goal_parts) if self.goal_parts else None

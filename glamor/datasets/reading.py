@@ -1,6 +1,5 @@
 """Checking a dataset's episodes and converting them to the agent's frames and actions."""
 
-from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
@@ -9,17 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from glamor.data.action_map import ActionMap
 from glamor.data.matching import Use, matched, reordered
 from glamor.data.preprocessing import Part
 from glamor.data.spaces import Spaces
-from glamor.data.trajectory import NO_ACTIONS, Array, Trajectory
+from glamor.data.trajectory import Array, Trajectory
+from glamor.datasets.actions import ActionReader
 from glamor.datasets.dataset import Dataset, Recorded
 from glamor.datasets.resets import MAX_ROWS, hidden_resets, sketch
 from glamor.errors import BadInput
 from glamor.seeds import random_stream
-
-LOST = 0.9  # a dimension is erased if rounding errors have this share of its variance
 
 
 class DatasetReader:
@@ -27,16 +24,11 @@ class DatasetReader:
 
     def __init__(self, dataset: Dataset, spaces: Spaces) -> None:
         self.dataset, self.spaces = dataset, spaces
-        self.action_counts = np.zeros(spaces.n_actions, np.int64)
-        self.rounded = 0  # actions that became the nearest of the agent's, or were clipped
-        # Over each dimension of real actions: the sums of values, of squares and of squared errors.
-        self.action_sums = np.zeros((3, spaces.action_size))
-        self.action_range = np.outer([np.inf, -np.inf], np.ones(spaces.action_size))
+        self.actions = ActionReader(spaces, dataset.spaces)
         self.terminated = 0
         self.labels: dict[str, None] = {}
         self.lacks: set[str] = set()
         self._hidden_resets = ""
-        self._recent = deque[Array](maxlen=100)  # the continuous actions of that many episodes
         if dataset.spaces:
             check_fits(dataset, dataset.spaces, spaces)
 
@@ -46,7 +38,7 @@ class DatasetReader:
             if self._hidden_resets:
                 raise BadInput(f"{self.dataset.path}: {self._hidden_resets}")
             yield episode
-        if lost := self._lost_motion():
+        if lost := self.actions.lost_motion():
             raise BadInput(f"{self.dataset.path}: {lost}")
 
     def episodes(self) -> Iterator[Trajectory]:
@@ -82,49 +74,17 @@ class DatasetReader:
         missing = min(time_limit - len(episode), self.spaces.horizon) - len(episode.unplayed)
         if not episode.terminated or missing <= 0:
             return episode
-        rng, odds = random_stream(0, "unplayed", number), self.action_counts + 1
-        if self.spaces.is_continuous:
-            drawn = rng.choice(np.concatenate(self._recent), missing)
-        else:
-            drawn = rng.choice(len(odds), missing, p=odds / odds.sum())
+        drawn = self.actions.draw(missing, random_stream(0, "unplayed", number))
         return replace(episode, unplayed=np.concatenate([episode.unplayed, drawn]))
 
     def remarks(self) -> list[str]:
         """Notes for the user, complete once the dataset has been read."""
-        lines = list(self.dataset.notes)
-        if self._hidden_resets:
-            lines.append(self._hidden_resets)
-        if self.rounded:
-            share = f"{100 * self.rounded / sum(self.dataset.lengths):.3g}% of its actions were"
-            lines.append(
-                f"{share} outside the environment's bounds, and are clipped"
-                if self.spaces.is_continuous
-                else self._lost_motion()
-                or f"{share} rounded to the nearest of the agent's {self.spaces.n_actions}; "
-                "env.bins sets how fine those are"
-            )
+        lines = [*self.dataset.notes, *filter(None, (self._hidden_resets, self.actions.remark()))]
         if empty := self.dataset.lengths.count(0):
             lines.append(f"{empty:,} of its episodes have no step, and are left out")
         return lines
 
-    def _lost_motion(self) -> str:
-        """In words, that rounding loses half of the dimensions that vary; or an empty string."""
-        sums, squares, errors = self.action_sums
-        varies = self.action_range[1] > self.action_range[0]
-        lost = varies & (errors > LOST * (squares - sums**2 / sum(self.dataset.lengths)))
-        if self.spaces.is_continuous or not self.rounded or 2 * lost.sum() < max(varies.sum(), 1):
-            return ""
-        return (
-            f"rounding its actions to the agent's {self.spaces.n_actions} erases the motion in "
-            f"{lost.sum()} of {len(lost)} dimensions; leave out env.bins and whatever needs bins "
-            "(beam search, the outcome model), or give more bins with --env.combine all"
-        )
-
     def _count(self, recorded: Recorded, episode: Trajectory) -> None:
-        if self.spaces.is_continuous:
-            self._recent.append(episode.actions)
-        else:
-            self.action_counts += np.bincount(episode.actions, minlength=self.spaces.n_actions)
         self.terminated += episode.terminated
         self.labels |= dict.fromkeys(episode.labels)
         has = {
@@ -136,7 +96,10 @@ class DatasetReader:
         self.lacks |= {name for name, is_there in has.items() if not is_there}
 
     def _checked(self, recorded: Recorded) -> Trajectory:
-        actions = self._played(recorded.actions)
+        given = recorded.actions
+        given = np.stack(given, axis=1) if isinstance(given, tuple) else np.asarray(given)
+        _check_finite("actions", given)
+        actions = self.actions.played(given)
         steps = len(actions)
         rewards = np.zeros(steps) if recorded.rewards is None else recorded.rewards
         rewards = _column("rewards", rewards, steps).astype(np.float32)
@@ -147,36 +110,10 @@ class DatasetReader:
             rewards=rewards,
             labels=self.spaces.labels_in(frames) | dict(_label_columns(recorded.labels, steps + 1)),
             terminated=bool(recorded.terminated),
-            unplayed=self._unplayed(recorded.unplayed),
+            unplayed=self.actions.unplayed(recorded.unplayed),
             reset_seed=recorded.reset_seed,
             probabilities=self._probabilities(recorded.probabilities, actions),
         )
-
-    def _played(self, actions: Any) -> Array:
-        given = np.stack(actions, axis=1) if isinstance(actions, tuple) else np.asarray(actions)
-        _check_finite("actions", given)
-        values, own, rounded = self._converted(given)
-        self.rounded += rounded
-        if self.spaces.actions.is_float:
-            values = values.reshape(len(own), -1).astype(np.float64)
-            kept = own if self.spaces.is_continuous else self.spaces.actions.table[own]
-            errors = kept.reshape(values.shape) - values
-            self.action_sums += [values.sum(0), np.square(values).sum(0), np.square(errors).sum(0)]
-            low, high = self.action_range
-            self.action_range[:] = np.minimum(low, values.min(0)), np.maximum(high, values.max(0))
-        return own
-
-    def _unplayed(self, actions: Array | None) -> Array:
-        return NO_ACTIONS if actions is None or not len(actions) else self._converted(actions)[1]
-
-    def _converted(self, given: Array) -> tuple[Array, Array, int]:
-        """Actions in the environment's form and in the agent's, and how many that changed."""
-        if (recorded := self.dataset.spaces) and not recorded.is_continuous:
-            given = recorded.actions.table[ActionMap.numbered(recorded.n_actions).nearest(given)[0]]
-        own, rounded = self.spaces.actions.nearest(given)
-        if self.spaces.is_continuous and not self.spaces.declared:  # no bound is known to hold
-            return given, given.reshape(own.shape).astype(np.float32), 0
-        return given, own, rounded
 
     def _frames(self, observations: Any, count: int) -> Array:
         if found := {len(each) for each in _arrays(observations)} - {count}:

@@ -17,18 +17,13 @@ from glamor.models.compute import Compute
 from glamor.outcomes.buffer import OutcomeBuffer
 from glamor.outcomes.learner import OutcomeLearner
 from glamor.outcomes.predictor import OutcomePredictor
+from glamor.runner.budget import fitted_to_dataset, import_dataset, replay_of
 from glamor.runner.compatibility import check_features, check_labels
 from glamor.runner.device import new_buffer, setup_device
 from glamor.runner.evaluators import Evaluators, Trials, schedule_of
 from glamor.runner.finetune import rehearsal_buffer, retention_evaluator
 from glamor.runner.loading import agent_of, new_model
-from glamor.runner.offline import (
-    fitted_to_dataset,
-    import_dataset,
-    probe_run,
-    replay_of,
-    tolerances_in,
-)
+from glamor.runner.offline import probe_run, tolerances_in
 from glamor.runner.outcome import calibration_trial, importance_of
 from glamor.runner.parent import ParentCopy
 from glamor.runner.samplers import make_sampler

@@ -49,7 +49,7 @@ def with_files_read(
         checksum = _checksum(file for path in paths for file in _goal_files(path))
         config = replace(config, goals=replace(config.goals, files_checksum=checksum))
     if config.data.path != earlier.data.path:
-        from glamor.runner.offline import with_dataset_budget
+        from glamor.runner.budget import with_dataset_budget
 
         config = with_dataset_budget(replace(config, data=_located(config.data)), given)
     if not config.data.path and (budgets := {"data.updates", "data.passes"} & set(given)):

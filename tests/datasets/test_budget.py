@@ -10,7 +10,7 @@ from glamor.cli.choosing import chosen_config
 from glamor.config.identity import default_folder
 from glamor.config.presets import PRESETS
 from glamor.datasets.replay import DatasetCopy
-from glamor.runner.offline import fitted_to_dataset
+from glamor.runner.budget import fitted_to_dataset
 from tests.made_datasets import open_grid, played, saved
 from tests.running import QUIET, final_weights, glamor_here, train_here
 
