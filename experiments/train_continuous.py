@@ -11,7 +11,7 @@ planner = g.PlannerConfig(search="cem", samples=32, rounds=1)
 
 config = g.Config(
     preset="continuous",
-    steps=160_000,
+    steps=200_000,
     env=GymConfig(id="Pendulum-v1"),
     # A scored episode starts as its goal's own episode did, so that the goal can be reached.
     goals=g.GoalsConfig(kind="diverse", train=300, test=128, start="own"),
@@ -27,7 +27,7 @@ config = g.Config(
     ),
     collection=g.CollectionConfig(
         episodes_per_round=32,
-        epsilon=g.LinearSchedule(start=1.0, end=0.3, from_step=0, to_step=130_000),
+        epsilon=g.LinearSchedule(start=1.0, end=0.3, from_step=0, to_step=150_000),
         policy="closed",
         replan_every=2,
         noise=0.3,
@@ -39,21 +39,21 @@ config = g.Config(
         lengths=g.SegmentLengths(geometric_share=0.6, geometric_mean=6),
         goal_noise=0.1,  # without it the agent would stop only on a goal's exact numbers
     ),
-    loop=g.LoopConfig(batch_size=512, replay_ratio=20, min_step_learn=800),
+    loop=g.LoopConfig(batch_size=512, replay_ratio=16, min_step_learn=800),
     optimiser=g.OptimiserConfig(
         learning_rate=2e-3,
         muon_rate=3e-3,
         weight_decay=0.1,
-        rate_share=g.LinearSchedule(start=1.0, end=0.1, from_step=80_000, to_step=160_000),
+        rate_share=g.LinearSchedule(start=1.0, end=0.1, from_step=100_000, to_step=200_000),
     ),
     evaluation=g.EvaluationConfig(planner=planner),
     evaluators={
-        "labels": g.LabelsConfig(every=40_000),
-        "video": g.VideoConfig(every=40_000),
-        "review": g.ReviewConfig(every=40_000),
-        "coverage": g.CoverageConfig(every=40_000),
+        "labels": g.LabelsConfig(every=50_000),
+        "video": g.VideoConfig(every=50_000),
+        "review": g.ReviewConfig(every=50_000),
+        "coverage": g.CoverageConfig(every=50_000),
     },
-    logging=g.LoggingConfig(every=3200, snapshot_every=40_000),
+    logging=g.LoggingConfig(every=3200, snapshot_every=50_000),
 )
 
 if __name__ == "__main__":

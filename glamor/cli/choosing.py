@@ -1,6 +1,7 @@
 """The config that a command line chooses: a preset or a script, then files, then flags."""
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -15,6 +16,7 @@ from glamor.config.presets import PRESETS, preset
 from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.runner.inputs import edited_keys, with_files_read
+from glamor.runner.suited_preset import TASK_KEYS, suited_preset, with_preset
 from glamor.runs.folder import FREE_TO_CHANGE, read_toml
 from glamor.runs.migrations import is_complete_config
 
@@ -64,16 +66,21 @@ def with_named_algorithm(config: Config, argv: Sequence[str]) -> Config:
 
 def chosen_config(args: argparse.Namespace, adjust: Adjust = replace) -> Config:
     """The config of the named preset or script, with the command's files and flags."""
-    return from_start(adjust(starting_config(args.preset)), args)
+    return from_start(starting_config(args.preset), args, adjust)
 
 
-def from_start(start: Config, args: argparse.Namespace) -> Config:
+def from_start(start: Config, args: argparse.Namespace, adjust: Adjust = replace) -> Config:
     """The config of a new run: another algorithm brings its defaults, and files are read."""
     files = (read_toml(path).get("algo") for path in reversed(args.config))
     algo = args.settings.get("algo") or next(filter(None, files), start.algo)
     if algo != start.algo and isinstance(algo, str):
         start = with_algorithm(start, algo)
-    config = with_all_options(with_arguments(start, args))
+    if start.preset == "gym":  # the other flags are for the preset that it hands over to
+        task = {key: x for key, x in args.settings.items() if re.match(TASK_KEYS, key)}
+        asked = with_arguments(start, argparse.Namespace(config=args.config, settings=task))
+        name = suited_preset(with_all_options(asked), given_keys(args) | edited_keys(start))
+        start = with_preset(start, name, edited_keys(start))
+    config = with_all_options(with_arguments(start := adjust(start), args))
     return with_files_read(config, given_keys(args) | edited_keys(start))
 
 

@@ -14,6 +14,7 @@ from glamor.config.presets import preset_behind
 from glamor.config.schema import Config, DataConfig, ParentConfig
 from glamor.console import say
 from glamor.errors import BadInput
+from glamor.runner.budget import with_online_budget
 from glamor.runner.train import launch
 from glamor.runs.folder import RunFolder
 from glamor.runs.snapshots import find_snapshot
@@ -75,4 +76,6 @@ def _inherited(folder: RunFolder, step: int | None) -> Config:
         # Its tasks look alike and move differently, so their episodes would mislead.
         parent, preset = replace(parent, rehearsal=0), preset_behind(config)
         config = replace(config, steps=preset.steps, logging=preset.logging)
+    if config.data.counts_updates:
+        config = with_online_budget(config)
     return replace(config, parent=parent, data=DataConfig(), meta=MetaConfig())

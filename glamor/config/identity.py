@@ -23,6 +23,7 @@ from glamor.plugins import look_beside, short_name
 from glamor.runs.config_file import sign_of_cut
 from glamor.runs.files import Damaged, digest, safe_name
 from glamor.runs.folder import FREE_TO_CHANGE, RunFolder, read_toml
+from glamor.runs.migrations import has_former_bins
 
 # These follow from the parent's id and step, which say which parent it is.
 _DERIVED = ("parent.path", "parent.experiment")
@@ -99,7 +100,8 @@ def default_folder(config: Config) -> Path:
     # An earlier release may have hashed the settings differently, and its run must be found.
     for other in [] if path.exists() else sorted(path.parent.glob(f"{stem}-{'[0-9a-f]' * 8}")):
         with suppress(BadInput):
-            if (first := first_config(RunFolder.open(other))) and not _changes(first, config):
+            first = first_config(folder := RunFolder.open(other))
+            if first and not _changes(first, _with_stored_bins(folder, config)):
                 return other
     return path
 
@@ -150,6 +152,7 @@ def resume_config(folder: RunFolder, config: Config) -> Config:
         if folder.holds_run() and folder.metrics_file.exists():
             raise BadInput(f"{folder.path} holds a run that a script assembled; run that script")
         return config
+    config = _with_stored_bins(folder, config)
     _refuse_changes(folder, saved, config)
     machine = config.machine
     if machine.precision == "auto" or not machine.threads:
@@ -158,6 +161,14 @@ def resume_config(folder: RunFolder, config: Config) -> Config:
         machine = replace(machine, precision=precision, threads=machine.threads or earlier.threads)
     parent = replace(config.parent, experiment=saved.parent.experiment)
     return replace(config, machine=machine, parent=parent)
+
+
+def _with_stored_bins(folder: RunFolder, config: Config) -> Config:
+    """`config` as the command meant it when the run in `folder` began, if it gives no bins."""
+    is_default = getattr(config.env, "bins", None) == 0
+    if is_default and has_former_bins(folder.first_config() or {}):
+        return with_table(config, {"env": {"bins": 3}})
+    return config
 
 
 def _changes(saved: Config, config: Config) -> list[str]:

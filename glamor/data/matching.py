@@ -61,6 +61,16 @@ def matched(old: Spaces, new: Spaces, use: Use) -> Spaces:
     return replace(new, preprocessing=replace(recipe, packed=packed))
 
 
+def check_goal_parts(earlier: Spaces, spaces: Spaces) -> None:
+    """Refuse goals that are about other parts of an observation than an agent has learned."""
+    if earlier.goal_parts != spaces.goal_parts:
+        was, now = (",".join(x.goal_parts) or "a whole observation" for x in (earlier, spaces))
+        raise BadInput(
+            f"the agent learned goals that are {was}, and these are {now}; "
+            "goals.parts must be the same in training"
+        )
+
+
 def with_actions_of(agent: Spaces, env: Spaces) -> Spaces:
     """`env` with the agent's numbered actions, in the shape and type that the environment takes."""
     own, offered = agent.actions, env.actions

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from glamor.config.overrides import as_table, flatten, with_dotted
-from glamor.config.presets import preset_behind
+from glamor.config.presets import PRESETS, preset_behind
 from glamor.config.schema import Config, DataConfig
 from glamor.console import say
 from glamor.data.spaces import Spaces
@@ -63,15 +63,31 @@ def _with_updates_budget(config: Config, given: set[str]) -> Config:
         steps = config.steps
     elif data.passes and not (data.updates and "data.updates" in named):
         steps = math.ceil(data.passes * _training_steps(data) / config.loop.batch_size)
-    factor = steps / (preset_behind(config).steps if "steps" in given else config.steps)
+    if not data.counts_updates:
+        planned = preset_behind(config).steps if "steps" in given else config.steps
+        config = _with_intervals_scaled(config, steps / planned, given)
+    data = replace(data, updates=0, passes=0.0, counts_updates=True)
+    return replace(config, steps=steps, data=data)
+
+
+def with_online_budget(config: Config) -> Config:
+    """`config`, whose steps were updates, with a budget and intervals for the agent's own play."""
+    preset = preset_behind(config)
+    if preset.data.updates:  # so the preset has no budget of steps, nor a schedule in them
+        preset = PRESETS["continuous"]
+        rate = replace(config.optimiser, rate_share=preset.optimiser.rate_share)
+        config = replace(config, optimiser=rate)
+    return replace(_with_intervals_scaled(config, preset.steps / config.steps), steps=preset.steps)
+
+
+def _with_intervals_scaled(config: Config, factor: float, given: Collection[str] = ()) -> Config:
     intervals = {
         key: math.ceil(every * factor)
         for key, every in flatten(as_table(config))
         if re.fullmatch(r"logging\.(snapshot_)?every|evaluators\.[^.]+\.every", key)
-        if every and key not in given and not data.counts_updates
+        if every and key not in given
     }
-    data = replace(data, updates=0, passes=0.0, counts_updates=True)
-    return with_dotted(replace(config, steps=steps, data=data), intervals)
+    return with_dotted(config, intervals)
 
 
 @lru_cache  # a sweep asks once for each run; the key holds the dataset's checksum

@@ -1,5 +1,7 @@
 """Which features combine. What a run could not do is refused here, before anything is written."""
 
+from collections.abc import Collection
+
 from glamor.algorithms.lookup import algorithm_of
 from glamor.config.schema import Config
 from glamor.data.buffer import FrameBuffer
@@ -55,14 +57,17 @@ def takes_continuous_actions(config: Config) -> bool:
     return algorithm_of(config).continuous_actions and not wants_bins
 
 
-def check_actions(config: Config, spaces: Spaces) -> None:
-    trials = (x.policy for x in config.evaluators.values() if isinstance(x, TrialConfig))
-    is_open = "open" in (config.collection.policy, *trials)
-    if is_open and spaces.is_continuous and 0 < config.model.chunk < spaces.horizon:
+def check_open_loop(config: Config, spaces: Spaces, policies: Collection[str]) -> None:
+    if "open" in policies and spaces.is_continuous and 0 < config.model.chunk < spaces.horizon:
         raise BadInput(
             f"an open loop needs whole plans, and model.chunk is {config.model.chunk}; "
             "use the closed policy, or train with --model.chunk 0"
         )
+
+
+def check_actions(config: Config, spaces: Spaces) -> None:
+    trials = (x.policy for x in config.evaluators.values() if isinstance(x, TrialConfig))
+    check_open_loop(config, spaces, {config.collection.policy, *trials})
     if not (spaces.is_continuous or algorithm_of(config).discrete_actions):
         raise BadInput(
             f"{config.algo} needs continuous actions (a Box of floats, with env.bins 0), "

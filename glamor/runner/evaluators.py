@@ -34,7 +34,7 @@ from glamor.evals.trial import Trial
 from glamor.interfaces import Buffer, Evaluator, Policy
 from glamor.models.goal_model import GoalModel
 from glamor.plugins import build_plugin, short_name, takes, wrap_user_errors
-from glamor.runner.compatibility import RUN_PARTS
+from glamor.runner.compatibility import RUN_PARTS, check_open_loop
 from glamor.runner.task import Task
 
 # A larger search has this many times the samples, and at least so many. A beam repeats none.
@@ -72,6 +72,8 @@ class Trials:
         return self._made[policy, goals]
 
     def policy(self, name: str, config: PlannerConfig, replan_every: int = 1) -> Policy:
+        check_open_loop(self.config, self.agent.model.spaces, [name])
+        # An agent that learned without an environment does not know that this one judges it.
         config = replace(config, stops=config.stops and not self.sampler.spaces.own_goals)
         planner = self.agent.make_planner(config if name == "closed" else config.to_the_end())
         shipped: dict[str, Policy] = {

@@ -11,7 +11,7 @@ from glamor.config.overrides import with_dotted
 from glamor.config.schema import Config, GoalsConfig
 from glamor.data.action_map import ActionMap
 from glamor.data.labels import Tolerances, check_label_names, tolerances_of_values, with_periods
-from glamor.data.matching import Use, matched, new_task, with_actions_of
+from glamor.data.matching import Use, check_goal_parts, matched, new_task, with_actions_of
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Trajectory, joined_labels
 from glamor.datasets.dataset import Dataset
@@ -37,7 +37,10 @@ def probe_run(config: Config, earlier: Spaces | None = None) -> tuple[Probe, Dat
     if not config.has_env:
         assert isinstance(config.env, GymConfig)
         spaces = as_configured(spaces_of_dataset(config.env, dataset), config, parent)
-        return Probe(matched(parent, spaces, use) if parent else spaces), dataset
+        if parent:
+            spaces = matched(parent, spaces, use)
+            check_goal_parts(parent, spaces)
+        return Probe(spaces), dataset
     probe = probe_env(config, parent, use, hold=dataset.spaces.hold if dataset.spaces else 1)
     check_fits(dataset, _recorded_with(dataset, config, probe.spaces), probe.spaces)
     return probe, dataset

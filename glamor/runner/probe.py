@@ -13,7 +13,7 @@ from glamor.acting.sampler import keeps_glitching
 from glamor.config.schema import Config
 from glamor.data.finite import frame_fault
 from glamor.data.labels import EXACT, Tolerances, check_label_names
-from glamor.data.matching import Use, matched, same_run
+from glamor.data.matching import Use, check_goal_parts, matched, same_run
 from glamor.data.spaces import Spaces
 from glamor.data.trajectory import Goal, Labels
 from glamor.envs.config import GymConfig
@@ -61,8 +61,6 @@ def probe_env(
 ) -> Probe:
     """Test the environment. Refuses settings that do not fit it, and changed spaces."""
     goals, name = config.goals, config.env.id
-    if earlier and goals.parts not in ((), earlier.goal_parts) and not config.parent.path:
-        raise BadInput("goals.parts is fixed by the run; leave it out")
     close_idle_envs()
     with wrap_user_errors(f"making {name}"):
         env = config.env.make()
@@ -73,6 +71,7 @@ def probe_env(
             spaces = with_own_goals(spaces, env, name)
         if earlier:
             spaces = matched(earlier, spaces, use or same_run(name))
+            check_goal_parts(earlier, spaces)
         steps = min(USER_STEPS if isinstance(config.env, GymConfig) else STEPS, spaces.horizon)
         first, second, step_seconds = _play_twice(env, spaces, steps)
         attribute(env, "check_label_sources", lambda: None)()
@@ -102,11 +101,17 @@ def probe_env(
 
 
 def as_configured(spaces: Spaces, config: Config, earlier: Spaces | None) -> Spaces:
-    """`spaces` with the run's memory, goal parts and kind of actions. Binned weights stay so."""
+    """`spaces` with the run's memory, goal parts and kind of actions, which weights may fix."""
     is_continuous = takes_continuous_actions(config) and (not earlier or earlier.is_continuous)
+    if earlier and earlier.is_continuous and not is_continuous:
+        raise BadInput(
+            "this agent's actions are continuous, and env.bins, beam search and the outcome "
+            "model need bins; leave those out, or train anew with --env.bins 3"
+        )
     if config.goals.parts:
         spaces.positions(config.goals.parts)  # refuses those that it lacks
-    spaces = replace(spaces, memory=config.memory, goal_parts=config.goals.parts, own_goals=None)
+    parts = config.goals.parts or (earlier or spaces).goal_parts
+    spaces = replace(spaces, memory=config.memory, goal_parts=parts, own_goals=None)
     spaces = spaces.with_continuous_actions(is_continuous)
     check_actions(config, spaces)
     return spaces

@@ -18,12 +18,8 @@ from glamor.errors import BadInput
 from glamor.jobs.hardware import free_memory
 from glamor.runner.compatibility import takes_continuous_actions
 
-_REASONS = {
-    "robotics": "sets its own goals, so the robotics preset's settings apply; "
-    "--goals.kind diverse makes goals from random play instead",
-    "continuous": "has continuous actions, so the continuous preset's settings apply; "
-    "--env.bins 3 rounds them instead",
-}
+# The settings that the choice depends on.
+TASK_KEYS = r"(env|data|goals|options|outcome)\b|algo$|.*\.search$"
 
 
 def start_of(config: Config) -> Config:
@@ -32,45 +28,55 @@ def start_of(config: Config) -> Config:
     return start if config.algo == start.algo else with_algorithm(start, config.algo)
 
 
-def with_suited_preset(config: Config, given: Collection[str]) -> Config:
-    """A `gym` config with another preset's values, but for the keys that the user has `given`."""
+def suited_preset(config: Config, given: Collection[str]) -> str:
+    """The name of the preset for `config`, in which the user has set the `given` keys."""
     if config.preset != "gym" or not isinstance(config.env, GymConfig):
-        return config
-    name = _suited(
+        return config.preset
+    return _suited(
         json.dumps(as_table(config)["env"]),
         config.data.path,
         own_goals=config.goals.kind == "env" or not {"goals", "goals.kind"} & set(given),
         continuous=takes_continuous_actions(config),
     )
-    if not name:
+
+
+def with_preset(config: Config, name: str, given: Collection[str]) -> Config:
+    """`config` with the values of the named preset, but for the keys that the user has `given`."""
+    if name == config.preset:
         return config
+    kept = (*given, "env.id", "script", "options")
     own = {
         key: value
         for key, value in flatten(as_table(config))
-        if any(f"{key}.".startswith(f"{x}.") for x in (*given, "env.id", "script", "options"))
+        if any(f"{key}.".startswith(f"{each}.") for each in kept)
     }
     return with_dotted(start_of(replace(config, preset=name)), own)
 
 
 @lru_cache  # a sweep asks once for each run
 def _suited(settings: str, data: str, own_goals: bool, continuous: bool) -> str:
-    """The preset for these environment settings or, without an id, for the dataset; or none."""
+    """The preset for these environment settings or, without an id, for the dataset."""
     env: Any = with_dotted(Config(), {"env": json.loads(settings)}).env
-    has_own_goals = has_floats = False
+    source, has_floats = "", False
     if env.id:
         with suppress(Exception):  # the run itself names any fault
-            has_own_goals, has_floats = _env_traits(env)
+            source, has_floats = _env_traits(env)
     elif data and continuous:
         with suppress(BadInput):
             has_floats = _has_float_actions(Path(data).expanduser())
-    name = "robotics" if own_goals and has_own_goals else "continuous" * (continuous and has_floats)
-    if name:
-        say(f"{env.id or data} {_REASONS[name]}")
+    if own_goals and source:
+        name = "ogbench" if data and source == "goal" else "robotics"
+        reason = "sets its own goals", "--goals.kind diverse makes goals from random play"
+    elif continuous and has_floats:
+        name, reason = "continuous", ("has continuous actions", "--env.bins 3 rounds them")
+    else:
+        return "gym"
+    say(f"{env.id or data} {reason[0]}, so the {name} preset's settings apply; {reason[1]} instead")
     return name
 
 
-def _env_traits(config: GymConfig) -> tuple[bool, bool]:
-    """Whether an environment sets goals that the agent can read, and takes float actions."""
+def _env_traits(config: GymConfig) -> tuple[str, bool]:
+    """Where an environment sets goals that the agent can read, and whether actions are floats."""
     from glamor.acting.isolation import close_idle_envs
     from glamor.data.action_map import ActionMap
     from glamor.envs.own_goals import own_goals_of
@@ -81,7 +87,7 @@ def _env_traits(config: GymConfig) -> tuple[bool, bool]:
         is_read = own and (
             own.source == "goal" or not config.keys or "achieved_goal" in config.keys
         )
-        return bool(is_read), ActionMap.of(env.action_space).is_float
+        return own.source if own and is_read else "", ActionMap.of(env.action_space).is_float
 
 
 def _has_float_actions(path: Path) -> bool:

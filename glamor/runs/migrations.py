@@ -28,11 +28,12 @@ def upgraded_config(table: dict[str, Any]) -> dict[str, Any]:
     for (group, old), new in _RENAMED_IN_5.items():
         if isinstance(settings := table.get(group), dict) and old in settings:
             settings[new] = settings.pop(old)
-    # Before format 6, 3 bins were the default. Its successor leaves a run's actions as they are.
-    env, lengths = table.get("env"), table.get("buffer", {}).get("lengths", {})
-    if isinstance(env, dict) and env.get("bins") == 3 and "longest" not in lengths:
-        env["bins"] = 0
     return table
+
+
+def has_former_bins(table: dict[str, Any]) -> bool:
+    """Whether a stored config's `env.bins` is the default from before format 6, which was 3."""
+    return table.get("env", {}).get("bins") == 3 and "goal_noise" not in table.get("buffer", {})
 
 
 def traits_before_format_5(algo: str) -> dict[str, bool]:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import glamor
-from glamor.config.identity import learning_settings, saved_config
+from glamor.config.identity import first_config, learning_settings, resume_config, saved_config
 from tests.goal_worlds import Slider
 from tests.running import (
     ROOT,
@@ -103,7 +104,10 @@ def test_a_stored_run_of_format_5_keeps_the_bins_of_its_box(tmp_path, capsys):
     agent = glamor.load(path, device="cpu")
     assert agent.model.spaces.n_actions == 3
     assert not agent.model.spaces.is_continuous
-    child = tmp_path / "child"
+    again, child = tmp_path / "again", tmp_path / "child"
+    flags = "--config", path / "config.toml", "--run-dir", again
+    assert glamor_here("train", "gym", *flags) == 0
+    assert not glamor.load(again).model.spaces.is_continuous
     assert glamor_here("finetune", path, "--run-dir", child, "--steps", 32) == 0
     assert not glamor.load(child).model.spaces.is_continuous
 
@@ -142,3 +146,14 @@ def test_a_newer_format_is_refused(tmp_path, capsys):
     for command in ("resume", "eval", "train debug --run-dir"):
         assert glamor_here(*command.split(), tmp_path) == 2
         assert "upgrade glamor" in capsys.readouterr().err
+
+
+def test_a_command_without_bins_still_means_its_run_of_format_5(tmp_path):
+    folder = glamor.RunFolder.open(ROOT / "tests/stored_runs/format-5-binned")
+    stored = first_config(folder)
+    unset = replace(stored, env=replace(stored.env, bins=0))
+    assert resume_config(folder, unset).env.bins == 3
+    flags = "--config", folder.config_file, "--run-dir", tmp_path, "--steps", 1
+    assert glamor_here("train", "gym", *flags) == 0
+    with pytest.raises(glamor.BadInput, match=r"env\.bins 3 -> 0"):  # now bins are a choice
+        resume_config(glamor.RunFolder.open(tmp_path), unset)
