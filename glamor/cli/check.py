@@ -63,6 +63,7 @@ def _facts(checkup: "Checkup", config: Config) -> Iterator[tuple[str, str]]:
     from glamor.runs.terminal import NOT_MEASURED
 
     spaces, lengths = checkup.probe.spaces, checkup.lengths
+    yield "preset", config.preset
     yield "network sees", _state(spaces)
     for part in (*r.images, *r.vectors) if (r := spaces.preprocessing) else ():
         source = "render()" if spaces.is_rendered else part.name or "the observation"

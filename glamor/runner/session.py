@@ -31,6 +31,12 @@ def open_run(folder: RunFolder, config: Config, probe: Probe, compute: Compute) 
         folder.write_algorithm_traits(algorithm.plans_sequences, algorithm.needs_labels)
         threads = config.machine.threads
         say(f"run {folder.path} on {compute.device}, {compute.precision}, {threads} threads")
+        traits = {
+            "continuous actions (--env.bins 3 rounds them)": probe.spaces.is_continuous,
+            "the environment's own goals (or --goals.kind diverse)": probe.spaces.own_goals,
+        }
+        if any(traits.values()):
+            say(f"preset {config.preset}, with {' and '.join(k for k, x in traits.items() if x)}")
         for line in probe.warnings():
             say(line)
         if config.steps < (first := config.loop.min_step_learn) and not config.data.path:

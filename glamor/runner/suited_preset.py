@@ -12,11 +12,9 @@ from glamor.algorithms.lookup import with_algorithm
 from glamor.config.overrides import as_table, flatten, with_dotted
 from glamor.config.presets import preset_behind
 from glamor.config.schema import Config
-from glamor.console import say
 from glamor.envs.config import GymConfig
 from glamor.errors import BadInput
 from glamor.jobs.hardware import free_memory
-from glamor.runner.compatibility import takes_continuous_actions
 
 # The settings that the choice depends on.
 TASK_KEYS = r"(env|data|goals|options|outcome)\b|algo$|.*\.search$"
@@ -30,6 +28,8 @@ def start_of(config: Config) -> Config:
 
 def suited_preset(config: Config, given: Collection[str]) -> str:
     """The name of the preset for `config`, in which the user has set the `given` keys."""
+    from glamor.runner.compatibility import takes_continuous_actions
+
     if config.preset != "gym" or not isinstance(config.env, GymConfig):
         return config.preset
     return _suited(
@@ -65,14 +65,8 @@ def _suited(settings: str, data: str, own_goals: bool, continuous: bool) -> str:
         with suppress(BadInput):
             has_floats = _has_float_actions(Path(data).expanduser())
     if own_goals and source:
-        name = "ogbench" if data and source == "goal" else "robotics"
-        reason = "sets its own goals", "--goals.kind diverse makes goals from random play"
-    elif continuous and has_floats:
-        name, reason = "continuous", ("has continuous actions", "--env.bins 3 rounds them")
-    else:
-        return "gym"
-    say(f"{env.id or data} {reason[0]}, so the {name} preset's settings apply; {reason[1]} instead")
-    return name
+        return "ogbench" if data and source == "goal" else "robotics"
+    return "continuous" if continuous and has_floats else "gym"
 
 
 def _env_traits(config: GymConfig) -> tuple[str, bool]:

@@ -41,8 +41,12 @@ class Collection:
         played = zip(episodes, self.sampler.sample(policy, episodes), strict=True)
         return [replace_glitched(self.sampler, *each, policy)[1] for each in played]
 
+    @property
+    def _env_sets_goals(self) -> bool:
+        return any(goal.task is not None for goal in self.goals[:1])
+
     def _episode(self, number: int) -> Episode:
-        if self.goals[0].task is None:
+        if not self._env_sets_goals:
             return Episode(self.seed, "collection", number, self.goal(number))
         return Episode(self.seed, "collection", number, task=0)
 
@@ -57,7 +61,7 @@ class Collection:
 
     def goal(self, number: int) -> Goal:
         """The goal of the episode with that number: drawn from `goals`, or set at its reset."""
-        if self.goals[0].task is not None:
+        if self._env_sets_goals:
             [reset] = self.sampler.sample(
                 self.policy, [replace(self._episode(number), stop_after=0)]
             )

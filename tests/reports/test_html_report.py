@@ -167,7 +167,8 @@ def test_a_stored_run_gets_a_report(stored, open_report, tmp_path):
     path = shutil.copytree(stored, tmp_path / "run")
     assert glamor_here("report", path) == 0
     page = open_report(path)
-    expect(page.locator("#labels tr")).to_have_count(3)
+    labels = json.loads((path / "goals/tolerances.json").read_text())
+    expect(page.locator("#labels tr")).to_have_count(1 + len(labels))
     expect(page.locator("#charts")).to_contain_text("Loss")
 
 

@@ -28,8 +28,9 @@ def test_flags_and_meta_learning_apply_to_the_preset_that_gym_hands_over_to():
     assert chosen_config(args, for_meta).meta == for_meta(preset).meta
 
 
-def test_a_runs_own_config_file_trains_it_again(run, tmp_path):
+def test_a_runs_own_config_file_trains_it_again(run, tmp_path, capsys):
     again = train_here("robotics", tmp_path, "--config", run / "config.toml")
+    assert "preset robotics, with continuous actions" in capsys.readouterr().err
     assert saved_config(again) == saved_config(glamor.RunFolder.open(run))
 
 

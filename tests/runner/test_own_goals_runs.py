@@ -36,14 +36,13 @@ def printed(capsys, *args):
 
 
 @pytest.mark.parametrize("algo", ["glamor", "gcsl"])
-def test_the_gym_preset_gives_way_where_the_environment_sets_goals(algo, capsys):
+def test_the_gym_preset_gives_way_where_the_environment_sets_goals(algo):
     flags = {"env__id": "tests.goal_worlds:Slider", "loop__batch_size": "128", "algo": algo}
     flags["env__kwargs__limit"] = str(len(algo))
     configs = [chosen("gym", seed=seed, **flags) for seed in "01"]
     assert configs[1] == chosen("robotics", seed="1", **flags)
-    assert capsys.readouterr().err.count("sets its own goals") == 1
     assert chosen("gym", goals__kind="diverse", **flags).goals == PRESETS["gym"].goals
-    assert chosen("gym", env__keys="observation", **flags).preset == "gym"
+    assert chosen("gym", env__keys="observation", **flags).preset == "continuous"
     assert chosen("gym", env__id="CartPole-v1").preset == "gym"
 
 
@@ -51,6 +50,7 @@ def test_check_names_the_goals_source_rule_and_parts(tmp_path, capsys, monkeypat
     monkeypatch.setattr("glamor.runner.check.SECONDS", 0.01)
     text = printed(capsys, "check", *world("Slider"), "--sheet", tmp_path / "sheet.png")
     assert 'observation["desired_goal"], reached if info["is_success"] at the last step' in text
+    assert "preset        robotics" in text
     assert "achieved_goal (2 values)\n" in text
     assert "continuous, 2 values: each -1 to 3" in text
     assert "0.1 as a distance of achieved_goal" in text
