@@ -16,7 +16,7 @@ from glamor.config.presets import PRESETS, preset
 from glamor.config.schema import Config
 from glamor.errors import BadInput
 from glamor.runner.inputs import edited_keys, with_files_read
-from glamor.runner.suited_preset import TASK_KEYS, suited_preset, with_preset
+from glamor.runner.suited_preset import TASK_KEYS, suited_preset
 from glamor.runs.folder import FREE_TO_CHANGE, read_toml
 from glamor.runs.migrations import is_complete_config
 
@@ -78,8 +78,8 @@ def from_start(start: Config, args: argparse.Namespace, adjust: Adjust = replace
     if start.preset == "gym":  # the other flags are for the preset that it hands over to
         task = {key: x for key, x in args.settings.items() if re.match(TASK_KEYS, key)}
         asked = with_arguments(start, argparse.Namespace(config=args.config, settings=task))
-        name = suited_preset(with_all_options(asked), given_keys(args) | edited_keys(start))
-        start = with_preset(start, name, edited_keys(start))
+        choice = suited_preset(with_all_options(asked), given_keys(args) | edited_keys(start))
+        start = choice.applied(start, edited_keys(start))
     config = with_all_options(with_arguments(start := adjust(start), args))
     return with_files_read(config, given_keys(args) | edited_keys(start))
 

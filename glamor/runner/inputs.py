@@ -13,7 +13,7 @@ from glamor.envs.config import GridConfig
 from glamor.envs.ogbench_names import dataset_file
 from glamor.errors import BadInput
 from glamor.plugins import look_beside, running_script
-from glamor.runner.suited_preset import start_of, suited_preset, with_preset
+from glamor.runner.suited_preset import start_of, suited_preset
 from glamor.runs.folder import read_text
 
 
@@ -39,7 +39,7 @@ def with_files_read(
     A dataset also sets the budget, but for the settings whose keys the user has `given`.
     """
     if not earlier:
-        config = _with_ogbench_data(with_preset(config, suited_preset(config, given), given), given)
+        config = _with_ogbench_data(suited_preset(config, given).applied(config, given), given)
         given = {*given, *differences(preset_behind(config), start_of(config))}
     earlier = earlier or Config()
     if isinstance(config.env, GridConfig) and _is_file_name(config.env.layout):

@@ -6,15 +6,17 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glamor.algorithms.lookup import with_algorithm
 from glamor.config.overrides import as_table, flatten, with_dotted
 from glamor.config.presets import preset_behind
 from glamor.config.schema import Config
 from glamor.envs.config import GymConfig
-from glamor.errors import BadInput
 from glamor.jobs.hardware import free_memory
+
+if TYPE_CHECKING:
+    from glamor.data.spaces import Spaces
 
 # The settings that the choice depends on.
 TASK_KEYS = r"(env|data|goals|options|outcome)\b|algo$|.*\.search$"
@@ -26,67 +28,55 @@ def start_of(config: Config) -> Config:
     return start if config.algo == start.algo else with_algorithm(start, config.algo)
 
 
-def suited_preset(config: Config, given: Collection[str]) -> str:
-    """The name of the preset for `config`, in which the user has set the `given` keys."""
+class Choice(NamedTuple):
+    preset: str
+    kept: tuple[str, ...] = ()  # the keys of `gym`'s settings that stay
+
+    def applied(self, config: Config, given: Collection[str]) -> Config:
+        """`config` with the preset's values, but for the keys that the user has `given`."""
+        if self.preset == config.preset:
+            return config
+        kept = (*given, *self.kept, "env.id", "script", "options")
+        own = {
+            key: value
+            for key, value in flatten(as_table(config))
+            if any(f"{key}.".startswith(f"{each}.") for each in kept)
+        }
+        return with_dotted(start_of(replace(config, preset=self.preset)), own)
+
+
+def suited_preset(config: Config, given: Collection[str]) -> Choice:
+    """The preset for `config`, in which the user has set the `given` keys."""
     from glamor.runner.compatibility import takes_continuous_actions
 
     if config.preset != "gym" or not isinstance(config.env, GymConfig):
-        return config.preset
-    return _suited(
-        json.dumps(as_table(config)["env"]),
-        config.data.path,
-        own_goals=config.goals.kind == "env" or not {"goals", "goals.kind"} & set(given),
-        continuous=takes_continuous_actions(config),
-    )
-
-
-def with_preset(config: Config, name: str, given: Collection[str]) -> Config:
-    """`config` with the values of the named preset, but for the keys that the user has `given`."""
-    if name == config.preset:
-        return config
-    kept = (*given, "env.id", "script", "options")
-    own = {
-        key: value
-        for key, value in flatten(as_table(config))
-        if any(f"{key}.".startswith(f"{each}.") for each in kept)
-    }
-    return with_dotted(start_of(replace(config, preset=name)), own)
+        return Choice(config.preset)
+    spaces, source = _inspected(json.dumps(as_table(config)["env"]), config.data.path)
+    # The other presets' batches are sized for vectors, and pictures cost many times more.
+    kept = ("loop.batch_size", "loop.replay_ratio") if spaces and spaces.image_shape else ()
+    if source and (config.goals.kind == "env" or not {"goals", "goals.kind"} & set(given)):
+        return Choice("ogbench" if config.data.path and source == "goal" else "robotics", kept)
+    has_floats = spaces and spaces.actions.is_float
+    return Choice("continuous" if has_floats and takes_continuous_actions(config) else "gym", kept)
 
 
 @lru_cache  # a sweep asks once for each run
-def _suited(settings: str, data: str, own_goals: bool, continuous: bool) -> str:
-    """The preset for these environment settings or, without an id, for the dataset."""
-    env: Any = with_dotted(Config(), {"env": json.loads(settings)}).env
-    source, has_floats = "", False
-    if env.id:
-        with suppress(Exception):  # the run itself names any fault
-            source, has_floats = _env_traits(env)
-    elif data and continuous:
-        with suppress(BadInput):
-            has_floats = _has_float_actions(Path(data).expanduser())
-    if own_goals and source:
-        return "ogbench" if data and source == "goal" else "robotics"
-    return "continuous" if continuous and has_floats else "gym"
-
-
-def _env_traits(config: GymConfig) -> tuple[str, bool]:
-    """Where an environment sets goals that the agent can read, and whether actions are floats."""
+def _inspected(settings: str, data: str) -> tuple["Spaces | None", str]:
+    """The spaces of the environment or else the dataset, and where it sets any readable goals."""
     from glamor.acting.isolation import close_idle_envs
-    from glamor.data.action_map import ActionMap
-    from glamor.envs.own_goals import own_goals_of
-
-    close_idle_envs()
-    with closing(config.make()) as env:
-        own = config.observation != "render" and own_goals_of(env)
-        is_read = own and (
-            own.source == "goal" or not config.keys or "achieved_goal" in config.keys
-        )
-        return own.source if own and is_read else "", ActionMap.of(env.action_space).is_float
-
-
-def _has_float_actions(path: Path) -> bool:
     from glamor.datasets.opening import open_dataset
+    from glamor.envs.own_goals import own_goals_of
     from glamor.runner.offline import spaces_of_dataset
 
-    spaces = spaces_of_dataset(GymConfig(), open_dataset(path, free_memory()))
-    return spaces.with_continuous_actions().is_continuous
+    config: Any = with_dotted(Config(), {"env": json.loads(settings)}).env
+    with suppress(Exception):  # the run itself names any fault
+        if data and not config.id:
+            dataset = open_dataset(Path(data).expanduser(), free_memory())
+            return spaces_of_dataset(config, dataset), ""
+        close_idle_envs()
+        with closing(config.make()) as env:
+            spaces = config.spaces(env, hold=1)
+            own = None if spaces.is_rendered else own_goals_of(env)
+            is_read = not config.keys or "achieved_goal" in config.keys
+            return spaces, own.source if own and (own.source == "goal" or is_read) else ""
+    return None, ""

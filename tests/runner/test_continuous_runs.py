@@ -28,6 +28,16 @@ def test_flags_and_meta_learning_apply_to_the_preset_that_gym_hands_over_to():
     assert chosen_config(args, for_meta).meta == for_meta(preset).meta
 
 
+def test_pictures_keep_the_smaller_batches_of_gym():
+    settings = {"env.id": "Pendulum-v1", "env.observation": "render"}
+    config = chosen_config(argparse.Namespace(preset="gym", config=[], settings=settings))
+    assert (config.preset, config.loop.batch_size, config.loop.replay_ratio) == (
+        "continuous",
+        128,
+        4,
+    )
+
+
 def test_a_runs_own_config_file_trains_it_again(run, tmp_path, capsys):
     again = train_here("robotics", tmp_path, "--config", run / "config.toml")
     assert "preset robotics, with continuous actions" in capsys.readouterr().err

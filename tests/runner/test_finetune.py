@@ -158,10 +158,8 @@ def test_what_cannot_carry_over_is_refused(parent, tmp_path, capsys, flags, mess
 
 
 def test_other_actions_and_the_parents_own_folder_are_refused(tmp_path, capsys):
-    flags = (
-        "--env.id Pendulum-v1 --env.horizon 4 --goals.train 2 --goals.test 2 --steps 1"
+    flags = "--env.id Pendulum-v1 --env.horizon 4 --goals.train 2 --goals.test 2 --steps 1"
     flags += " --env.bins 3"
-    )
     run = train_here("gym", tmp_path / "run", *flags.split(), *SCORES_ONLY).path
     halved = "--env.wrappers gymnasium.wrappers:RescaleAction --env.wrapper-kwargs.RescaleAction"
     for flags, message in {

@@ -47,6 +47,12 @@ def test_a_run_learns_while_it_moves_between_devices(tmp_path):
         assert glamor.load(tmp_path, device=device).act([3, 3], [3, 2]) == 0
 
 
+def test_continuous_actions_learn_on_a_gpu(tmp_path):
+    flags = ["--env.id", "tests.goal_worlds:Slider", "--steps", 3000, "--wandb.mode", "off"]
+    assert glamor_here("train", "robotics", "--run-dir", tmp_path, *flags) == 0
+    assert glamor.RunFolder(tmp_path).rows()[-1]["eval/closed_test/total_achieved"] >= 0.9
+
+
 @pytest.mark.parametrize("search", ["sampling", "cem", "beam"])
 def test_plans_on_a_gpu_are_the_cpus(search):
     model = glamor.GlamorModel(glamor.Spaces((2,), "float32", 4, 12), glamor.ModelConfig())
