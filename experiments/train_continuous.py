@@ -36,7 +36,8 @@ config = g.Config(
     buffer=g.BufferConfig(
         capacity=300_000,
         max_gigabytes=4,
-        lengths=g.SegmentLengths(geometric_share=0.6, geometric_mean=6),
+        # Most segments are long, since only those show the way round a wall.
+        lengths=g.SegmentLengths(geometric_share=0.3, geometric_mean=6),
         goal_noise=0.1,  # without it the agent would stop only on a goal's exact numbers
     ),
     loop=g.LoopConfig(batch_size=512, replay_ratio=16, min_step_learn=800),
