@@ -204,10 +204,9 @@ class _EpisodeState:
     def request(self, chunk: Chunk) -> StepRequest:
         if not isinstance(chunk, Chunk):
             raise TypeError(f"a policy gave a {type(chunk).__name__}; it must give Chunks")
+        plan = self.spaces.actions.plan(chunk.plan)
         if self.spaces.is_continuous:  # a grid point's probability is not a density
-            chunk = Chunk(self.spaces.actions.plan(chunk.plan), chunk.ask_again_after)
-        else:
-            self.spaces.actions.plan(chunk.plan)
+            chunk = Chunk(plan, chunk.ask_again_after)
         self.plans[self.steps] = chunk.plan
         self.policy_is_done = chunk.ask_again_after is None
         self.requested.append(actions := chunk.actions[: self.limit - self.steps])
@@ -217,7 +216,7 @@ class _EpisodeState:
         episode, room = self.episode, self.limit - self.steps - len(actions)
         if self.policy_is_done and episode.task is not None:  # no benchmark lets an agent stop
             self.requested.append(idle := self.spaces.idle_action.repeat(room, axis=0))
-            actions = np.concatenate([self.spaces.actions.plan(actions), idle])
+            actions = np.concatenate([actions, idle])
         is_last = self.policy_is_done or not room
         return StepRequest(
             actions, episode.film, film_end=episode.film_end, is_last=is_last, task=episode.task
